@@ -1,0 +1,58 @@
+"""Which kernel runs, and with which tile sizes.
+
+This is a table and not an autotuner, so a first call times nothing and can be captured in a CUDA
+graph. Tile sizes are powers of two, so all lengths together need only a few compilations. Every
+entry fits the 99 KB of shared memory on consumer cards; tests/kernels/test_compile.py checks that.
+"""
+
+from typing import NamedTuple
+
+
+class Tiles(NamedTuple):
+    queries: int
+    keys: int
+    warps: int
+    stages: int  # how many loop steps are in flight, loading while an earlier one computes
+
+
+class Plan(NamedTuple):
+    forward: Tiles
+    query_gradient: Tiles
+    key_value_gradient: Tiles
+    bias_gradient: Tiles
+
+
+def tile_for(size: int) -> int:
+    """The smallest tile that holds `size`: a power of two, and at least the 16 that tl.dot needs."""
+    return max(16, 1 << (size - 1).bit_length())
+
+
+def last_tile(length: int, tile: int) -> int:
+    """The tile for what is left after the full ones, or 0 if nothing is."""
+    return tile_for(length % tile) if length % tile else 0
+
+
+def one_tile(queries: int, keys: int, dim: int, element_size: int, masked: bool) -> Tiles | None:
+    """The tile that holds a whole head, or None if no tile does."""
+    query_tile, key_tile = tile_for(queries), tile_for(keys)
+    longest = max(query_tile, key_tile)
+    tile_bytes = longest * max(64, tile_for(dim)) * element_size
+    if tile_bytes > 16 * 1024 or (masked and longest > 64):  # a mask needs room too
+        return None
+    return Tiles(query_tile, key_tile, warps=8 if longest > 64 or element_size == 4 else 4, stages=1)
+
+
+# By bytes in an element, then by the widest head that the plan serves. The first row was the
+# fastest for a prototype on an H100. The others keep the compiler's register spills low.
+ONLINE_PLANS = {
+    (2, 64): Plan(Tiles(64, 64, 4, 3), Tiles(64, 64, 4, 3), Tiles(32, 64, 4, 3), Tiles(64, 64, 4, 1)),
+    (2, 128): Plan(Tiles(64, 32, 4, 3), Tiles(64, 32, 4, 2), Tiles(32, 64, 4, 2), Tiles(64, 32, 4, 1)),
+    (2, 256): Plan(Tiles(64, 16, 8, 2), Tiles(64, 16, 8, 1), Tiles(16, 64, 8, 1), Tiles(32, 32, 4, 1)),
+    (4, 64): Plan(Tiles(64, 16, 8, 2), Tiles(64, 16, 8, 2), Tiles(16, 64, 8, 2), Tiles(32, 32, 4, 1)),
+    (4, 128): Plan(*[Tiles(16, 16, 8, 1)] * 4),
+    (4, 256): Plan(*[Tiles(16, 16, 8, 1)] * 4),
+}
+
+
+def online(dim: int, element_size: int) -> Plan:
+    return ONLINE_PLANS[element_size, max(64, tile_for(dim))]

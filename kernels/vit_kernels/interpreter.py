@@ -1,0 +1,92 @@
+"""Run a Triton kernel wherever its tensors are: compiled on a GPU, interpreted on the CPU.
+
+Triton's own switch, TRITON_INTERPRET=1, must be set before Triton is imported and then holds for
+the whole process. This file turns the interpreter on for one launch instead. All of the project's
+use of Triton's private names is here, and every change to them is undone when the launch ends.
+"""
+
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+import torch
+import triton.language as tl
+from triton.runtime import interpreter, jit
+
+_one_at_a_time = threading.Lock()  # the interpreter keeps the running program's id in a global
+
+
+def run_kernel(kernel: Any, programs: int, device: torch.device, *arguments: Any, **constants: Any) -> None:
+    """`kernel[(programs,)](*arguments, **constants)`, on `device`."""
+    if programs == 0:
+        return
+    if device.type == "cuda":
+        with torch.cuda.device(device):  # Triton launches on the current GPU, not the tensors'
+            kernel[(programs,)](*arguments, **constants)
+    else:
+        with _one_at_a_time, _interpreting(), np.errstate(all="ignore"):  # a GPU overflows silently too
+            launch = interpreter.GridExecutor(_as_python(kernel.fn), kernel.arg_names, (programs,))
+            launch(*arguments, **constants)
+
+
+@functools.cache
+def _as_python(function: FunctionType) -> Callable[..., Any]:
+    """The function as the interpreter rewrites it, in a namespace of its own.
+
+    The interpreter swaps in its NumPy operations for those modules that it finds in the kernel's
+    namespace. Helpers such as tl.max are written against tl.core, so that is put there too.
+    """
+    namespace = {**function.__globals__, "_language": tl, "_core": tl.core}
+    twin = FunctionType(function.__code__, namespace, argdefs=function.__defaults__)
+    twin.__annotations__ = function.__annotations__
+    return interpreter.FunctionRewriter(twin).rewrite_ast()
+
+
+@contextmanager
+def _interpreting() -> Iterator[None]:
+    convert, patch_tensor = interpreter._convert_float, interpreter._patch_lang_tensor
+
+    def call_helper(helper: Any, *arguments: Any, **keywords: Any) -> Any:
+        return _as_python(helper.fn)(*arguments, **keywords)
+
+    # NumPy has no bfloat16, so the interpreter holds it as 16-bit integers, and cuts off digits
+    # where a GPU rounds.
+    def convert_like_a_gpu(data: np.ndarray, source: Any, target: Any, rounding: Any) -> np.ndarray:
+        if (source, target) == (tl.float32, tl.bfloat16):
+            return torch.from_numpy(data.copy()).bfloat16().view(torch.uint16).numpy()
+        if (source, target) == (tl.bfloat16, tl.float32):
+            return (data.astype(np.uint32) << 16).view(np.float32)
+        return convert(data, source, target, rounding)
+
+    # It also multiplies those integers as integers. And NumPy's order of summing depends on the
+    # layout, so KQᵀ in a backward pass would not repeat the forward's QKᵀ; in float64 it does.
+    def dot_like_a_gpu(self: Any, a: Any, b: Any, total: Any, *_: Any) -> Any:
+        if a.dtype.scalar == tl.bfloat16:
+            a, b = self.cast_impl(a, tl.float32), self.cast_impl(b, tl.float32)
+        product = a.data.astype(np.float64) @ b.data.astype(np.float64)
+        return interpreter.TensorHandle((product + total.data).astype(total.data.dtype), total.dtype.scalar)
+
+    def patch_tensor_and_index(tensor: Any, scope: Any) -> None:
+        patch_tensor(tensor, scope)
+        # Triton 3.6 reads a loop's bounds in a way that NumPy 2.4 rejects.
+        scope.set_attr(tensor, "__index__", lambda self: int(self.handle.data.item()))
+
+    with ExitStack() as undo:
+        for owner, name, replacement in [
+            (jit.JITFunction, "__call__", call_helper),
+            (interpreter.InterpreterBuilder, "create_dot", dot_like_a_gpu),
+            (interpreter, "_convert_float", convert_like_a_gpu),
+            (interpreter, "_patch_lang_tensor", patch_tensor_and_index),
+            (
+                interpreter.interpreter_builder,
+                "options",
+                interpreter.InterpreterOptions(sanitize_overflow=False),
+            ),
+        ]:
+            undo.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, replacement)
+        yield

@@ -1,0 +1,29 @@
+"""Attention in plain PyTorch: the definition that every other backend must reproduce."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def split_qkv(qkv: Tensor) -> tuple[Tensor, ...]:
+    """(batch, tokens, 3, heads, dim) -> three views of (batch, heads, tokens, dim). Nothing is copied."""
+    return qkv.permute(2, 0, 3, 1, 4).unbind()
+
+
+def attention_weights(q: Tensor, k: Tensor, mask: Tensor | None = None, scale: float | None = None) -> Tensor:
+    """softmax(QKᵀ/√d): how much each query (row) takes from each key (column)."""
+    if scale is None:
+        scale = q.shape[-1] ** -0.5
+    scores = (q * scale) @ k.mT  # (batch, heads, queries, keys)
+    if mask is None:
+        return scores.softmax(dim=-1)
+
+    scores = scores.masked_fill(~mask, -torch.inf) if mask.dtype == torch.bool else scores + mask
+    # A query that may see no key would get 0/0. It takes nothing instead.
+    blind = scores.isneginf().all(dim=-1, keepdim=True)
+    return scores.masked_fill(blind, 0).softmax(dim=-1).masked_fill(blind, 0).to(q.dtype)
+
+
+def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float, dropout_p: float) -> Tensor:
+    """Each query's weighted mean of the values: (batch, heads, queries, dim)."""
+    return F.dropout(attention_weights(q, k, mask, scale), dropout_p) @ v
