@@ -1,0 +1,41 @@
+"""A Vision Transformer from scratch. Start reading at vit/model/.
+
+Each public name is imported on first use, so that `vit --help` does not wait for PyTorch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from vit.checkpoints import load as load
+    from vit.checkpoints import save as save
+    from vit.data.images import load_image as load_image
+    from vit.explain.steps import trace as trace
+    from vit.inference import predict as predict
+    from vit.model import ViT as ViT
+    from vit.model import ViTConfig as ViTConfig
+    from vit.model import set_backend as set_backend
+    from vit.variants import create as create
+
+_HOMES = {
+    "ViT": "vit.model",
+    "ViTConfig": "vit.model",
+    "create": "vit.variants",
+    "load": "vit.checkpoints",
+    "load_image": "vit.data.images",
+    "predict": "vit.inference",
+    "save": "vit.checkpoints",
+    "set_backend": "vit.model",
+    "trace": "vit.explain.steps",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'vit' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,75 @@
+"""The shape of every step, with the parameters and the arithmetic that produce it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+from vit.model.recorder import Recorder
+from vit.variants import skeleton
+
+# For each kind of product: how many multiply-adds go into one element of its result.
+PRODUCT_LENGTHS: dict[Callable[..., Tensor], Callable[..., int]] = {
+    F.linear: lambda x, weight, *_: weight.shape[1],
+    F.conv2d: lambda x, weight, *_: weight.shape[1:].numel(),
+    Tensor.matmul: lambda a, b: a.shape[-1],
+    # Only weights·V. The other half, QKᵀ, is counted on the step that shows the weights.
+    F.scaled_dot_product_attention: lambda q, k, *_: k.shape[-2],
+}
+
+
+class Step(NamedTuple):
+    name: str
+    shape: tuple[int, ...]  # for one image
+    parameters: int
+    flops: int  # in matrix products and convolutions; a multiply-add is two
+
+
+def walk(config: Any) -> list[Step]:
+    """One image's way through the model. It runs on the meta device, so any size takes no memory."""
+    model = skeleton(config).eval()
+    image = torch.empty(1, config.channels, *config.image_shape, device="meta")
+    with torch.no_grad(), _Meter() as meter:
+        meter.close_step("image", image)
+        model(image, Recorder(meter.close_step))
+    return meter.steps
+
+
+def fold_blocks(steps: list[Step]) -> list[Step]:
+    """The first block step by step, and the others as one row."""
+    later = [
+        step for step in steps if step.name.startswith("blocks.") and not step.name.startswith("blocks.0.")
+    ]
+    if not later:
+        return steps
+    last = later[-1].name.split(".")[1]
+    parameters, flops = sum(step.parameters for step in later), sum(step.flops for step in later)
+    folded = Step("blocks.1" if last == "1" else f"blocks.1 to {last}", later[-1].shape, parameters, flops)
+    return [*steps[: steps.index(later[0])], folded, *steps[steps.index(later[-1]) + 1 :]]
+
+
+class _Meter(TorchFunctionMode):
+    """Watches every PyTorch call, and charges it to the next step that the model records."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.steps: list[Step] = []
+        self.seen: set[int] = set()
+        self.parameters = self.flops = 0
+
+    def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        for argument in (*args, *(kwargs or {}).values()):
+            if isinstance(argument, nn.Parameter) and id(argument) not in self.seen:
+                self.seen.add(id(argument))
+                self.parameters += argument.numel()
+        if func in PRODUCT_LENGTHS:
+            self.flops += 2 * result.numel() * PRODUCT_LENGTHS[func](*args)
+        return result
+
+    def close_step(self, name: str, tensor: Tensor) -> None:
+        self.steps.append(Step(name, tuple(tensor.shape[1:]), self.parameters, self.flops))
+        self.parameters = self.flops = 0

@@ -1,0 +1,24 @@
+"""Checks for the fields of a config, so that a bad value is named where it is given."""
+
+from collections.abc import Collection
+
+
+def check_at_least(least: int, config: object, *names: str) -> None:
+    for name in names:
+        value = getattr(config, name)
+        if not isinstance(value, int) or value < least:
+            raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}")
+
+
+def check_fraction(config: object, *names: str) -> None:
+    for name in names:
+        value = getattr(config, name)
+        if not isinstance(value, int | float) or not 0 <= value < 1:
+            raise ValueError(f"{name} must be at least 0 and below 1, not {value!r}")
+
+
+def check_choice(config: object, **choices: Collection[str]) -> None:
+    for name, allowed in choices.items():
+        value = getattr(config, name)
+        if value not in allowed:
+            raise ValueError(f"unknown {name} {value!r}: choose from {', '.join(allowed)}")

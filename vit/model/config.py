@@ -1,0 +1,58 @@
+"""Every size of the model in one place. The defaults are ViT-B/16 on 112×112 images."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from vit.model.checks import check_at_least, check_choice, check_fraction
+
+Grid = tuple[int, int]  # rows and columns of patches
+
+
+@dataclass(frozen=True)
+class ViTConfig:
+    image_size: int | tuple[int, int] = 112  # one side, or (height, width)
+    patch_size: int = 16
+    patch_overlap: int = 0  # pixels that a patch also sees beyond each of its edges
+    channels: int = 3
+    dim: int = 768  # the width of a token
+    depth: int = 12  # how many blocks
+    heads: int = 12
+    mlp: Literal["gelu", "depthwise"] = "gelu"
+    mlp_ratio: float = 4.0  # the MLP's hidden width over dim
+    num_classes: int = 1000  # 0 for no head
+
+    dropout: float = 0.0
+    attention_dropout: float = 0.0
+    drop_path: float = 0.0  # in the last block; it rises from 0 in the first
+
+    # Pretrained weights need these three as they were in training.
+    norm_eps: float = 1e-6
+    activation: Literal["gelu", "gelu_tanh"] = "gelu"
+    antialias_positions: bool = True
+
+    @property
+    def image_shape(self) -> tuple[int, int]:
+        return (self.image_size, self.image_size) if isinstance(self.image_size, int) else self.image_size
+
+    @property
+    def grid(self) -> Grid:
+        height, width = self.image_shape
+        return height // self.patch_size, width // self.patch_size
+
+    @property
+    def hidden_dim(self) -> int:
+        return round(self.dim * self.mlp_ratio)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.image_size, list):  # as JSON gives it back
+            object.__setattr__(self, "image_size", tuple(self.image_size))
+        check_at_least(1, self, "patch_size", "channels", "dim", "depth", "heads", "hidden_dim")
+        check_at_least(0, self, "patch_overlap", "num_classes")
+        check_fraction(self, "dropout", "attention_dropout", "drop_path", "norm_eps")
+        check_choice(self, mlp=("gelu", "depthwise"), activation=("gelu", "gelu_tanh"))
+        if self.dim % self.heads:
+            raise ValueError(f"dim {self.dim} does not split evenly into {self.heads} heads")
+        if min(self.grid) < 1 or any(side % self.patch_size for side in self.image_shape):
+            raise ValueError(
+                f"image_size {self.image_size} is not a multiple of patch_size {self.patch_size}"
+            )

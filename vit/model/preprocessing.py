@@ -1,0 +1,77 @@
+"""How a photo becomes a model's input. It is saved with the weights, which only work with their own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from vit.model.checks import check_choice
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Resize, cut out the centre, then (pixel / 255 - mean) / std."""
+
+    resize: tuple[int, int]  # (height, width)
+    size: tuple[int, int]  # (height, width) of the centre that is kept
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    interpolation: str = "bilinear"
+    keep_proportions: bool = False  # grow or shrink until `resize` is just covered, without stretching
+    margin_rounding: str = (
+        "down"  # when the margin is odd; libraries differ, and one pixel shows in the logits
+    )
+
+    @classmethod
+    def plain(cls, size: tuple[int, int], channels: int) -> Self:
+        """The whole image, squeezed to `size`, with values from -1 to 1."""
+        return cls(resize=size, size=size, mean=(0.5,) * channels, std=(0.5,) * channels)
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, list):  # as JSON gives it back
+                object.__setattr__(self, name, tuple(value))
+        check_choice(self, interpolation=[kind.name.lower() for kind in Image.Resampling])
+        check_choice(self, margin_rounding=("down", "even"))
+        if len(self.mean) != len(self.std) or min(self.std) <= 0:
+            raise ValueError(f"mean {self.mean} and std {self.std} must pair up, and std must be positive")
+        if not all(0 < kept <= side for kept, side in zip(self.size, self.resize, strict=True)):
+            raise ValueError(f"cannot cut {self.size} out of an image resized to {self.resize}")
+
+    def __call__(self, image: Image.Image) -> Tensor:
+        """(channels, height, width), ready for the model."""
+        return self.normalize(self.pixels(image).float())
+
+    def pixels(self, image: Image.Image) -> Tensor:
+        """The resized centre of the image, still as bytes: (channels, height, width)."""
+        if len(self.mean) not in (1, 3):
+            raise ValueError(f"photos have 1 or 3 channels, and this model takes {len(self.mean)}")
+        height, width = self.resize
+        if self.keep_proportions:
+            height, width = (
+                max(height, width * image.height // image.width),
+                max(width, height * image.width // image.height),
+            )
+        rows, columns = self.size
+        whole: Callable[[float], int] = int if self.margin_rounding == "down" else round
+        top, left = whole((height - rows) / 2), whole((width - columns) / 2)
+
+        # Resize only the part that is kept: all of a long strip could fill the memory.
+        box = (
+            left * image.width / width,
+            top * image.height / height,
+            (left + columns) * image.width / width,
+            (top + rows) * image.height / height,
+        )
+        image = image.convert("L" if len(self.mean) == 1 else "RGB")
+        image = image.resize((columns, rows), Image.Resampling[self.interpolation.upper()], box)
+        return torch.from_numpy(np.atleast_3d(np.array(image))).permute(2, 0, 1)
+
+    def normalize(self, pixels: Tensor) -> Tensor:
+        """Floats from 0 to 255, channels third from last -> the model's input."""
+        mean, std = pixels.new_tensor([self.mean, self.std])[..., None, None]
+        return (pixels / 255 - mean) / std

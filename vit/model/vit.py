@@ -1,0 +1,51 @@
+"""The whole Vision Transformer: patches → class token and positions → blocks → head."""
+
+import torch
+from einops import repeat
+from torch import Tensor, nn
+
+from vit.model.block import Block
+from vit.model.classifier import Classifier, linear_head
+from vit.model.config import Grid, ViTConfig
+from vit.model.patches import PatchEmbedding
+from vit.model.positions import resize_positions
+from vit.model.recorder import SILENT, Recorder
+
+
+class ViT(Classifier):
+    config: ViTConfig
+
+    def __init__(self, config: ViTConfig | None = None) -> None:
+        config = config or ViTConfig()
+        super().__init__(config)
+        rows, columns = config.grid
+        self.patch_embed = PatchEmbedding(config)
+        self.cls_token = nn.Parameter(torch.empty(1, 1, config.dim))
+        self.pos_embed = nn.Parameter(torch.empty(1, 1 + rows * columns, config.dim))
+        self.drop = nn.Dropout(config.dropout)
+        drop_paths = [config.drop_path * index / max(1, config.depth - 1) for index in range(config.depth)]
+        self.blocks = nn.ModuleList(Block(config, drop_path) for drop_path in drop_paths)
+        self.norm = nn.LayerNorm(config.dim, eps=config.norm_eps)
+        self.head = linear_head(config.dim, config.num_classes)
+
+        nn.init.normal_(self.cls_token, std=0.02)
+        nn.init.normal_(self.pos_embed, std=0.02)
+
+    def embed(self, images: Tensor, grid: Grid, record: Recorder) -> Tensor:  # (batch, 3, 112, 112)
+        patches = self.patch_embed(images, record)  # (batch, 49, 768)
+        # The class token belongs to no patch. It is where the blocks collect the answer.
+        cls_token = repeat(self.cls_token, "1 1 d -> b 1 d", b=images.shape[0])
+        x = record("tokens", torch.cat([cls_token, patches], dim=1))  # (batch, 50, 768)
+        positions = resize_positions(self.pos_embed, self.config.grid, grid, self.config.antialias_positions)
+        return self.drop(record("positioned", x + positions))  # (batch, 50, 768)
+
+    def encode(self, images: Tensor, record: Recorder = SILENT) -> Tensor:
+        """Every token after the last block and the final norm: (batch, 50, 768)."""
+        grid = self.patch_embed.grid(images)  # (7, 7)
+        x = self.embed(images, grid, record)
+        for index, block in enumerate(self.blocks):
+            x = block(x, grid, record.inside(f"blocks.{index}"))
+        return record("norm", self.norm(x))
+
+    def features(self, images: Tensor, record: Recorder = SILENT) -> Tensor:
+        return record("features", self.encode(images, record)[:, 0])  # the class token: (batch, 768)

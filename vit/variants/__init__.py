@@ -1,0 +1,61 @@
+"""Architectures by name. Each variant is one short file, built from the parts in vit/model."""
+
+import re
+from dataclasses import fields, replace
+from typing import Any
+
+import torch
+
+from vit.model import Classifier, ViT, ViTConfig
+from vit.variants.dinov2 import DINOv2, DINOv2Config
+
+# The name in a saved model's config.json -> its config and its model.
+FAMILIES: dict[str, tuple[type, type[Classifier]]] = {
+    "vit": (ViTConfig, ViT),
+    "dinov2": (DINOv2Config, DINOv2),
+}
+
+SIZES: dict[str, dict[str, Any]] = {
+    "tiny": {"dim": 192, "depth": 12, "heads": 3},
+    "small": {"dim": 384, "depth": 12, "heads": 6},
+    "base": {"dim": 768, "depth": 12, "heads": 12},
+    "large": {"dim": 1024, "depth": 24, "heads": 16},
+    "huge": {"dim": 1280, "depth": 32, "heads": 16},
+}
+
+
+def create(name: str, **overrides: Any) -> Classifier:
+    """A named architecture with random weights. The names are timm's; `overrides` are config fields."""
+    config = named_config(name)
+    if unknown := overrides.keys() - {field.name for field in fields(config)}:
+        raise ValueError(f"{name} has no setting {', '.join(sorted(unknown))}")
+    return build(replace(config, **overrides))
+
+
+def named_config(name: str) -> ViTConfig:
+    sizes = "|".join(SIZES)
+    if match := re.fullmatch(rf"(?:vit|deit)_({sizes})_patch(\d+)_(\d+)(?:_miil)?", name):
+        return ViTConfig(image_size=int(match[3]), patch_size=int(match[2]), **SIZES[match[1]])
+    if match := re.fullmatch(r"vit_(small|base|large)_patch14_(reg4_)?dinov2", name):
+        registers = 4 if match[2] else 0
+        return DINOv2Config(
+            image_size=518, patch_size=14, num_classes=0, registers=registers, **SIZES[match[1]]
+        )
+    raise ValueError(
+        f"unsupported architecture {name!r}: names look like vit_base_patch16_224 or vit_small_patch14_dinov2"
+    )
+
+
+def family_of(config: Any) -> str:
+    return next(family for family, (config_type, _) in FAMILIES.items() if type(config) is config_type)
+
+
+def build(config: Any) -> Classifier:
+    """The model that `config` describes, with random weights."""
+    return FAMILIES[family_of(config)][1](config)
+
+
+def skeleton(config: Any) -> Classifier:
+    """The same on the meta device: its weights have shapes, but no values and no memory."""
+    with torch.device("meta"):
+        return build(config)
