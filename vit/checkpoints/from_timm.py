@@ -1,0 +1,101 @@
+"""timm's ViT checkpoints, in our terms. The weights' names are already ours."""
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+import torch
+
+from vit.checkpoints.source import Description, Source
+from vit.checkpoints.weights import Weights, add_zero_qkv_biases, rename
+from vit.model import Preprocessing, ViTConfig
+from vit.variants import named_config
+from vit.variants.dinov2 import DINOv2Config
+
+# timm's constructor arguments -> our config's fields.
+ARGUMENTS = {
+    "img_size": "image_size",
+    "patch_size": "patch_size",
+    "in_chans": "channels",
+    "embed_dim": "dim",
+    "depth": "depth",
+    "num_heads": "heads",
+    "mlp_ratio": "mlp_ratio",
+    "num_classes": "num_classes",
+    "proj_drop_rate": "dropout",
+    "attn_drop_rate": "attention_dropout",
+    "drop_path_rate": "drop_path",
+    "act_layer": "activation",
+    "init_values": "layer_scale",
+}
+# These change nothing that a trained model computes.
+IGNORED = {"dynamic_img_size", "drop_rate", "pos_drop_rate", "patch_drop_rate", "weight_init", "fix_init"}
+
+
+def describe(source: Source, settings: dict[str, Any]) -> Description:
+    architecture, data = settings["architecture"], settings.get("pretrained_cfg", settings)
+    channels, height, width = data["input_size"]
+    arguments = {"img_size": height if height == width else (height, width), "in_chans": channels}
+    arguments |= {name: settings[name] for name in ("num_classes", "global_pool") if name in settings}
+    arguments |= {name: value for name, value in settings.get("model_args", {}).items() if value is not None}
+    has_qkv_bias = arguments.pop("qkv_bias", not architecture.endswith("_miil"))
+
+    config = _config(named_config(architecture), arguments)
+    return Description(
+        config,
+        _labels(data | settings, config.num_classes),
+        _preprocessing(data),
+        lambda: _weights(source.weights(), config, has_qkv_bias),
+    )
+
+
+def _config(named: ViTConfig, arguments: dict[str, Any]) -> ViTConfig:
+    if (pooling := arguments.pop("global_pool", "token")) != "token":
+        raise ValueError(f"unsupported pooling {pooling!r}: only the class token is supported")
+    if unknown := arguments.keys() - ARGUMENTS.keys() - IGNORED:
+        raise ValueError(f"unsupported model_args: {', '.join(sorted(unknown))}")
+    fields = asdict(named) | {ours: arguments[name] for name, ours in ARGUMENTS.items() if name in arguments}
+    if isinstance(fields["patch_size"], list) and len(set(fields["patch_size"])) == 1:
+        fields["patch_size"] = fields["patch_size"][0]
+    fields["mlp_ratio"] = int(fields["dim"] * fields["mlp_ratio"]) / fields["dim"]  # timm rounds down
+    return DINOv2Config(**fields) if "layer_scale" in fields else ViTConfig(**fields)
+
+
+def _weights(weights: Weights, config: ViTConfig, has_qkv_bias: bool) -> Weights:
+    weights = rename(weights, {r"ls1\.gamma": "attn.proj.gamma", r"ls2\.gamma": "mlp.fc2.gamma"})
+    weights = {name: tensor.float() for name, tensor in weights.items()}
+    if isinstance(config, DINOv2Config) and config.registers:  # here timm gives the class token no position
+        positions = weights["pos_embed"]
+        weights["pos_embed"] = torch.cat([torch.zeros_like(positions[:, :1]), positions], dim=1)
+    return weights if has_qkv_bias else add_zero_qkv_biases(weights)
+
+
+def _labels(settings: dict[str, Any], num_classes: int) -> list[str]:
+    if names := settings.get("label_names") or settings.get("labels"):
+        if isinstance(names, dict):
+            names = [names[str(index)] for index in range(num_classes)]
+        descriptions = settings.get("label_descriptions") or {}
+        return [str(descriptions.get(name, name)) for name in names]
+    if num_classes == 1000:  # timm's convention: 1,000 unnamed classes are ImageNet's
+        from torchvision.models import ViT_B_16_Weights  # slow to import, and only the names are used
+
+        return list(ViT_B_16_Weights.DEFAULT.meta["categories"])
+    return [str(index) for index in range(num_classes)]
+
+
+def _preprocessing(data: dict[str, Any]) -> Preprocessing:
+    channels, height, width = data["input_size"]
+    mode = data.get("crop_mode", "center")
+    if mode not in ("center", "squash"):
+        raise ValueError(f"unsupported crop_mode {mode!r}")
+    rows, columns = (math.floor(side / data.get("crop_pct", 0.875)) for side in (height, width))
+    mean, std = data["mean"], data["std"]
+    return Preprocessing(
+        resize=(rows, columns),
+        size=(height, width),
+        mean=mean if len(mean) == channels else (sum(mean) / len(mean),) * channels,
+        std=std if len(std) == channels else (sum(std) / len(std),) * channels,
+        interpolation=data["interpolation"],
+        keep_proportions=mode == "center",
+        margin_rounding="even",
+    )

@@ -1,0 +1,71 @@
+"""`vit.load`: recognise a checkpoint, build its model, and fill in every weight or none."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+
+from vit.checkpoints import from_timm, from_transformers, native
+from vit.checkpoints.source import CheckpointError, Description, DownloadError, Source
+from vit.checkpoints.weights import weights_mismatch
+from vit.model import Classifier
+from vit.variants import named_config, skeleton
+
+
+def load(name: str | os.PathLike[str]) -> Classifier:
+    """The model in a folder or on the hub, on the CPU and in eval mode, with its labels and preprocessing."""
+    with _naming_failures(name):
+        return _assemble(_describe(Source(name)))
+
+
+def find_config(name: str) -> Any:
+    """The config of a checkpoint or of a named architecture. No weights are read."""
+    if "/" not in name and not Path(name).exists():
+        return named_config(name)
+    with _naming_failures(name):
+        return _describe(Source(name)).config
+
+
+@contextmanager
+def _naming_failures(name: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except DownloadError as error:
+        raise DownloadError(f"cannot load {name}: {error}") from error
+    except SafetensorError as error:
+        raise CheckpointError(f"cannot load {name}: its weights file is damaged ({error})") from error
+    except KeyError as error:
+        raise CheckpointError(f"cannot load {name}: it lacks {error}") from error
+    except (ValueError, TypeError, AttributeError) as error:
+        raise CheckpointError(f"cannot load {name}: {error}") from error
+
+
+def _describe(source: Source) -> Description:
+    settings = source.json("config.json")
+    if not isinstance(settings, dict):
+        raise ValueError("it has no config.json that describes a model")
+    if settings.get("format") == native.FORMAT:
+        return native.describe(source, settings)
+    if "model_type" in settings:
+        return from_transformers.describe(source, settings)
+    if "architecture" in settings:
+        return from_timm.describe(source, settings)
+    raise ValueError("its config.json is not one of ours, transformers' or timm's")
+
+
+def _assemble(description: Description) -> Classifier:
+    config, labels, preprocessing, read_weights = description
+    if len(labels) != config.num_classes:
+        raise ValueError(f"it has {len(labels)} labels for {config.num_classes} classes")
+    weights = read_weights()
+    model = skeleton(config)
+    if mismatch := weights_mismatch(model, weights):
+        raise ValueError(mismatch)
+
+    # Copies, because safetensors maps the file into memory and the file may change later.
+    model.load_state_dict({name: tensor.clone() for name, tensor in weights.items()}, assign=True)
+    model.labels, model.preprocessing = labels, preprocessing
+    return model.eval()

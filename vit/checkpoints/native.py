@@ -1,0 +1,87 @@
+"""Our own format: config.json, which names the safetensors file beside it.
+
+Two files cannot be replaced in one step. So every save writes its weights under a new name and
+then replaces config.json, which is one atomic rename: a reader finds the old model or the new.
+"""
+
+import json
+import os
+import secrets
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from vit.checkpoints.source import Description, Source
+from vit.checkpoints.weights import weights_mismatch
+from vit.files import write_tensors, write_text
+from vit.model import Classifier, Preprocessing
+from vit.variants import FAMILIES, family_of, skeleton
+
+FORMAT = "vit-from-scratch"
+FORMAT_VERSION = 1
+
+
+def save(model: Classifier, folder: str | os.PathLike[str]) -> None:
+    """Write the model to `folder`. It may replace a model saved by this function, and nothing else."""
+    model = getattr(model, "_orig_mod", model)  # the model inside torch.compile's wrapper
+    folder = Path(folder).expanduser()
+    _check_loadable(model)
+    previous = _previous_weights(folder)
+    weights = folder / f"weights-{secrets.token_hex(4)}.safetensors"
+    settings = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "family": family_of(model.config),
+        "config": asdict(model.config),
+        "preprocessing": asdict(model.preprocessing),
+        "weights": weights.name,
+        "labels": list(model.labels),
+    }
+    text = json.dumps(settings, indent=2)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    write_tensors(weights, model.state_dict())
+    try:
+        write_text(folder / "config.json", text)
+    except OSError:
+        weights.unlink()
+        raise
+    if previous:
+        previous.unlink(missing_ok=True)
+
+
+def describe(source: Source, settings: dict[str, Any]) -> Description:
+    if settings["format_version"] > FORMAT_VERSION:
+        raise ValueError(f"it has format version {settings['format_version']}: upgrade vit-from-scratch")
+    if settings["family"] not in FAMILIES:
+        raise ValueError(f"unknown model family {settings['family']!r}: upgrade vit-from-scratch")
+    config_type, _ = FAMILIES[settings["family"]]
+    return Description(
+        config_type(**settings["config"]),
+        settings["labels"],
+        Preprocessing(**settings["preprocessing"]),
+        lambda: source.weights(settings["weights"]),
+    )
+
+
+def _check_loadable(model: Classifier) -> None:
+    """A model that was edited by hand and no longer fits its config must not replace a good one."""
+    if len(model.labels) != model.config.num_classes:
+        raise ValueError(f"the model has {len(model.labels)} labels for {model.config.num_classes} classes")
+    if mismatch := weights_mismatch(skeleton(model.config), model.state_dict()):
+        raise ValueError(
+            f"the model no longer fits model.config, so it could not be loaded again: {mismatch}"
+        )
+
+
+def _previous_weights(folder: Path) -> Path | None:
+    path = folder / "config.json"
+    if not path.exists():
+        return None
+    try:
+        settings = json.loads(path.read_bytes())
+        if settings["format"] == FORMAT:
+            return Source(folder).find(settings["weights"])
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise FileExistsError(f"{path} belongs to something else: save to another folder")

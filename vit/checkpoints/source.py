@@ -1,0 +1,82 @@
+"""Where a checkpoint's files come from: a folder, or a repository on the Hugging Face hub."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from safetensors.torch import load_file
+
+from vit.checkpoints.weights import Weights
+from vit.model import Preprocessing
+
+
+class CheckpointError(ValueError):
+    """A checkpoint that cannot be loaded. The message names it and the cause."""
+
+
+class DownloadError(CheckpointError):
+    """The hub did not deliver a file, and it is not in the local cache."""
+
+
+class Description(NamedTuple):
+    """What a checkpoint's JSON says, in our terms. It is known before any weights are fetched."""
+
+    config: Any
+    labels: list[str]
+    preprocessing: Preprocessing
+    read_weights: Callable[[], Weights]  # under our names
+
+
+class Source:
+    def __init__(self, name: str | os.PathLike[str]) -> None:
+        self.name = os.fspath(name)
+        folder = Path(name).expanduser()
+        self.folder = folder if folder.is_dir() else None
+        if folder.is_file():
+            raise ValueError("this is a file: give the folder that holds config.json")
+        # Something that is plainly a path is never sent to the hub.
+        looks_like_repository = isinstance(name, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)
+        if not self.folder and not looks_like_repository:
+            raise ValueError("no such folder, and not a hub name such as google/vit-base-patch16-224")
+
+    def find(self, filename: str) -> Path | None:
+        """The file on this machine, downloaded if need be, or None if the checkpoint has no such file."""
+        if Path(filename).name != filename:
+            raise ValueError(f"it points to {filename!r}, which is outside the checkpoint")
+        if self.folder:
+            return self.folder / filename if (self.folder / filename).is_file() else None
+        return self._download(filename)
+
+    def _download(self, filename: str) -> Path | None:
+        import huggingface_hub as hub  # slow to import, and folders do not need it
+
+        # Asking the cache first means that a model used once loads without the network.
+        cached = hub.try_to_load_from_cache(self.name, filename)
+        if cached is not None:
+            return Path(cached) if isinstance(cached, str) else None
+        try:
+            return Path(hub.hf_hub_download(self.name, filename))
+        except hub.errors.RemoteEntryNotFoundError:
+            return None
+        except hub.errors.RepositoryNotFoundError as error:
+            raise DownloadError("no such folder, and no such public model on the hub") from error
+        except Exception as error:  # the HTTP client's own errors share no base class with the hub's
+            raise DownloadError("not a folder, not in the cache, and the hub did not deliver it") from error
+
+    def json(self, filename: str) -> dict[str, Any] | None:
+        path = self.find(filename)
+        try:
+            return json.loads(path.read_bytes()) if path else None
+        except ValueError as error:
+            raise ValueError(f"{filename} is not valid JSON ({error})") from error
+
+    def weights(self, filename: str = "model.safetensors") -> Weights:
+        if path := self.find(filename):
+            return load_file(path)
+        if index := self.json(f"{filename}.index.json"):
+            shards = sorted(set(index["weight_map"].values()))
+            return {name: tensor for shard in shards for name, tensor in self.weights(shard).items()}
+        raise ValueError(f"it has no {filename} (.bin and .pth files are pickles, which are never opened)")

@@ -1,0 +1,40 @@
+"""Writing a file so that a crash or a full disk leaves the old one whole."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.torch import save_file
+from torch import Tensor
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a draft to write. It takes the place of `path` once it is complete and on the disk."""
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    try:
+        draft.touch()
+        mode = draft.stat().st_mode  # the user's default, which some writers replace with their own
+        yield draft
+        draft.chmod(mode)
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def write_tensors(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> None:
+    with replacing(path) as draft:
+        try:
+            save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, draft, metadata)
+        except SafetensorError as error:
+            raise OSError(f"cannot write {path}: {error}") from error
