@@ -1,0 +1,33 @@
+"""The `vit` command. Each subcommand imports PyTorch only when it runs, so that --help is instant."""
+
+import sys
+import warnings
+
+import typer
+
+from vit.cli import demo, predict, shapes
+from vit.cli.output import complain
+
+app = typer.Typer(
+    help="A Vision Transformer from scratch, with fused attention in Triton.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(demo.demo)
+app.command()(shapes.shapes)
+app.command()(predict.predict)
+
+
+def main() -> None:
+    """Bad input ends in one line and a non-zero status. Anything else is a bug, and keeps its traceback."""
+    warnings.showwarning = lambda message, *_: complain(str(message), kind="warning")
+    warnings.filterwarnings("ignore", module="PIL")  # a bad image is reported by name
+    try:
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="vit", standalone_mode=False) or 0)
+    except typer.TyperException as error:  # a mistake on the command line
+        complain(error.format_message())
+        sys.exit(2)
+    except (ValueError, OSError) as error:
+        complain(str(error))
+        sys.exit(1)

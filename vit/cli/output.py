@@ -1,0 +1,54 @@
+"""Printing. Results go to stdout; progress and complaints go to stderr."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+
+def plain(text: str) -> str:
+    """File names and labels come from outside: show their control characters instead of obeying them."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def say(text: str = "") -> None:
+    print(plain(text), flush=True)
+
+
+def inform(text: str) -> None:
+    print(plain(text), file=sys.stderr, flush=True)
+
+
+def complain(message: str, kind: str = "error") -> None:
+    inform(f"{kind}: {message}")
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
+    """The first `text_columns` columns are aligned left, and the others right."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    for index, heading in enumerate(headings):
+        grid.add_column(heading, justify="left" if index < text_columns else "right", overflow="fold")
+    for row in rows:
+        grid.add_row(*map(plain, row))
+    Console(markup=False, emoji=False, highlight=False).print(grid)
+
+
+def progress_bar() -> "Progress":
+    """Shown only on a terminal, and gone when the work is done."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    return Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=Console(stderr=True, markup=False, emoji=False, highlight=False),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+        disable=not sys.stderr.isatty(),
+    )

@@ -1,0 +1,79 @@
+"""`vit predict`: classify files and folders."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+import typer
+
+from vit.cli.options import DEFAULT_MODEL, BackendName, Json, Model
+from vit.cli.output import complain, progress_bar, say
+
+if TYPE_CHECKING:
+    from vit.inference import Result
+    from vit_kernels import Backend
+
+
+def predict(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH...", help="Image files, or folders to search.")
+    ],
+    model: Model = DEFAULT_MODEL,
+    backend: BackendName = "auto",
+    top_k: Annotated[int, typer.Option(help="How many labels to give for each image.")] = 5,
+    as_json: Json = False,
+) -> None:
+    """Classify images. A bad file is named, the rest are classified, and the exit status is 1."""
+    files, failures = _gather(paths)
+    results: Any = []
+    if files:
+        import vit
+        from vit.inference import default_device
+
+        classifier = vit.load(model).to(default_device())
+        vit.set_backend(classifier, cast("Backend", backend))
+        results = vit.predict(classifier, files, top_k)
+
+    printed = 0
+    with progress_bar() as progress:
+        for result in progress.track(results, total=len(files), description="Classifying"):
+            if result.error:
+                complain(result.error)
+                failures += 1
+            elif as_json:  # One line at a time, so that no number of images fills the memory.
+                sys.stdout.write((",\n" if printed else "[\n") + json.dumps(as_record(result)))
+                printed += 1
+            else:
+                print_result(result)
+        if as_json:
+            print("\n]" if printed else "[]")
+    if failures:
+        raise typer.Exit(1)
+
+
+def _gather(paths: list[Path]) -> tuple[list[Path], int]:
+    """The files to classify, and how many of the paths gave none."""
+    from vit.data.images import find_images
+
+    files, failures = [], 0
+    for path in paths:
+        if not path.exists():
+            complain(f"{path}: no such file or folder")
+            failures += 1
+        elif found := (list(find_images(path)) if path.is_dir() else [path]):
+            files += found
+        else:
+            complain(f"{path}: no images in this folder")
+            failures += 1
+    return files, failures
+
+
+def as_record(result: "Result") -> dict[str, Any]:
+    return {"path": result.path, "predictions": [prediction._asdict() for prediction in result.predictions]}
+
+
+def print_result(result: "Result") -> None:
+    say(result.path)
+    for label, probability in result.predictions:
+        say(f"  {probability:6.1%}  {label}")

@@ -1,0 +1,72 @@
+"""`vit shapes`: one image's way through the model, as a table."""
+
+import json
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from vit.cli.options import Json
+from vit.cli.output import say, table
+
+if TYPE_CHECKING:
+    from vit.explain.costs import Step
+
+
+def shapes(
+    model: Annotated[
+        str | None, typer.Option(help="Start from this architecture, folder or hub name.")
+    ] = None,
+    image_size: Annotated[str | None, typer.Option(help="One side, or HEIGHTxWIDTH.")] = None,
+    patch_size: int | None = None,
+    patch_overlap: int | None = None,
+    channels: int | None = None,
+    dim: int | None = None,
+    depth: int | None = None,
+    heads: int | None = None,
+    mlp: Annotated[str | None, typer.Option(help="gelu or depthwise.")] = None,
+    mlp_ratio: float | None = None,
+    num_classes: int | None = None,
+    every_block: Annotated[bool, typer.Option("--all", help="Show every block, not only the first.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show the shape, parameters and FLOPs of every step. The default is ViT-B/16 at 112 px."""
+    from vit.checkpoints.loading import find_config
+    from vit.explain.costs import walk
+    from vit.model import ViTConfig
+
+    changes: dict[str, Any] = {
+        "image_size": _parse_size(image_size) if image_size else None,
+        "patch_size": patch_size, "patch_overlap": patch_overlap, "channels": channels,
+        "dim": dim, "depth": depth, "heads": heads, "mlp": mlp, "mlp_ratio": mlp_ratio,
+        "num_classes": num_classes,
+    }  # fmt: skip
+    config = find_config(model) if model else ViTConfig()
+    steps = walk(replace(config, **{name: value for name, value in changes.items() if value is not None}))
+    if as_json:
+        print(json.dumps([step._asdict() for step in steps]))
+    else:
+        print_walk(steps, every_block)
+
+
+def _parse_size(text: str) -> int | tuple[int, ...]:
+    sides = text.lower().replace("×", "x").split("x")
+    if len(sides) > 2 or not all(side.isdecimal() for side in sides):
+        raise ValueError(f"--image-size must look like 112 or 112x224, not {text!r}")
+    return int(sides[0]) if len(sides) == 1 else tuple(map(int, sides))
+
+
+def print_walk(steps: "list[Step]", every_block: bool = False) -> None:
+    from vit.explain.costs import fold_blocks
+
+    def row(name: str, shape: tuple[int, ...], parameters: int, flops: int) -> list[str]:
+        return [
+            name,
+            "×".join(map(str, shape)),
+            *(f"{count:,}" if count else "" for count in (parameters, flops)),
+        ]
+
+    total = row("total", (), sum(step.parameters for step in steps), sum(step.flops for step in steps))
+    shown = steps if every_block else fold_blocks(steps)
+    table(["step", "shape", "parameters", "FLOPs"], [*(row(*step) for step in shown), total], text_columns=2)
+    say("For one image. FLOPs count products and convolutions, a multiply-add as two.")
