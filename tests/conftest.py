@@ -1,0 +1,94 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+import vit
+from vit_kernels.backends import HAS_TRITON, device_obstacle
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=25,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)  # fmt: skip
+settings.load_profile("seeded")
+
+HAS_GPU = torch.cuda.is_available() and device_obstacle(torch.device("cuda")) is None
+if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has one core
+    torch.set_num_threads(1)
+    os.environ["OMP_NUM_THREADS"] = "1"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not HAS_GPU:
+        pytest.skip("needs an NVIDIA GPU, Ampere or newer")
+    if item.get_closest_marker("triton") and not HAS_TRITON:
+        pytest.skip("needs Triton")
+
+
+@pytest.fixture(autouse=True)
+def fresh_torch():
+    torch.set_float32_matmul_precision("highest")
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def device():
+    """Kernel tests run natively where they can, and in the interpreter elsewhere."""
+    return torch.device("cuda" if HAS_GPU else "cpu")
+
+
+@pytest.fixture(params=["reference", "sdpa", pytest.param("triton", marks=pytest.mark.triton), "auto"])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture
+def model_folder(tmp_path):
+    """A saved classifier that is small enough to run anywhere."""
+    model = vit.ViT(vit.ViTConfig(image_size=16, patch_size=8, dim=16, depth=1, heads=2, num_classes=3))
+    model.labels = ["cat", "dog", "fox"]
+    vit.save(model, tmp_path / "model")
+    return tmp_path / "model"
+
+
+@pytest.fixture
+def run_vit(capsys, monkeypatch):
+    """Run the command in this process. The result has `status`, `out`, `err` and `json()`."""
+    from vit.cli import main
+
+    class Run:
+        def __init__(self, *arguments):
+            capsys.readouterr()
+            monkeypatch.setattr(sys, "argv", ["vit", *map(str, arguments)])
+            monkeypatch.setenv("COLUMNS", "120")
+            with pytest.raises(SystemExit) as ending:
+                main()
+            self.status = ending.value.code
+            self.out, self.err = capsys.readouterr()
+
+        def json(self):
+            return json.loads(self.out)
+
+    return Run
+
+
+@pytest.fixture
+def run_python():
+    """Run code in a fresh interpreter in which the modules named in `without` are not installed."""
+
+    def run(code, without=(), **environment):
+        prelude = f"import sys; sys.modules.update(dict.fromkeys({list(without)}))\n"
+        done = subprocess.run(
+            [sys.executable, "-c", prelude + code],
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run

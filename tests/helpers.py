@@ -1,0 +1,43 @@
+"""Shared by tests in several folders."""
+
+from functools import partial
+
+import torch
+
+import vit
+from vit_kernels import attention, scaled_dot_product_attention
+from vit_kernels.accuracy import errors
+
+DTYPES = [torch.float32, torch.float16, torch.bfloat16]
+
+
+def attention_errors(*inputs, backend="triton", grad_out=None, **options):
+    """The error rule for [qkv] or [q, k, v], either followed by a bias that gets a gradient."""
+    function = attention if inputs[0].ndim == 5 else scaled_dot_product_attention
+    reference = partial(function, backend="reference", **options)
+    if grad_out is None:
+        grad_out = torch.randn_like(reference(*inputs))
+    return errors(partial(function, backend=backend, **options), reference, list(inputs), grad_out)
+
+
+def assert_accurate(*inputs, **options):
+    report = attention_errors(*inputs, **options)
+    assert all(error.ok for error in report), report
+
+
+def small_vit(**changes):
+    sizes = {"image_size": 16, "patch_size": 4, "dim": 32, "depth": 2, "heads": 2, "num_classes": 5}
+    return vit.ViT(vit.ViTConfig(**sizes | changes))
+
+
+@torch.no_grad()
+def randomize(model):
+    """Default initial values hide mistakes behind zeros, ones and tiny scales."""
+    for parameter in model.parameters():
+        parameter.normal_(std=0.3)
+    return model.eval()
+
+
+def relative_error(found, expected):
+    assert found.shape == expected.shape
+    return ((found - expected).abs().max() / expected.abs().max()).item()

@@ -1,0 +1,110 @@
+"""Compile what would be launched, for real cards, without one. Triton brings its own assembler."""
+
+import os
+import re
+from itertools import product
+
+import pytest
+import torch
+
+from vit_kernels import attention
+
+pytest.importorskip("triton")
+from triton.backends.compiler import GPUTarget
+from triton.runtime import driver
+
+from vit_kernels.fused import launch, tuning
+
+# The most shared memory that one block may use, from the CUDA programming guide.
+SHARED_BYTES = {80: 166_912, 86: 101_376, 89: 101_376, 90: 232_448, 120: 101_376}
+
+
+class Card:
+    """Stands in for Triton's driver, which is asked only what to compile for."""
+
+    def __init__(self, arch):
+        self.arch, self.compiled = arch, []
+
+    def get_current_device(self):
+        return f"sm_{self.arch}"
+
+    def get_current_stream(self, device):
+        return 0
+
+    def get_current_target(self):
+        return GPUTarget("cuda", self.arch, 32)
+
+    def compile(self, kernel, programs, device, *arguments, **constants):
+        self.compiled.append(kernel.warmup(*arguments, grid=(programs,), **constants))
+
+    def train_step(self, tokens, dim, dtype, mask=None, batch=2):
+        """The kernels of one forward and backward pass."""
+        first = len(self.compiled)
+        out = attention(
+            torch.zeros(batch, tokens, 3, 2, dim, dtype=dtype, requires_grad=True), mask, backend="triton"
+        )
+        out.backward(torch.zeros_like(out))
+        return self.compiled[first:]
+
+
+@pytest.fixture
+def card(request, monkeypatch):
+    card = Card(getattr(request, "param", 90))
+    monkeypatch.setattr(driver, "_active", card)
+    monkeypatch.setattr(launch, "run_kernel", card.compile)
+    return card
+
+
+def learned_bias(tokens):
+    return torch.zeros(tokens, tokens, requires_grad=True)
+
+
+def assert_fit(card, kernels):
+    assert kernels
+    for kernel in kernels:
+        assert kernel.metadata.shared <= SHARED_BYTES[card.arch], kernel.name
+
+
+@pytest.mark.parametrize("card", SHARED_BYTES, indirect=True)
+@pytest.mark.parametrize("tokens", [50, 65, 197])
+def test_the_usual_shapes_use_tensor_cores_and_wide_loads(card, tokens):
+    kernels = card.train_step(tokens, 64, torch.bfloat16)
+    assert_fit(card, kernels)
+    for kernel in kernels:
+        assert re.search(r"mma\.sync|wgmma", kernel.asm["ptx"])
+        assert "ld.global.b16" not in kernel.asm["ptx"] and "atom." not in kernel.asm["ptx"]
+
+
+def largest_one_tile(dim, dtype, masked):
+    return max(n for n in (16, 32, 64, 128) if tuning.one_tile(n, n, dim, dtype.itemsize, masked))
+
+
+# An fp32 bias with a gradient needs the most memory, and 255 tokens the widest last tile.
+# sm_86 has the tightest limit and meets every plan. The others meet those of the common head dim.
+EVERY_PLAN = list(product([86], [torch.bfloat16, torch.float32], [64, 128, 256]))
+EVERY_PLAN += list(product([80, 89, 90, 120], [torch.bfloat16], [64]))
+if os.environ.get("VIT_COMPILE_ALL"):
+    EVERY_PLAN = list(product(SHARED_BYTES, [torch.bfloat16, torch.float32], [64, 128, 256]))
+
+
+@pytest.mark.parametrize("card, dtype, dim", EVERY_PLAN, indirect=["card"], ids=str)
+def test_the_hungriest_launches_fit(card, dtype, dim):
+    for tokens in (largest_one_tile(dim, dtype, masked=True), 255):
+        assert_fit(card, card.train_step(tokens, dim, dtype, learned_bias(tokens)))
+
+
+@pytest.mark.parametrize("card", [86], indirect=True)
+def test_boolean_masks_and_tf32(card):
+    assert_fit(card, card.train_step(50, 48, torch.float16, torch.ones(50, dtype=torch.bool)))
+    assert "tf32" not in card.train_step(16, 16, torch.float32)[0].asm["ptx"]
+    torch.set_float32_matmul_precision("high")
+    kernels = card.train_step(64, 64, torch.float32, learned_bias(64))
+    assert_fit(card, kernels)
+    assert "tf32" in kernels[0].asm["ptx"]
+
+
+def test_all_lengths_and_batches_share_a_few_compilations(card):
+    for tokens in range(1, 600, 7):
+        card.train_step(tokens, 64, torch.bfloat16, batch=1 + tokens % 3)
+    # 4 one-tile sizes for 2 kernels; 4 last tiles for forward and dQ, and 3 for dK and dV.
+    assert len({kernel.hash for kernel in card.compiled}) == 4 * 2 + 4 + 4 + 3
