@@ -15,18 +15,22 @@ if TYPE_CHECKING:
     from vit.model import ViT as ViT
     from vit.model import ViTConfig as ViTConfig
     from vit.model import set_backend as set_backend
+    from vit.training.run import evaluate as evaluate
+    from vit.training.run import train as train
     from vit.variants import create as create
 
 _HOMES = {
     "ViT": "vit.model",
     "ViTConfig": "vit.model",
     "create": "vit.variants",
+    "evaluate": "vit.training.run",
     "load": "vit.checkpoints",
     "load_image": "vit.data.images",
     "predict": "vit.inference",
     "save": "vit.checkpoints",
     "set_backend": "vit.model",
     "trace": "vit.explain.steps",
+    "train": "vit.training.run",
 }
 __all__ = list(_HOMES)
 

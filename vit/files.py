@@ -27,6 +27,12 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def remove_drafts(folder: Path) -> None:
+    """Those of a process that was killed. Only for a folder that nobody else is writing to."""
+    for draft in folder.glob(".*.partial"):
+        draft.unlink()
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")

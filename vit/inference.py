@@ -2,17 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from vit.data.images import ImageError, load_image
+from vit.data.decoding import decode_batches
 from vit.model import Classifier
-
-DECODERS = 4  # threads; each holds one photo at its full size
 
 
 class Prediction(NamedTuple):
@@ -47,24 +44,11 @@ def predict(
     batch_size = batch_size or (8 if next(model.parameters()).is_cpu else 64)
     remaining = (os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths))
 
-    def read(path: str) -> Tensor | ImageError:
-        try:
-            return model.preprocessing.pixels(load_image(path))
-        except ImageError as error:
-            return error
-
-    with ThreadPoolExecutor(DECODERS) as pool:
-
-        def start_batch() -> list:
-            return [(path, pool.submit(read, path)) for path in islice(remaining, batch_size)]
-
-        upcoming = start_batch()
-        while upcoming:
-            batch = [(path, reading.result()) for path, reading in upcoming]
-            upcoming = start_batch()
-            rankings = iter(_rank(model, [x for _, x in batch if isinstance(x, Tensor)], top_k))
-            for path, x in batch:
-                yield Result(path, next(rankings)) if isinstance(x, Tensor) else Result(path, [], str(x))
+    batches = iter(lambda: list(islice(remaining, batch_size)), [])
+    for batch in decode_batches(batches, model.preprocessing):
+        rankings = iter(_rank(model, [x for _, x in batch if isinstance(x, Tensor)], top_k))
+        for path, x in batch:
+            yield Result(path, next(rankings)) if isinstance(x, Tensor) else Result(path, [], str(x))
 
 
 @torch.inference_mode()

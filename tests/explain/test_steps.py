@@ -6,6 +6,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import vit
 from tests.helpers import randomize, small_vit
 from vit.explain.costs import walk
+from vit.model.recorder import Recorder
 from vit.variants import build
 from vit.variants.dinov2 import DINOv2Config
 
@@ -21,7 +22,7 @@ def test_every_backend_shows_the_same_steps_and_keeps_its_logits(backend, device
     assert (next(iter(steps)), next(reversed(steps))) == ("patches", "logits")
     assert all(len(step) == 3 for step in steps.values())
     assert_close(steps, expected, rtol=1e-4, atol=1e-4)
-    assert torch.equal(steps["logits"], model(images))
+    assert_close(steps["logits"], model(images))
 
 
 SIZES = {"image_size": (16, 24), "patch_size": 4, "dim": 32, "depth": 2, "heads": 2}
@@ -39,8 +40,11 @@ def test_the_walk_agrees_with_the_model_and_with_pytorchs_flop_counter(config):
     model, image, steps = build(config), torch.randn(1, config.channels, 16, 24), walk(config)
     vit.set_backend(model, "reference")
     with FlopCounterMode(display=False) as counter:
-        model(image)
-    assert sum(step.flops for step in steps) == counter.get_total_flops()
+        model(image, Recorder(lambda name, step: None))
+    shown_apart = sum(
+        step.flops for step in steps if step.name.endswith("attn.weights")
+    )  # a trace does QKᵀ twice
+    assert sum(step.flops for step in steps) == counter.get_total_flops() - shown_apart
     assert sum(step.parameters for step in steps) == sum(x.numel() for x in model.parameters())
     assert [step[:2] for step in steps[1:]] == [
         (name, x.shape[1:]) for name, x in vit.trace(model, image).items()

@@ -21,9 +21,14 @@ def load(name: str | os.PathLike[str]) -> Classifier:
         return _assemble(_describe(Source(name)))
 
 
+def is_architecture_name(name: str) -> bool:
+    """Whether this is neither a hub name nor a path."""
+    return "/" not in name and not Path(name).exists()
+
+
 def find_config(name: str) -> Any:
     """The config of a checkpoint or of a named architecture. No weights are read."""
-    if "/" not in name and not Path(name).exists():
+    if is_architecture_name(name):
         return named_config(name)
     with _naming_failures(name):
         return _describe(Source(name)).config

@@ -5,8 +5,8 @@ import warnings
 
 import typer
 
-from vit.cli import demo, predict, shapes
-from vit.cli.output import complain
+from vit.cli import demo, predict, shapes, train
+from vit.cli.output import complain, inform
 
 app = typer.Typer(
     help="A Vision Transformer from scratch, with fused attention in Triton.",
@@ -17,6 +17,8 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(shapes.shapes)
 app.command()(predict.predict)
+app.command()(train.train)
+app.command()(train.evaluate)
 
 
 def main() -> None:
@@ -29,5 +31,7 @@ def main() -> None:
         complain(error.format_message())
         sys.exit(2)
     except (ValueError, OSError) as error:
-        complain(str(error))
+        for problem in getattr(error, "problems", []):  # a data set's bad files, one on each line
+            inform(problem)
+        complain(getattr(error, "summary", str(error)))
         sys.exit(1)

@@ -1,7 +1,6 @@
 """`vit shapes`: one image's way through the model, as a table."""
 
 import json
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -34,6 +33,7 @@ def shapes(
     from vit.checkpoints.loading import find_config
     from vit.explain.costs import walk
     from vit.model import ViTConfig
+    from vit.variants import override
 
     changes: dict[str, Any] = {
         "image_size": _parse_size(image_size) if image_size else None,
@@ -42,7 +42,7 @@ def shapes(
         "num_classes": num_classes,
     }  # fmt: skip
     config = find_config(model) if model else ViTConfig()
-    steps = walk(replace(config, **{name: value for name, value in changes.items() if value is not None}))
+    steps = walk(override(config, {name: value for name, value in changes.items() if value is not None}))
     if as_json:
         print(json.dumps([step._asdict() for step in steps]))
     else:

@@ -11,7 +11,7 @@ from vit.model.recorder import Recorder
 def trace(model: Classifier, images: Tensor) -> OrderedDict[str, Tensor]:
     """Run the model and return its steps in order, from "patches" to "logits", each batch first.
 
-    The logits are those of a plain call, on any backend. Gradients are tracked as usual.
+    On any backend the logits are those of a plain call, up to rounding. Gradients are tracked as usual.
     """
     steps: OrderedDict[str, Tensor] = OrderedDict()
     model(images, Recorder(steps.__setitem__))

@@ -21,7 +21,8 @@ class Attention(nn.Module):
         self.qkv = nn.Linear(config.dim, 3 * config.dim)
         self.proj = nn.Linear(config.dim, config.dim)
 
-    def forward(self, x: Tensor, record: Recorder = SILENT) -> Tensor:  # (batch, 50, 768)
+    def forward(self, x: Tensor, record: Recorder = SILENT, keep: int | None = None) -> Tensor:
+        """(batch, 50, 768) -> (batch, 50, 768), or only its first `keep` tokens."""
         qkv = record("qkv", self.qkv(x))  # (batch, 50, 2304)
         qkv = rearrange(qkv, "b n (three h d) -> b n three h d", three=3, h=self.heads)
 
@@ -32,7 +33,8 @@ class Attention(nn.Module):
             record("weights", attention_weights(q, k))  # (batch, 12, 50, 50)
 
         dropout_p = self.dropout_p if self.training else 0.0
-        mixed = record("mixed", attention(qkv, dropout_p=dropout_p, backend=self.backend))  # (batch, 50, 768)
+        mixed = attention(qkv, dropout_p=dropout_p, backend=self.backend)  # softmax(QKᵀ/√d)·V for each head
+        mixed = record("mixed", mixed[:, :keep])  # (batch, 50, 768)
         return record("proj", self.proj(mixed))  # (batch, 50, 768)
 
 

@@ -20,8 +20,13 @@ class Block(nn.Module):
         self.norm2 = nn.LayerNorm(config.dim, eps=config.norm_eps)
         self.mlp = DepthwiseMLP(config) if config.mlp == "depthwise" else MLP(config)
 
-    def forward(self, x: Tensor, grid: Grid, record: Recorder = SILENT) -> Tensor:  # (batch, 50, 768)
-        branch = self.attn(record("norm1", self.norm1(x)), record.inside("attn"))
+    def forward(self, x: Tensor, grid: Grid, record: Recorder = SILENT, cls_only: bool = False) -> Tensor:
+        """(batch, 50, 768) -> (batch, 50, 768). With `cls_only`, the patches are read but not updated."""
+        branch = self.attn(
+            record("norm1", self.norm1(x)), record.inside("attn"), keep=1 if cls_only else None
+        )
+        if cls_only:
+            x, grid = x[:, :1], (0, 0)
         x = record("after_attn", x + self.drop(branch))
         branch = self.mlp(record("norm2", self.norm2(x)), grid, record.inside("mlp"))
         return record("after_mlp", x + self.drop(branch))

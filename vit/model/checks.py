@@ -17,8 +17,22 @@ def check_fraction(config: object, *names: str) -> None:
             raise ValueError(f"{name} must be at least 0 and below 1, not {value!r}")
 
 
-def check_choice(config: object, **choices: Collection[str]) -> None:
+def check_number(config: object, *names: str) -> None:
+    for name in names:
+        value = getattr(config, name)
+        if not isinstance(value, int | float) or not 0 <= value < float("inf"):
+            raise ValueError(f"{name} must be a number, 0 or more, not {value!r}")
+
+
+def check_choice(config: object, **choices: Collection[object]) -> None:
     for name, allowed in choices.items():
         value = getattr(config, name)
         if value not in allowed:
-            raise ValueError(f"unknown {name} {value!r}: choose from {', '.join(allowed)}")
+            raise ValueError(f"unknown {name} {value!r}: choose from {', '.join(map(str, allowed))}")
+
+
+def check_size(config: object, name: str) -> None:
+    match value := getattr(config, name):
+        case int() | (int(), int()):
+            return
+    raise ValueError(f"{name} must be one side or (height, width), not {value!r}")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from vit.model.checks import check_at_least, check_choice, check_fraction
+from vit.model.checks import check_at_least, check_choice, check_fraction, check_number, check_size
 
 Grid = tuple[int, int]  # rows and columns of patches
 
@@ -46,6 +46,8 @@ class ViTConfig:
     def __post_init__(self) -> None:
         if isinstance(self.image_size, list):  # as JSON gives it back
             object.__setattr__(self, "image_size", tuple(self.image_size))
+        check_size(self, "image_size")
+        check_number(self, "mlp_ratio")
         check_at_least(1, self, "patch_size", "channels", "dim", "depth", "heads", "hidden_dim")
         check_at_least(0, self, "patch_overlap", "num_classes")
         check_fraction(self, "dropout", "attention_dropout", "drop_path", "norm_eps")

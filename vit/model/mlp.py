@@ -40,6 +40,8 @@ class DepthwiseMLP(MLP):
         self.depthwise = nn.Conv2d(width, width, kernel_size=3, padding=1, groups=width)
 
     def activate(self, x: Tensor, grid: Grid, record: Recorder) -> Tensor:  # (batch, 50, 3072)
+        if grid == (0, 0):  # No patches. The filter still gets a gradient, of 0, as optimisers expect.
+            return self.act(x + 0 * sum(parameter.sum() for parameter in self.depthwise.parameters()))
         prefix, patches = split_prefix(x, grid)  # The class token has no neighbours.
         image = self.depthwise(to_image(patches.contiguous(), grid))  # (batch, 3072, 7, 7)
         x = record("depthwise", torch.cat([prefix, to_tokens(image)], dim=1))  # (batch, 50, 3072)

@@ -1,7 +1,7 @@
 """How a photo becomes a model's input. It is saved with the weights, which only work with their own."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -30,6 +30,11 @@ class Preprocessing:
     def plain(cls, size: tuple[int, int], channels: int) -> Self:
         """The whole image, squeezed to `size`, with values from -1 to 1."""
         return cls(resize=size, size=size, mean=(0.5,) * channels, std=(0.5,) * channels)
+
+    def at_size(self, size: tuple[int, int]) -> Self:
+        """The same view of a photo, in another number of pixels."""
+        height, width = (side * new // old for side, new, old in zip(self.resize, size, self.size))
+        return replace(self, resize=(height, width), size=size)
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

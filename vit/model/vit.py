@@ -39,13 +39,15 @@ class ViT(Classifier):
         positions = resize_positions(self.pos_embed, self.config.grid, grid, self.config.antialias_positions)
         return self.drop(record("positioned", x + positions))  # (batch, 50, 768)
 
-    def encode(self, images: Tensor, record: Recorder = SILENT) -> Tensor:
-        """Every token after the last block and the final norm: (batch, 50, 768)."""
+    def encode(self, images: Tensor, record: Recorder = SILENT, cls_only: bool = False) -> Tensor:
+        """The tokens after the last block and the final norm: (batch, 50, 768), or the class token alone."""
         grid = self.patch_embed.grid(images)  # (7, 7)
         x = self.embed(images, grid, record)
         for index, block in enumerate(self.blocks):
-            x = block(x, grid, record.inside(f"blocks.{index}"))
+            x = block(x, grid, record.inside(f"blocks.{index}"), cls_only and index == len(self.blocks) - 1)
         return record("norm", self.norm(x))
 
     def features(self, images: Tensor, record: Recorder = SILENT) -> Tensor:
-        return record("features", self.encode(images, record)[:, 0])  # the class token: (batch, 768)
+        # Nothing reads the patches after the last block, so it skips them unless someone is watching.
+        tokens = self.encode(images, record, cls_only=not record.active)
+        return record("features", tokens[:, 0])  # the class token: (batch, 768)

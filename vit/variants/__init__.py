@@ -7,12 +7,14 @@ from typing import Any
 import torch
 
 from vit.model import Classifier, ViT, ViTConfig
+from vit.variants.cnn import CNN, CNNConfig
 from vit.variants.dinov2 import DINOv2, DINOv2Config
 
 # The name in a saved model's config.json -> its config and its model.
 FAMILIES: dict[str, tuple[type, type[Classifier]]] = {
     "vit": (ViTConfig, ViT),
     "dinov2": (DINOv2Config, DINOv2),
+    "cnn": (CNNConfig, CNN),
 }
 
 SIZES: dict[str, dict[str, Any]] = {
@@ -26,13 +28,19 @@ SIZES: dict[str, dict[str, Any]] = {
 
 def create(name: str, **overrides: Any) -> Classifier:
     """A named architecture with random weights. The names are timm's; `overrides` are config fields."""
-    config = named_config(name)
-    if unknown := overrides.keys() - {field.name for field in fields(config)}:
-        raise ValueError(f"{name} has no setting {', '.join(sorted(unknown))}")
-    return build(replace(config, **overrides))
+    return build(override(named_config(name), overrides))
 
 
-def named_config(name: str) -> ViTConfig:
+def override(config: Any, changes: dict[str, Any]) -> Any:
+    known = [field.name for field in fields(config)]
+    if unknown := sorted(changes.keys() - known):
+        raise ValueError(f"this model has no setting {', '.join(unknown)}: it has {', '.join(known)}")
+    return replace(config, **changes)
+
+
+def named_config(name: str) -> Any:
+    if name == "cnn":
+        return CNNConfig()
     sizes = "|".join(SIZES)
     if match := re.fullmatch(rf"(?:vit|deit)_({sizes})_patch(\d+)_(\d+)(?:_miil)?", name):
         return ViTConfig(image_size=int(match[3]), patch_size=int(match[2]), **SIZES[match[1]])
@@ -42,7 +50,7 @@ def named_config(name: str) -> ViTConfig:
             image_size=518, patch_size=14, num_classes=0, registers=registers, **SIZES[match[1]]
         )
     raise ValueError(
-        f"unsupported architecture {name!r}: names look like vit_base_patch16_224 or vit_small_patch14_dinov2"
+        f"unsupported architecture {name!r}: names look like vit_base_patch16_224, vit_small_patch14_dinov2 or cnn"
     )
 
 

@@ -1,0 +1,136 @@
+import copy
+from dataclasses import replace
+
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics
+from torch import nn
+from torch.testing import assert_close
+
+from tests.helpers import small_vit
+from vit.data.examples import Examples
+from vit.model import Preprocessing
+from vit.training.loop import Trainer, schedule
+from vit.training.metrics import score
+from vit.training.optimizers import Muon, make_optimizers, orthogonalize
+from vit.training.recipes import RECIPES, Recipe
+
+
+def images(count=24):
+    pixels = torch.randint(256, (count, 3, 16, 16), dtype=torch.uint8)
+    return Examples(pixels, torch.arange(count) % 5, Preprocessing.plain((16, 16), 3))
+
+
+def first_gradients(model, examples, recipe):
+    trainer, gradients = Trainer(copy.deepcopy(model), examples, examples, 5, recipe), []
+    trainer.update = lambda step: gradients.append([x.grad.clone() for x in trainer.model.parameters()])
+    trainer.train_epoch(0, lambda: None)
+    return gradients[0]
+
+
+def test_accumulation_gives_the_whole_batchs_gradient():
+    model, examples = small_vit(mlp="depthwise"), images()
+    recipe = Recipe(batch_size=11, warp=0.1, cutmix=0.5, mixup=0.5, class_weights=True)
+    whole = first_gradients(model, examples, recipe)
+    for accumulate in (2, 4, 100):
+        assert_close(first_gradients(model, examples, replace(recipe, accumulate=accumulate)), whole)
+
+
+def test_the_loss_is_pytorchs_with_smoothing_and_class_weights():
+    model, labels = nn.Linear(4, 3), torch.tensor([0, 0, 0, 0, 1, 2])
+    examples = Examples(torch.randn(6, 4), labels)
+    logits = model(examples.inputs)
+    for changes, options in [
+        ({"label_smoothing": 0.2}, {"label_smoothing": 0.2}),
+        ({"label_smoothing": 0, "class_weights": True}, {"weight": torch.tensor([0.25, 1, 1])}),
+    ]:
+        trainer = Trainer(model, examples, examples, 3, Recipe(**changes))
+        assert_close(trainer.loss(examples.inputs, labels, None), F.cross_entropy(logits, labels, **options))
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
+@pytest.mark.parametrize("optimizer", ["muon", "adamw"])
+def test_it_learns(optimizer, precision):
+    examples, model, dtypes = images(10), small_vit(depth=1), set()
+    model.head.register_forward_hook(
+        lambda head, _, logits: dtypes.add(logits.dtype) if head.training else None
+    )
+    recipe = Recipe(epochs=30, learning_rate=0.01, optimizer=optimizer, precision=precision)
+    assert Trainer(model, examples, examples, 5, recipe).fit()[-1].validation_accuracy == 1
+    assert dtypes == {{"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[precision]}
+
+
+def test_early_stopping_keeps_the_best_epoch():
+    train = Examples(torch.eye(2).repeat(4, 1), torch.arange(8) % 2)
+    contrary = Examples(train.inputs, 1 - train.labels)  # so every epoch is worse than the one before
+    trainer = Trainer(nn.Linear(2, 2), train, contrary, 2, Recipe(epochs=50, patience=3, learning_rate=0.1))
+    history = trainer.fit()
+    assert len(history) == 1 + 3
+    assert trainer.validate()[0] == history[0].validation_loss < history[-1].validation_loss
+
+
+@given(st.integers(1, 300), st.floats(0, 0.9))
+def test_the_schedule_rises_to_the_full_rate_and_then_falls(steps, warmup):
+    rates = [schedule(step, steps, warmup) for step in range(steps)]
+    peak = rates.index(1)
+    assert (
+        min(rates) > 0
+        and rates[: peak + 1] == sorted(rates[: peak + 1])
+        and rates[peak:] == sorted(rates[peak:])[::-1]
+    )
+
+
+def test_muon_is_pytorchs_muon():
+    ours = [nn.Parameter(torch.randn(shape)) for shape in [(24, 8), (8, 16), (24, 8)]]
+    start, theirs = copy.deepcopy(ours), copy.deepcopy(ours)
+    optimizers = Muon(ours, 0.1, 0.3), torch.optim.Muon(theirs, 0.1, 0.3, adjust_lr_fn="match_rms_adamw")
+    for _ in range(3):
+        for a, b in zip(ours, theirs):
+            a.grad = torch.randn_like(a)
+            b.grad = a.grad.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    for a, b, before in zip(ours, theirs, start):  # theirs works in bf16
+        assert (a - b).norm() < 0.02 * (b - before).norm()
+    values = torch.linalg.svdvals(orthogonalize(torch.randn(2, 30, 10)))
+    assert values.min() > 0.6 and values.max() < 1.25
+
+
+def test_every_parameter_has_one_optimiser_and_only_weights_decay():
+    model = small_vit(mlp="depthwise")
+    adamw, muon = make_optimizers(model, Recipe())
+    names = {parameter: name for name, parameter in model.named_parameters()}
+    decayed, undecayed, *matrices = (
+        [names[x] for x in group["params"]] for group in adamw.param_groups + muon.param_groups
+    )
+    assert sorted(sum(matrices, decayed + undecayed)) == sorted(names.values())
+    assert {"pos_embed", "cls_token", "norm.weight", "head.bias"} <= set(undecayed)
+    assert {"head.weight", "patch_embed.proj.weight", "blocks.0.mlp.depthwise.weight"} <= set(decayed)
+
+
+def test_scores_are_scikit_learns():
+    logits, labels = torch.randn(200, 4), torch.multinomial(torch.tensor([8.0, 4, 2, 1]), 200, True)
+    predicted = logits.argmax(dim=1)
+    assert score(logits, labels) == pytest.approx(
+        {
+            "images": 200,
+            "accuracy": metrics.accuracy_score(labels, predicted),
+            "balanced_accuracy": metrics.balanced_accuracy_score(labels, predicted),
+            "precision": metrics.precision_score(labels, predicted, average="macro"),
+            "recall": metrics.recall_score(labels, predicted, average="macro"),
+            "f1": metrics.f1_score(labels, predicted, average="macro"),
+            "auc": metrics.roc_auc_score(labels, logits.softmax(dim=1), multi_class="ovr"),
+        }
+    )
+
+
+def test_scores_when_classes_are_absent():
+    scores = score(torch.tensor([[1.0, 0, 0], [0, 1, 0]]), torch.tensor([0, 0]))
+    assert (scores["balanced_accuracy"], scores["recall"], scores["auc"]) == (0.5, 0.25, None)
+
+
+def test_only_a_recipe_named_for_its_data_flips_images():
+    assert [name for name, recipe in RECIPES.items() if recipe.flip] == ["cifar10-gpu"]

@@ -1,0 +1,234 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from filelock import FileLock
+from torch.testing import assert_close
+
+import vit
+from vit.training.recipes import RECIPES
+from vit.training.watcher import Watcher
+
+TINY = {"dim": 16, "depth": 2, "epochs": 4}
+TINY_OPTIONS = ["--set", "dim=16", "--set", "depth=2", "--epochs", "4"]
+SPLITS = [f"{split}/{colour}" for split in ("train", "test") for colour in ("red", "green", "blue")]
+
+
+@pytest.fixture
+def no_plots(monkeypatch):
+    monkeypatch.setattr("vit.training.run.plot_run", lambda *arguments: None)
+
+
+class StopAfter(Watcher):
+    """Presses Ctrl-C after this many training steps."""
+
+    def __init__(self, steps):
+        self.left = steps
+
+    def stage(self, description, total):
+        def advance(count=1):
+            self.left -= description == "Training"
+            if self.left == 0:
+                raise KeyboardInterrupt
+
+        return advance
+
+
+def assert_same_weights(first, second):
+    assert_close(vit.load(first).state_dict(), vit.load(second).state_dict(), rtol=0, atol=0)
+
+
+def test_train_then_predict_and_evaluate(run_vit, class_folders, tmp_path):
+    data, out = class_folders(SPLITS), tmp_path / "run"
+    run = run_vit("train", data, "--out", out, "--epochs", 8, "--json")
+    report = run.json()
+    assert run.status == 0 and f"Recipe {report['recipe']}" in run.err
+    assert report["validation"]["accuracy"] == report["test"]["balanced_accuracy"] == 1
+    assert json.loads((out / "metrics.json").read_text()) == report
+    assert {path.name for path in out.glob("*.png")} == {"curves.png", "confusion.png", "mistakes.png"}
+
+    assert run_vit("evaluate", data, "--model", out, "--json").json() == {"split": "test", **report["test"]}
+    assert "balanced accuracy" in run_vit("evaluate", data / "test", "--model", out).out
+    (row,) = run_vit("predict", data / "test/green/0.png", "--model", out, "--json").json()
+    assert row["predictions"][0]["label"] == "green"
+
+
+def test_digits_are_learned_offline(tmp_path, no_plots):
+    report = vit.train("digits", tmp_path, epochs=6)
+    assert report["validation"]["accuracy"] > 0.9 and "test" not in report
+    assert vit.evaluate("digits", tmp_path) == {"split": "validation", **report["validation"]}
+
+
+def test_hostile_class_names_stay_text(class_folders, tmp_path):
+    report = vit.train(class_folders(["$\\frac$", "猫 [b]"], count=4), tmp_path / "run", **TINY)
+    assert vit.load(tmp_path / "run").labels == ["$\\frac$", "猫 [b]"] and report["validation"]["images"] == 2
+
+
+def test_the_test_split_chooses_nothing(class_folders, tmp_path, no_plots):
+    data = class_folders(SPLITS)
+    vit.train(data, tmp_path / "with", patience=1, **TINY)
+    shutil.rmtree(data / "test")
+    vit.train(data, tmp_path / "without", patience=1, **TINY)
+    assert_same_weights(tmp_path / "with", tmp_path / "without")
+
+
+@pytest.mark.skipif(torch.accelerator.is_available(), reason="bit for bit is promised on the CPU")
+@pytest.mark.parametrize("stop_after", [1, 7], ids=["in the first epoch", "in the third"])
+@pytest.mark.parametrize(
+    "settings",
+    [{"dropout": 0.1, "drop_path": 0.1, "cutmix": 0.5, "patience": 3}, {"model": "cnn", "precision": "fp16"}],
+)
+def test_resume_is_bit_for_bit(settings, stop_after, class_folders, tmp_path, monkeypatch, no_plots):
+    monkeypatch.setattr("vit.data.examples.RESIDENT_BYTES", 0)  # through the decoding threads
+    data = class_folders()
+    whole = vit.train(data, tmp_path / "whole", **TINY, **settings)
+    with pytest.raises(KeyboardInterrupt):
+        vit.train(data, tmp_path / "halves", watcher=StopAfter(stop_after), **TINY, **settings)
+    resumed = vit.train(data, tmp_path / "halves", resume=True)
+    assert_same_weights(tmp_path / "whole", tmp_path / "halves")
+    assert [epoch["train_loss"] for epoch in resumed["history"]] == [
+        epoch["train_loss"] for epoch in whole["history"]
+    ]
+
+
+def test_a_killed_process_can_be_resumed(run_vit, class_folders, tmp_path, no_plots):
+    arguments = ["train", str(class_folders()), "--out", str(tmp_path / "run"), *TINY_OPTIONS[:-1], "30"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "vit", *arguments], stderr=subprocess.PIPE, text=True
+    ) as process:
+        next(line for line in process.stderr if line.startswith("epoch 2/"))
+        process.kill()
+    assert vit.load(tmp_path / "run").labels == ["blue", "green", "red"]
+    run = run_vit(*arguments, "--resume", "--json")
+    assert "Resuming after epoch" in run.err and len(run.json()["history"]) == 30
+    assert len(list((tmp_path / "run").glob("*.safetensors"))) == 2  # the model and the checkpoint
+
+
+def test_a_full_disk_leaves_the_last_checkpoint(class_folders, tmp_path, monkeypatch, no_plots):
+    data, out = class_folders(), tmp_path / "run"
+    vit.train(data, out, **TINY)
+    before = (out / "checkpoint.safetensors").read_bytes()
+
+    def full(tensors, path, metadata):
+        Path(path).write_bytes(b"half a file")
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr("vit.files.save_file", full)
+        vit.train(data, out, resume=True, epochs=6)
+    assert (out / "checkpoint.safetensors").read_bytes() == before
+    assert len(vit.train(data, out, resume=True)["history"]) == 6
+
+
+def test_nothing_is_overwritten(class_folders, tmp_path, no_plots):
+    data, out = class_folders(), tmp_path / "run"
+    vit.train(data, out, **TINY)
+    before = {path: path.read_bytes() for path in out.glob("[!.]*")}
+    for folder, options, cause in [
+        (out, {}, "--resume"),
+        (data, {"resume": True}, "not empty"),
+        (out, {"resume": True, "seed": 5}, "seed 5"),
+        (out, {"resume": True, "dim": 32}, "dim 32"),
+        (out, {"resume": True, "epochs": 2}, "planned for 4"),
+    ]:
+        with pytest.raises((FileExistsError, ValueError), match=cause):
+            vit.train(data, folder, **options)
+    with FileLock(out / ".lock"), pytest.raises(FileExistsError, match="in use"):
+        vit.train(data, out, resume=True)
+    (data / "red/0.png").unlink()
+    with pytest.raises(ValueError, match="not those that this run started with"):
+        vit.train(data, out, resume=True)
+    assert {path: path.read_bytes() for path in out.glob("[!.]*")} == before
+
+
+@pytest.mark.parametrize("freeze", [True, False])
+def test_fine_tuning(freeze, class_folders, model_folder, tmp_path, no_plots):
+    settings = {"learning_rate": 0.01, "image_size": 8, "epochs": 20}
+    report = vit.train(
+        class_folders(["red", "blue"]), tmp_path / "run", model=model_folder, freeze=freeze, **settings
+    )
+    before, after = vit.load(model_folder), vit.load(tmp_path / "run")
+    assert (report["recipe"], report["validation"]["accuracy"]) == ("freeze" if freeze else "finetune", 1)
+    assert (after.labels, after.preprocessing.size) == (["blue", "red"], (8, 8))
+    assert torch.equal(before.blocks[0].attn.qkv.weight, after.blocks[0].attn.qkv.weight) == freeze
+    assert vit.evaluate(tmp_path / "data", tmp_path / "run")["accuracy"] == 1
+
+
+@pytest.mark.parametrize("name", [name for name, recipe in RECIPES.items() if recipe.architecture])
+def test_every_recipe_runs(name, class_folders, tmp_path, no_plots):
+    report = vit.train(class_folders(count=4), tmp_path / "run", recipe=name, epochs=1, compile=False)
+    assert report["recipe"] == name and report["history"][0]["train_loss"] < 3
+
+
+@pytest.mark.parametrize(
+    "options, cause",
+    [
+        ("--recipe best", "mnist-cpu"),
+        ("--recipe finetune", "--model"),
+        ("--freeze", "needs --model"),
+        ("--epochs 0", "epochs"),
+        ("--seed -1", "seed"),
+        ("--set colour=red", "no setting colour"),
+        ("--set learning_rate=fast", "learning_rate"),
+        ("--set flip", "NAME=VALUE"),
+        ("--set seed=1", "option of its own"),
+        ("--model resnet18", "resnet18"),
+    ],
+)
+def test_bad_options_get_one_line_and_leave_no_folder(options, cause, run_vit, class_folders, tmp_path):
+    run = run_vit("train", class_folders(count=2), "--out", tmp_path / "run", *options.split())
+    assert run.status == 1 and len(run.err.splitlines()) == 1 and cause in run.err
+    assert not (tmp_path / "run").exists()
+
+
+def test_bad_images_are_listed_before_training(run_vit, class_folders, tmp_path):
+    data = class_folders()
+    for name in ("red/3.png", "blue/11.png"):
+        (data / name).write_text("oops")
+    run = run_vit("train", data, "--out", tmp_path / "run")
+    assert run.status == 1 and "3.png" in run.err and "11.png" in run.err and not (tmp_path / "run").exists()
+
+
+def test_a_diverging_run_stops_with_advice(run_vit, class_folders, tmp_path):
+    run = run_vit("train", class_folders(), "--out", tmp_path / "run", "--set", "learning_rate=1e30")
+    assert run.status == 1 and "lower rate" in run.err
+    assert not (tmp_path / "run/config.json").exists()
+
+
+def test_two_processes_train_and_evaluate_as_one(class_folders, tmp_path, monkeypatch, no_plots):
+    data = class_folders(SPLITS, count=11)  # 33 test images, and batches of 9: neither splits evenly
+    options = [
+        *TINY_OPTIONS,
+        "--set",
+        "batch_size=9",
+        "--set",
+        "cutmix=0.5",
+        "--set",
+        "accumulate=2",
+        "--json",
+    ]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+    monkeypatch.setattr("vit.training.distributed.default_device", lambda: torch.device("cpu"))
+    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
+    torchrun += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    command = [sys.executable, *torchrun, "-m", "vit", "train", data, "--out", tmp_path / "two", *options]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+
+    two, one = json.loads(done.stdout), vit.train(data, tmp_path / "one", batch_size=9, cutmix=0.5, **TINY)
+    assert two["test"] == pytest.approx(one["test"]) and two["test"]["images"] == 33
+    for a, b in zip(two["history"], one["history"], strict=True):
+        assert (a["train_loss"], a["validation_loss"]) == pytest.approx(
+            (b["train_loss"], b["validation_loss"]), 1e-4
+        )
+    # The keys' bias has no effect, so its gradient is rounding noise, which Adam scales up.
+    weights = [
+        {n: x for n, x in vit.load(tmp_path / f).state_dict().items() if "qkv.bias" not in n}
+        for f in ("one", "two")
+    ]
+    assert_close(*weights, rtol=1e-4, atol=1e-5)

@@ -1,0 +1,59 @@
+"""Augmentation of a whole batch at once, on the device where it lies.
+
+Nothing here draws random numbers. Each image brings its own row of `dice`, and images are mixed
+only in neighbouring pairs, so a batch gives the same result whole or cut up among several GPUs.
+"""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+DICE = 13  # uniform numbers in [0, 1) for each image
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    warp: float = 0.0  # the most that each entry of the 2×2 matrix moves: zoom, rotation and shear
+    shift: float = 0.0  # the largest move, as a share of the side
+    flip: bool = False  # mirror half of the images; wrong for text, and whenever left and right matter
+    light: float = 0.0  # the largest relative change in brightness and in contrast
+    mixup: float = 0.0  # the share of images that are blended with another
+    cutmix: float = 0.0  # the share of images that get a rectangle from another
+
+
+def augment(pixels: Tensor, targets: Tensor, dice: Tensor, how: Augmentation) -> tuple[Tensor, Tensor]:
+    """Pixels (batch, channels, height, width) from 0 to 255, and class probabilities (batch, classes)."""
+    geometry, light, mixing = dice.split([7, 2, 4], dim=1)
+    if how.warp or how.shift or how.flip:
+        pixels = _move(pixels, geometry * 2 - 1, how)
+    if how.light:
+        brightness, contrast = (1 + how.light * (light * 2 - 1)).T[..., None, None, None]
+        mean = pixels.mean(dim=(1, 2, 3), keepdim=True)
+        pixels = ((pixels - mean) * contrast + mean * brightness).clamp(0, 255)
+    if how.mixup or how.cutmix:
+        pixels, targets = _mix(pixels, targets, mixing, how)
+    return pixels, targets
+
+
+def _move(pixels: Tensor, dice: Tensor, how: Augmentation) -> Tensor:
+    """One affine map for each image. Coordinates run from -1 to 1, so the side is 2 long."""
+    matrix = torch.eye(2, device=pixels.device) + how.warp * dice[:, :4].reshape(-1, 2, 2)
+    affine = torch.cat([matrix, 2 * how.shift * dice[:, 4:6, None]], dim=2)  # (batch, 2, 3)
+    if how.flip:
+        affine[:, 0] *= torch.where(dice[:, 6:] < 0, -1.0, 1.0)
+    grid = F.affine_grid(affine, list(pixels.shape), align_corners=False)
+    return F.grid_sample(pixels, grid, padding_mode="border", align_corners=False)
+
+
+def _mix(pixels: Tensor, targets: Tensor, dice: Tensor, how: Augmentation) -> tuple[Tensor, Tensor]:
+    """Mixup and CutMix are one operation: take a share of each pixel, and of the label, from a partner."""
+    choice, amount, y, x = dice.T[..., None, None, None]  # each (batch, 1, 1, 1)
+    rows, columns = ((torch.arange(side, device=pixels.device) + 0.5) / side for side in pixels.shape[2:])
+    reach = amount.sqrt() / 2
+    rectangle = ((rows[:, None] - y).abs() < reach) & ((columns - x).abs() < reach)
+    share = torch.where(choice < how.cutmix, rectangle, amount * (choice < how.cutmix + how.mixup))
+
+    partner = (torch.arange(len(pixels), device=pixels.device) ^ 1).clamp(max=len(pixels) - 1)  # 0↔1, 2↔3, …
+    return pixels.lerp(pixels[partner], share), targets.lerp(targets[partner], share.mean(dim=(2, 3)))

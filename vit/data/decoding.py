@@ -1,0 +1,38 @@
+"""Many images at once: decoded on a few threads, one batch ahead of whoever uses them."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from torch import Tensor
+
+from vit.data.images import ImageError, load_image
+from vit.model import Preprocessing
+
+THREADS = 4  # each holds one photo at its full size
+
+Decoded = tuple[Any, Tensor | ImageError]
+
+
+def as_image(item: str | np.ndarray) -> Image.Image:
+    """A file's name, or the pixels themselves."""
+    return Image.fromarray(item) if isinstance(item, np.ndarray) else load_image(item)
+
+
+def decode_batches(batches: Iterable[Iterable[Any]], preprocessing: Preprocessing) -> Iterator[list[Decoded]]:
+    """For each batch, its items paired with their resized bytes or with what is wrong with them."""
+
+    def decode(item: Any) -> Decoded:
+        try:
+            return item, preprocessing.pixels(as_image(item))
+        except ImageError as error:
+            return item, ImageError(str(error))  # without the traceback, which holds on to the photo
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        started = (pool.map(decode, batch) for batch in batches)
+        current = next(started, None)
+        while current is not None:
+            decoded, current = list(current), next(started, None)
+            yield decoded

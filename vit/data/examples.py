@@ -1,0 +1,112 @@
+"""What the training loop reads: inputs by index, with their class numbers."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import torch
+from einops import rearrange
+from torch import Tensor
+
+from vit.data.dataset import DataError, Split, Splits
+from vit.data.decoding import decode_batches
+from vit.data.images import ImageError
+from vit.model import Preprocessing
+
+# A data set up to this size, once resized, lives on the device. A larger one is read again each epoch.
+RESIDENT_BYTES = 2**30
+
+
+class Examples:
+    """Inputs that are all in one tensor. With `preprocessing` they are images as bytes; without, vectors."""
+
+    def __init__(self, inputs: Tensor, labels: Tensor, preprocessing: Preprocessing | None = None) -> None:
+        self.inputs, self.labels, self.preprocessing = inputs, labels, preprocessing
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def batches(self, indices: Sequence[Tensor]) -> Iterator[Tensor]:
+        """The inputs for each tensor of indices, in turn."""
+        return (self.inputs[chosen] for chosen in indices)
+
+
+class StreamedExamples(Examples):
+    """Images that are decoded and resized when they are asked for."""
+
+    preprocessing: Preprocessing
+
+    def __init__(self, images: np.ndarray, labels: Tensor, preprocessing: Preprocessing) -> None:
+        self.images, self.labels, self.preprocessing = images, labels, preprocessing
+
+    def batches(self, indices: Sequence[Tensor]) -> Iterator[Tensor]:
+        for batch in decode_batches(
+            (self.images[chosen.cpu().numpy()] for chosen in indices), self.preprocessing
+        ):
+            pixels = []
+            for _, x in batch:
+                if isinstance(x, ImageError):  # it has changed since it was checked
+                    raise x
+                pixels.append(x)
+            yield torch.stack(pixels).to(self.labels.device)
+
+
+def load_examples(
+    splits: Splits, classes: list[str], preprocessing: Preprocessing, device: torch.device,
+    advance: Callable[[int], None] = lambda count: None,
+) -> dict[str, Examples]:  # fmt: skip
+    """Check every label and decode every file once, so that nothing can fail in the middle of training."""
+    number = {name: index for index, name in enumerate(classes)}
+    problems = [
+        f"{name} split: the class {label!r} is not one that the model is trained on"
+        for name, split in splits.items()
+        for label in split.classes()
+        if label not in number
+    ]
+    shape = (len(preprocessing.mean), *preprocessing.size)
+    resident = sum(map(len, splits.values())) * math.prod(shape) <= RESIDENT_BYTES
+
+    pixels = {
+        name: _read(split, preprocessing, resident, problems, advance) for name, split in splits.items()
+    }
+    if problems:
+        raise DataError(f"{len(problems)} bad images or labels: mend or remove them", problems)
+
+    examples = {}
+    for name, split in splits.items():
+        labels = torch.tensor([number[label] for label in split.labels], device=device)
+        if (kept := pixels[name]) is not None:
+            examples[name] = Examples(kept.to(device), labels, preprocessing)
+        else:
+            examples[name] = StreamedExamples(split.images, labels, preprocessing)
+    return examples
+
+
+def _read(
+    split: Split,
+    preprocessing: Preprocessing,
+    keep: bool,
+    problems: list[str],
+    advance: Callable[[int], None],
+) -> Tensor | None:
+    shape = (len(preprocessing.mean), *preprocessing.size)
+    if not split.on_disk:
+        arrays = torch.from_numpy(split.images.reshape(*split.images.shape[:3], -1))
+        arrays = rearrange(arrays, "n height width c -> n c height width")
+        ready = arrays.shape[1:] == shape and preprocessing.resize == preprocessing.size
+        if ready or not keep:
+            advance(len(split))
+            return arrays.contiguous() if keep else None
+
+    pixels = torch.empty(len(split), *shape, dtype=torch.uint8) if keep else None
+    starts = range(0, len(split), 64)
+    for start, batch in zip(
+        starts, decode_batches((split.images[at : at + 64] for at in starts), preprocessing)
+    ):
+        for index, (_, x) in enumerate(batch, start):
+            if isinstance(x, ImageError):
+                problems.append(str(x))
+            elif pixels is not None:
+                pixels[index] = x
+        advance(len(batch))
+    return pixels

@@ -1,0 +1,132 @@
+"""DATA -> splits: a name, a folder of class folders, a folder of idx files, or a table of paths and labels."""
+
+import gzip
+import os
+import re
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from vit.data.dataset import SPLIT_NAMES, DataError, Split, Splits
+from vit.data.images import SUFFIXES, find_images, is_hidden
+
+TORCHVISION_SETS = {"mnist": "MNIST", "fashion-mnist": "FashionMNIST", "cifar10": "CIFAR10"}
+NAMES = ("digits", *TORCHVISION_SETS)
+
+
+def open_data(data: str | os.PathLike[str], label_column: str | None = None) -> Splits:
+    """Find the images and their labels. No image file is opened yet. A path that exists wins over a name."""
+    path = Path(data).expanduser()
+    if path.is_dir():
+        return _idx_files(path) or _folders(path)
+    if path.is_file():
+        from vit.data.image_table import read_image_table  # pandas is slow to import
+
+        return read_image_table(path, label_column)
+    name = os.fspath(data).lower()
+    if name == "digits":
+        return _digits()
+    if name in TORCHVISION_SETS:
+        return _torchvision(name)
+    raise ValueError(f"{data}: no such file or folder, and not one of {', '.join(NAMES)}")
+
+
+def _digits() -> Splits:
+    from sklearn.datasets import load_digits
+
+    digits = load_digits()
+    return {"train": Split.of_arrays((digits.images * 255 / 16).round().astype(np.uint8), digits.target)}
+
+
+def _torchvision(name: str) -> Splits:
+    from torch.hub import get_dir
+    from torchvision import datasets
+
+    splits = {}
+    for split in ("train", "test"):
+        try:
+            loaded = getattr(datasets, TORCHVISION_SETS[name])(
+                Path(get_dir(), "data"), split == "train", download=True
+            )
+        except (RuntimeError, OSError) as error:
+            raise ValueError(
+                f"cannot download {name}. Offline, use `digits` or a folder of your own"
+            ) from error
+        names = None if name == "mnist" else loaded.classes
+        splits[split] = Split.of_arrays(np.asarray(loaded.data), np.asarray(loaded.targets).tolist(), names)
+    return splits
+
+
+def _visible(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not is_hidden(path.name))
+
+
+def _folders(root: Path) -> Splits:
+    folders = [path for path in _visible(root) if path.is_dir()]
+    # A class may be called "train" too. A split is told from it by holding folders and no images.
+    parts = [path for path in folders if path.name.lower() in SPLIT_NAMES and _holds_folders(path)]
+    if not parts:
+        if len(folders) == 1 and _holds_folders(folders[0]):  # as left by unpacking an archive
+            return _folders(folders[0])
+        if len(folders) > 1 and all(path.name.lower() in SPLIT_NAMES for path in folders):
+            raise ValueError(f"{folders[0]} must hold one folder for each class")
+        return {"train": _class_folders(root)}
+
+    splits: Splits = {}
+    for path in folders:
+        name = SPLIT_NAMES.get(path.name.lower())
+        if name in splits or (name is None and any(find_images(path))):
+            raise ValueError(f"{path} has images, but is not the one train, val or test folder")
+        if name is not None:
+            splits[name] = _class_folders(path)
+    return splits
+
+
+def _holds_folders(folder: Path) -> bool:
+    inside = _visible(folder)
+    return any(path.is_dir() for path in inside) and not any(
+        path.suffix.lower() in SUFFIXES for path in inside
+    )
+
+
+def _class_folders(root: Path) -> Split:
+    found = [
+        (path, folder.name) for folder in _visible(root) if folder.is_dir() for path in find_images(folder)
+    ]
+    if not found:
+        raise ValueError(f"{root} must hold one folder of images for each class")
+    if loose := [path for path in _visible(root) if path.is_file() and path.suffix.lower() in SUFFIXES]:
+        raise DataError("some images have no class", [f"{path}: not inside a class folder" for path in loose])
+    return Split.of_files(*zip(*found))
+
+
+def _idx_files(folder: Path) -> Splits:
+    """MNIST's format: train-images-idx3-ubyte and its three companions, gzipped or not."""
+    files = {}
+    for path in _visible(folder):
+        match = re.search(r"(train|t10k|test)-(images|labels)[-.]idx\d-ubyte(\.gz)?$", path.name.lower())
+        if match and path.is_file():
+            files["train" if match[1] == "train" else "test", match[2]] = path
+
+    splits = {}
+    for split in dict.fromkeys(split for split, _ in files):
+        if (split, "images") not in files or (split, "labels") not in files:
+            raise ValueError(f"{folder} needs both an images and a labels idx file for its {split} split")
+        images, labels = _read_idx(files[split, "images"], 3), _read_idx(files[split, "labels"], 1)
+        if len(images) != len(labels) or not len(images):
+            raise ValueError(f"{folder} has {len(images)} {split} images and {len(labels)} labels")
+        splits[split] = Split.of_arrays(images, labels.tolist())
+    return splits
+
+
+def _read_idx(path: Path, dimensions: int) -> np.ndarray:
+    """Four bytes for the type, the size of each dimension as a big-endian integer, then the values."""
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            if file.read(4) != bytes([0, 0, 8, dimensions]):
+                raise ValueError("its first four bytes are wrong")
+            shape = np.frombuffer(file.read(4 * dimensions), ">u4")
+            return np.frombuffer(bytearray(file.read()), np.uint8).reshape(shape)
+    except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise ValueError(f"{path} is not a whole idx file of bytes: {error}") from error

@@ -1,0 +1,77 @@
+"""The one reader for tables, as people and spreadsheets really save them."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from zipfile import BadZipFile
+
+import pandas as pd
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+SEPARATORS = ",;\t|"
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    """Every cell as text without surrounding spaces, "" where it is blank. The index is the row number.
+
+    Empty rows, empty columns and any title above the header are left out.
+    """
+    cells = _read_cells(path).fillna("").map(str.strip)
+    cells.index += 1
+    filled = cells != ""
+    cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
+    if len(cells) < 2 or cells.shape[1] < 2:
+        raise ValueError(f"{path} is not a table with a header, rows and two or more columns")
+
+    # A title is a cell or two. The header is the first row that spans the table.
+    widths = (cells != "").sum(axis=1)
+    header_row = (widths >= max(2, 0.6 * widths.median())).idxmax()
+    names, rows = cells.loc[header_row], cells[cells.index > header_row]
+
+    named = names[names != ""]
+    if repeated := [name for name, count in Counter(named.str.casefold()).items() if count > 1]:
+        raise ValueError(f"{path}: the column {repeated[0]!r} appears twice in the header, row {header_row}")
+    beyond = (rows.loc[:, rows.columns > named.index[-1]] != "").any(axis=1)
+    if beyond.any():
+        raise ValueError(
+            f"{path}, row {beyond.idxmax()}: more cells than the header has. Is a comma unquoted?"
+        )
+    return rows[named.index].set_axis(list(named), axis=1)
+
+
+def _read_cells(path: Path) -> pd.DataFrame:
+    try:
+        if path.suffix.lower() == ".xlsx":
+            return pd.read_excel(path, header=None, dtype=str, keep_default_na=False)
+        text = path.read_text(encoding="utf-8-sig")
+        separator = max(SEPARATORS, key=lambda candidate: _regularity(text, candidate))
+        return pd.DataFrame(list(_rows(text, separator)), dtype=object)
+    except UnicodeDecodeError as error:
+        raise ValueError(f'{path} is not UTF-8 text: save it as "CSV UTF-8" or as .xlsx') from error
+    except (csv.Error, BadZipFile) as error:
+        raise ValueError(f"{path} cannot be read as a table: {error}") from error
+
+
+def _rows(text: str, separator: str) -> Iterator[list[str]]:
+    # pandas takes a table's width from its first line, which may be a title.
+    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+
+
+def _regularity(text: str, separator: str) -> tuple[int, int]:
+    """How many of the first rows this separator cuts into equally many cells, and into how many."""
+    widths = Counter(len(row) for row in islice(_rows(text, separator), 200) if len(row) > 1)
+    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+
+
+def find_column(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
+    """The columns with one of these names, whatever their letter case, spaces, dashes and underscores."""
+
+    def simple(name: str) -> str:
+        return re.sub(r"[\s_-]", "", name).casefold()
+
+    wanted = set(map(simple, names))
+    return [column for column in table.columns if simple(column) in wanted]

@@ -1,0 +1,8 @@
+"""Training and evaluation. In reading order:
+
+recipes.py      every setting of a run, and which recipe suits which data
+loop.py         the one training loop
+optimizers.py   AdamW, and Muon for the weight matrices
+metrics.py      from logits to accuracy, F1 and AUC
+run.py          `vit.train`: data and model in, a run folder out
+"""

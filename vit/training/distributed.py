@@ -1,0 +1,72 @@
+"""Several processes, as started by torchrun. Alone, a process is rank 0 of 1 and all this does nothing."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from vit.inference import default_device
+
+
+@contextmanager
+def join() -> Iterator[torch.device]:
+    """Meet the other processes, if torchrun started any, and give this one's device."""
+    device = default_device()
+    if "LOCAL_RANK" not in os.environ:
+        yield device
+        return
+    if device.type == "cuda":
+        torch.cuda.set_device(device := torch.device("cuda", int(os.environ["LOCAL_RANK"])))
+    else:
+        device = torch.device("cpu")
+    if active():  # the caller has a process group of its own
+        yield device
+        return
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield device
+    finally:
+        dist.destroy_process_group()
+
+
+def active() -> bool:
+    return dist.is_available() and dist.is_initialized()
+
+
+def rank() -> int:
+    return dist.get_rank() if active() else 0
+
+
+def world_size() -> int:
+    return dist.get_world_size() if active() else 1
+
+
+def add_up(x: Tensor) -> Tensor:
+    """The sum of every process's `x`, in place."""
+    if active():
+        dist.all_reduce(x)
+    return x
+
+
+def copy_from_first(x: Tensor) -> None:
+    if active():
+        dist.broadcast(x, src=0)
+
+
+def wait_for_all() -> None:
+    if active():
+        dist.barrier()
+
+
+@contextmanager
+def first_then_others() -> Iterator[None]:
+    """The first process on each machine does this before the others, so that a file is fetched once."""
+    first = os.environ.get("LOCAL_RANK", "0") == "0"
+    if not first:
+        wait_for_all()
+    yield
+    if first:
+        wait_for_all()

@@ -1,0 +1,42 @@
+"""A model's outputs for every example, each computed once however many processes share the work."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from vit.data.examples import Examples
+from vit.training import distributed
+
+PIXELS_PER_BATCH = 8 * 224 * 224
+
+
+def model_input(examples: Examples, inputs: Tensor) -> Tensor:
+    return examples.preprocessing.normalize(inputs.float()) if examples.preprocessing else inputs
+
+
+@torch.no_grad()
+def compute_outputs(
+    model: nn.Module, examples: Examples, function: Callable[[Tensor], Tensor] | None = None,
+    advance: Callable[[int], None] = lambda count: None,
+) -> Tensor:  # fmt: skip
+    """`function` (the model itself by default) of every example, in order and in fp32: (examples, outputs)."""
+    model.eval()
+    device = examples.labels.device
+    height, width = examples.preprocessing.size if examples.preprocessing else (1, 1)
+    batch_size = min(256, max(1, PIXELS_PER_BATCH // (height * width))) * (1 if device.type == "cpu" else 8)
+
+    # Each process fills its own rows and leaves the others zero, so their sum is the whole.
+    # One that has no row of its own still runs an example, to learn how wide the rows are.
+    own = torch.arange(len(examples), device=device)[distributed.rank() :: distributed.world_size()]
+    batches = own.split(batch_size) if len(own) else [own.new_zeros(1)]
+    outputs = None
+    for indices, inputs in zip(batches, examples.batches(batches)):
+        rows = (function or model)(model_input(examples, inputs)).float()
+        if outputs is None:
+            outputs = rows.new_zeros(len(examples), rows.shape[1])
+        if len(own):
+            outputs[indices] = rows
+        advance(len(indices) * distributed.world_size())
+    assert outputs is not None
+    return distributed.add_up(outputs)

@@ -1,0 +1,33 @@
+"""From logits to scores. All are fractions; all but accuracy weigh every class equally."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
+from torch import Tensor
+
+SCORES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "auc")
+
+
+def score(logits: Tensor, labels: Tensor) -> dict[str, Any]:
+    """Precision, recall and F1 average over the classes that occur or are predicted, as scikit-learn's do.
+
+    Balanced accuracy and AUC (one class against the rest) average over those that occur.
+    AUC is None when only one does.
+    """
+    if not logits.isfinite().all():
+        raise ValueError("the model's output is not finite: its weights are damaged")
+    truth, probabilities = labels.cpu().numpy(), logits.cpu().double().softmax(dim=1).numpy()
+    predicted = probabilities.argmax(axis=1)
+    precision, recall, f1, support = precision_recall_fscore_support(truth, predicted, zero_division=0)
+    present = np.unique(truth)
+    areas = [roc_auc_score(truth == index, probabilities[:, index]) for index in present if len(present) > 1]
+    return {
+        "images": len(truth),
+        "accuracy": float((predicted == truth).mean()),
+        "balanced_accuracy": float(recall[support > 0].mean()),
+        "precision": float(precision.mean()),
+        "recall": float(recall.mean()),
+        "f1": float(f1.mean()),
+        "auc": float(np.mean(areas)) if areas else None,
+    }

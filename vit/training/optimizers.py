@@ -1,0 +1,68 @@
+"""AdamW for most parameters, and optionally Muon for the weight matrices inside the blocks."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from vit.training.recipes import Recipe
+
+
+def make_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
+    matrices, decayed, others = [], [], []
+    for name, parameter in model.named_parameters():
+        if not parameter.requires_grad:
+            continue
+        if parameter.ndim < 2 or not name.endswith("weight"):  # biases, norms, positions, the class token
+            others.append(parameter)
+        elif recipe.optimizer == "muon" and name.startswith("blocks.") and parameter.shape[1] > 1:
+            matrices.append(parameter)
+        else:
+            decayed.append(parameter)
+
+    rate, decay = recipe.learning_rate, recipe.weight_decay
+    groups: list[dict] = [{"params": decayed, "weight_decay": decay}, {"params": others, "weight_decay": 0.0}]
+    adamw = torch.optim.AdamW(groups, rate, betas=(0.9, 0.98), fused=True)
+    return [adamw, Muon(matrices, rate, decay)] if matrices else [adamw]
+
+
+class Muon(torch.optim.Optimizer):
+    """Momentum, then orthogonalise the update, so that it is equally strong in every direction.
+
+    This is torch.optim.Muon's update with `adjust_lr_fn="match_rms_adamw"` (Jordan et al., 2024).
+    That one takes a matrix at a time and always in bf16. A ViT's blocks repeat four shapes, so
+    here equal shapes go through one batched product, in a dtype that the device is fast in.
+    """
+
+    def __init__(self, parameters: list[nn.Parameter], lr: float, weight_decay: float) -> None:
+        shapes = dict.fromkeys(parameter.shape for parameter in parameters)
+        groups = [{"params": [x for x in parameters if x.shape == shape]} for shape in shapes]
+        super().__init__(groups, {"lr": lr, "weight_decay": weight_decay, "momentum": 0.95})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            parameters, beta = group["params"], group["momentum"]
+            gradient = torch.stack([parameter.grad.flatten(1) for parameter in parameters])
+            state = self.state[parameters[0]]  # the first of a group keeps the momentum of all
+            if not state:
+                state["momentum"] = torch.zeros_like(gradient)
+            look_ahead = gradient.lerp(state["momentum"].lerp_(gradient, 1 - beta), beta)
+
+            updates = orthogonalize(look_ahead).to(gradient.dtype).reshape(-1, *parameters[0].shape)
+            size = 0.2 * max(gradient.shape[1:]) ** 0.5  # as large as AdamW's, so both take one learning rate
+            torch._foreach_mul_(parameters, 1 - group["lr"] * group["weight_decay"])
+            torch._foreach_add_(parameters, updates.unbind(), alpha=-group["lr"] * size)
+
+
+def orthogonalize(matrices: Tensor) -> Tensor:
+    """Push every singular value near 1, by five Newton-Schulz steps: (count, rows, columns)."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalize(matrices.mT).mT
+    x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
+    if x.is_cuda and torch.cuda.is_bf16_supported(including_emulation=False):
+        x = x.bfloat16()
+    for _ in range(5):  # each singular value s becomes 3.4445·s - 4.775·s³ + 2.0315·s⁵
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x

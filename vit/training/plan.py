@@ -1,0 +1,151 @@
+"""From what the user asked for to every setting of a run, and from those to a model."""
+
+import json
+import math
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from vit.checkpoints import load
+from vit.checkpoints.loading import is_architecture_name
+from vit.data.dataset import Split
+from vit.data.decoding import as_image
+from vit.data.images import ImageError
+from vit.files import write_text
+from vit.model import Classifier, ViTConfig
+from vit.training.recipes import RECIPES, Recipe, choose_recipe
+from vit.variants import build, named_config, override
+
+PLAN_VERSION = 1
+RECIPE_FIELDS = {field.name for field in fields(Recipe)} - {"architecture"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run's run.json. The recipe is written out in full, so resuming does not depend on today's recipes."""
+
+    model: str | None  # a checkpoint, the name of an architecture, or None for the recipe's own ViT
+    freeze: bool
+    seed: int
+    recipe_name: str
+    recipe: Recipe
+    fingerprints: dict[str, str]  # of the data's splits
+
+    @property
+    def pretrained(self) -> bool:
+        return self.model is not None and not is_architecture_name(self.model)
+
+    def write(self, path: Path) -> None:
+        write_text(path, json.dumps({"format_version": PLAN_VERSION, **asdict(self)}, indent=2))
+
+    @classmethod
+    def read(cls, path: Path) -> "Plan":
+        try:
+            stored = json.loads(path.read_bytes())
+            if stored.pop("format_version") > PLAN_VERSION:
+                raise ValueError("it is from a newer version: upgrade vit-from-scratch")
+            return cls(**stored | {"recipe": Recipe(**stored["recipe"])})
+        except (ValueError, KeyError, TypeError) as error:
+            raise ValueError(f"cannot read {path}: {error}") from error
+
+
+def new_plan(
+    train: Split, on_gpu: bool, fingerprints: dict[str, str], *,
+    model: str | None = None, recipe: str | None = None, seed: int = 0, freeze: bool = False, **settings: Any,
+) -> Plan:  # fmt: skip
+    """`settings` are fields of the recipe, or else of the model's config."""
+    if seed < 0:
+        raise ValueError(f"the seed must be 0 or more, not {seed}")
+    pretrained = model is not None and not is_architecture_name(model)
+    if freeze and not pretrained:
+        raise ValueError("--freeze keeps pretrained weights fixed, so it needs --model with a checkpoint")
+    side, grey = _survey(train)
+    name = recipe or ("freeze" if freeze else "finetune" if pretrained else choose_recipe(side, grey, on_gpu))
+    if name not in RECIPES:
+        raise ValueError(f"unknown recipe {name!r}: choose from {', '.join(RECIPES)}")
+    chosen = RECIPES[name].fitted(len(train))
+    if not (model or chosen.architecture):
+        raise ValueError(f"the recipe {name} has no model of its own: give one with --model")
+
+    architecture: dict[str, Any] = {}
+    if not pretrained:
+        architecture = _shrink(chosen.architecture, side) if chosen.architecture else {}
+        if model:  # A named ViT has sizes of its own. The CNN takes any, so it follows the recipe.
+            architecture = {"image_size": architecture.get("image_size", side)} if model == "cnn" else {}
+        architecture["channels"] = 1 if not train.on_disk and train.images.ndim == 3 else 3
+    architecture |= {key: value for key, value in settings.items() if key not in RECIPE_FIELDS}
+    changes = {key: value for key, value in settings.items() if key in RECIPE_FIELDS}
+    return Plan(
+        model, freeze, seed, name, replace(chosen, architecture=architecture, **changes), fingerprints
+    )
+
+
+def resumed_plan(plan: Plan, fingerprints: dict[str, str], **asked: Any) -> Plan:
+    """The stored plan, provided that nothing else is asked for now. Only the epochs may grow."""
+    if fingerprints != plan.fingerprints:
+        raise ValueError("cannot resume: the images or labels are not those that this run started with")
+    epochs = asked.pop("epochs", plan.recipe.epochs)
+    if epochs < plan.recipe.epochs:
+        raise ValueError(f"cannot resume with {epochs} epochs: this run was planned for {plan.recipe.epochs}")
+    stored = asdict(plan.recipe) | plan.recipe.architecture | asdict(plan) | {"recipe": plan.recipe_name}
+    for name, value in json.loads(json.dumps(asked)).items():
+        if stored.get(name) != value:
+            raise ValueError(f"cannot resume with {name} {value}: this run started with {stored.get(name)}")
+    return replace(plan, recipe=replace(plan.recipe, epochs=epochs))
+
+
+def _survey(split: Split) -> tuple[int, bool]:
+    """The usual longer side of the images, and whether they are grey, from a few across the set."""
+    sides, grey = [], True
+    for item in split.images[:: math.ceil(len(split) / 32)]:
+        try:
+            image = as_image(item)
+        except ImageError:
+            continue  # it is listed with the others when all files are checked
+        sides.append(max(image.size))
+        grey &= not np.ptp(np.asarray(image.convert("RGB").resize((16, 16))), axis=2).any()
+    return round(median(sides or [32])), grey
+
+
+def _shrink(architecture: dict[str, Any], side: int) -> dict[str, Any]:
+    """Smaller images than the recipe's get smaller patches, and as many of them."""
+    size, patch, overlap = (architecture[key] for key in ("image_size", "patch_size", "patch_overlap"))
+    smaller = min(patch, math.ceil(side * patch / size))
+    sizes = {"image_size": size // patch * smaller, "patch_size": smaller}
+    return architecture | sizes | {"patch_overlap": math.ceil(overlap * smaller / patch)}
+
+
+def new_model(plan: Plan, classes: list[str]) -> Classifier:
+    torch.manual_seed(plan.seed)
+    changes = plan.recipe.architecture | {"num_classes": len(classes)}
+    if plan.model is not None and plan.pretrained:
+        model = _adapt(load(plan.model), changes, classes)
+    else:
+        model = build(override(named_config(plan.model) if plan.model else ViTConfig(), changes))
+    model.labels = classes
+    return model
+
+
+def _adapt(pretrained: Classifier, changes: dict[str, Any], classes: list[str]) -> Classifier:
+    """The pretrained model with a head for these classes."""
+    size = changes.pop("image_size", None)  # the positions are resized as the model runs
+    if fixed := changes.keys() - {"num_classes", "dropout", "attention_dropout", "drop_path"}:
+        raise ValueError(f"{', '.join(sorted(fixed))} is not a setting that a pretrained model can change")
+    model = build(override(pretrained.config, changes))
+    weights = pretrained.state_dict()
+    if pretrained.labels != classes:
+        weights = {name: x for name, x in weights.items() if not name.startswith("head")}
+        for parameter in model.head.parameters():  # A random head would push noise into the good weights.
+            nn.init.zeros_(parameter)
+    model.load_state_dict(model.state_dict() | weights)
+    model.preprocessing = pretrained.preprocessing
+    if size is not None:
+        model.preprocessing = model.preprocessing.at_size(
+            override(model.config, {"image_size": size}).image_shape
+        )
+    return model

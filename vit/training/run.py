@@ -1,0 +1,214 @@
+"""`vit.train` and `vit.evaluate`: from DATA to a run folder, and from a model to its scores."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from vit.checkpoints import load, save
+from vit.data.dataset import SPLIT_NAMES, Splits, with_validation
+from vit.data.examples import Examples, load_examples
+from vit.data.images import is_hidden
+from vit.data.sources import open_data
+from vit.files import remove_drafts, write_text
+from vit.inference import default_device
+from vit.model import Classifier
+from vit.training import distributed
+from vit.training.checkpoint import restore_checkpoint, save_checkpoint
+from vit.training.evaluation import compute_outputs
+from vit.training.loop import Trainer
+from vit.training.metrics import score
+from vit.training.plan import Plan, new_model, new_plan, resumed_plan
+from vit.training.plots import plot_run
+from vit.training.watcher import Watcher
+
+PathLike = str | os.PathLike[str]
+PLAN, CHECKPOINT, METRICS = "run.json", "checkpoint.safetensors", "metrics.json"
+
+
+def train(
+    data: PathLike, out: PathLike, *, model: PathLike | None = None, recipe: str | None = None,
+    epochs: int | None = None, seed: int | None = None, freeze: bool = False, resume: bool = False,
+    label_column: str | None = None, watcher: Watcher | None = None, **settings: Any,
+) -> dict[str, Any]:  # fmt: skip
+    """Train on `data`, keep everything in the folder `out`, and return what its metrics.json holds.
+
+    `settings` change fields of the recipe or of the model's config: `learning_rate=1e-3, depth=6`.
+    """
+    began, out = time.perf_counter(), Path(out).expanduser()
+    asked: dict[str, Any] = {
+        "model": model and os.fspath(model),
+        "recipe": recipe,
+        "epochs": epochs,
+        "seed": seed,
+    }
+    asked = {name: value for name, value in (asked | {"freeze": freeze or None}).items() if value is not None}
+
+    with distributed.join() as device:
+        first = distributed.rank() == 0  # only it speaks and writes
+        watcher = watcher if watcher and first else Watcher()
+        resume = _has_run(out, resume)
+        with distributed.first_then_others():  # which may download
+            found = open_data(data, label_column)
+        splits, fingerprints = with_validation(found), _fingerprints(found)
+        classes = splits["train"].classes()
+        if len(classes) < 2:
+            raise ValueError(f"{data} has only the class {classes[0]!r}, and training needs two or more")
+
+        if resume:
+            plan = resumed_plan(Plan.read(out / PLAN), fingerprints, **asked, **settings)
+        else:
+            plan = new_plan(splits["train"], device.type == "cuda", fingerprints, **asked, **settings)
+        started = resume and (out / CHECKPOINT).exists()
+        classifier = (load(out) if started else new_model(plan, classes)).to(device)
+        watcher.note(_describe(plan, classifier, splits, device.type))
+
+        advance = watcher.stage("Reading images", sum(map(len, splits.values())))
+        examples = load_examples(splits, classes, classifier.preprocessing, device, advance)
+        if plan.freeze:  # The body no longer changes, so its features are computed once.
+            examples = {name: _features(classifier, part, watcher) for name, part in examples.items()}
+        learner = classifier.head if plan.freeze else classifier
+        trainer = Trainer(
+            learner, examples["train"], examples["validation"], len(classes), plan.recipe, plan.seed
+        )
+        if started:
+            restore_checkpoint(trainer, out / CHECKPOINT)
+            watcher.note(f"Resuming after epoch {len(trainer.history)}.")
+
+        distributed.wait_for_all()  # Everyone has seen the folder as it was before this run.
+        with _owning(out, resume) if first else nullcontext():
+            if first:
+                plan.write(out / PLAN)
+            setup_seconds = time.perf_counter() - began
+            _fit(trainer, classifier, plan, out if first else None, watcher)
+
+            # The test split is looked at here, once, when every choice has been made.
+            logits = {
+                name: compute_outputs(learner, part) for name, part in examples.items() if name != "train"
+            }
+            report = _report(plan, classifier, trainer, setup_seconds)
+            report |= {name: score(logits[name], examples[name].labels) for name in logits}
+            if first:
+                save(classifier, out)
+                write_text(out / METRICS, json.dumps(report, indent=2))
+                shown = "test" if "test" in logits else "validation"
+                plot_run(
+                    out, trainer.history, classes, shown, splits[shown], logits[shown], examples[shown].labels
+                )
+        distributed.wait_for_all()
+    return report
+
+
+def _fit(trainer: Trainer, classifier: Classifier, plan: Plan, out: Path | None, watcher: Watcher) -> None:
+    def after_epoch() -> None:
+        if out:  # The model first: a checkpoint is resumed into the model that lies beside it.
+            if not (plan.freeze and len(trainer.history) > 1):  # a frozen body is large, and its epochs short
+                save(classifier, out)
+            save_checkpoint(trainer, out / CHECKPOINT)
+        epoch = trainer.history[-1]
+        watcher.note(
+            f"epoch {len(trainer.history)}/{plan.recipe.epochs}: train loss {epoch.train_loss:.3f}, validation "
+            f"loss {epoch.validation_loss:.3f} and accuracy {epoch.validation_accuracy:.2%}, {epoch.seconds:.1f} s"
+        )
+
+    steps = (plan.recipe.epochs - len(trainer.history)) * trainer.steps_per_epoch
+    trainer.fit(after_epoch, watcher.stage("Training", steps))
+    if trainer.best_weights:
+        watcher.note(f"Keeping epoch {trainer.best_epoch() + 1}, which had the lowest validation loss.")
+
+
+def _has_run(out: Path, resume: bool) -> bool:
+    """Whether there is a run to continue. A folder that holds anything else is refused."""
+    if (out / PLAN).exists():
+        if not resume:
+            raise FileExistsError(
+                f"{out} already holds a run: continue it with --resume, or choose another folder"
+            )
+        return True
+    if out.exists() and not all(is_hidden(path.name) for path in out.iterdir()):
+        raise FileExistsError(f"{out} is not empty and holds no run: choose another folder")
+    return False
+
+
+@contextmanager
+def _owning(out: Path, resume: bool) -> Iterator[None]:
+    """Keep a second command out of the folder. The system frees the lock however this one ends."""
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(out / ".lock", timeout=0):
+            _has_run(out, resume)
+            remove_drafts(out)
+            yield
+    except Timeout as error:
+        raise FileExistsError(f"{out} is in use by a run that is still going") from error
+
+
+def _fingerprints(splits: Splits) -> dict[str, str]:
+    return {name: split.fingerprint() for name, split in splits.items()}
+
+
+def _features(classifier: Classifier, images: Examples, watcher: Watcher) -> Examples:
+    advance = watcher.stage("Computing features", len(images))
+    return Examples(compute_outputs(classifier, images, classifier.features, advance), images.labels)
+
+
+def _parameters(model: Classifier) -> int:
+    return sum(parameter.numel() for parameter in model.parameters())
+
+
+def _describe(plan: Plan, model: Classifier, splits: Splits, device: str) -> str:
+    counts = ", ".join(f"{len(split):,} {name}" for name, split in splits.items())
+    height, width = model.preprocessing.size
+    return (
+        f"Recipe {plan.recipe_name}: {plan.model or 'a ViT from scratch'}, {_parameters(model):,} parameters, "
+        f"{height}×{width} px, {plan.recipe.epochs} epochs on {device}. {len(model.labels)} classes; {counts} images."
+    )
+
+
+def _report(plan: Plan, model: Classifier, trainer: Trainer, setup_seconds: float) -> dict[str, Any]:
+    training = sum(epoch.seconds for epoch in trainer.history)
+    return {
+        "recipe": plan.recipe_name,
+        "parameters": _parameters(model),
+        "seconds": {"setup": setup_seconds, "training": training, "first_step": trainer.first_step_seconds},
+        "history": [epoch._asdict() for epoch in trainer.history],
+    }
+
+
+def evaluate(
+    data: PathLike, model: PathLike, *, split: str | None = None, label_column: str | None = None,
+    watcher: Watcher | None = None,
+) -> dict[str, Any]:  # fmt: skip
+    """The scores of a saved model on the test split, else the validation split, else all of `data`.
+
+    If `data` is what the model's run trained on, the images that it learned from are left out.
+    """
+    watcher = watcher or Watcher()
+    splits = open_data(data, label_column)
+    plan = Path(model).expanduser() / PLAN
+    if plan.is_file() and Plan.read(plan).fingerprints == _fingerprints(splits):
+        splits = with_validation(splits)
+    name = (
+        SPLIT_NAMES.get(split.lower(), split)
+        if split
+        else min(splits, key=["test", "validation", "train"].index)
+    )
+    if name not in splits:
+        raise ValueError(f"{data} has no {name} split, only {' and '.join(splits)}")
+
+    device = default_device()
+    classifier = load(model).to(device)
+    if not classifier.labels:
+        raise ValueError(f"{model} has no classification head: train one with `vit train --model --freeze`")
+    chosen = splits[name]
+    advance = watcher.stage("Reading images", len(chosen))
+    examples = load_examples({name: chosen}, classifier.labels, classifier.preprocessing, device, advance)[
+        name
+    ]
+    logits = compute_outputs(classifier.float(), examples, advance=watcher.stage("Evaluating", len(chosen)))
+    return {"split": "all" if list(splits) == ["train"] else name, **score(logits, examples.labels)}

@@ -1,0 +1,14 @@
+"""How a long job tells its caller where it is."""
+
+from collections.abc import Callable
+
+
+class Watcher:
+    """Hears nothing. The command line has a subclass that prints."""
+
+    def note(self, text: str) -> None:
+        pass
+
+    def stage(self, description: str, total: int) -> Callable[..., None]:
+        """A new piece of work begins. Call the result with how much more of it is done (1 by default)."""
+        return lambda count=1: None

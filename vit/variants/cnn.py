@@ -1,0 +1,60 @@
+"""A small convolutional network, to hold the ViT against.
+
+It is built knowing what a ViT must learn from data: that neighbouring pixels belong together,
+and that an edge is an edge wherever it lies.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from vit.model import Classifier
+from vit.model.checks import check_at_least
+from vit.model.classifier import linear_head
+from vit.model.recorder import SILENT, Recorder
+
+
+@dataclass(frozen=True)
+class CNNConfig:
+    image_size: int = 32
+    channels: int = 3
+    dim: int = 24  # the first stage's width; each later stage doubles it and halves the image
+    depth: int = 3  # how many stages
+    num_classes: int = 10
+
+    @property
+    def image_shape(self) -> tuple[int, int]:
+        return self.image_size, self.image_size
+
+    def __post_init__(self) -> None:
+        check_at_least(1, self, "image_size", "channels", "dim", "depth")
+        check_at_least(0, self, "num_classes")
+
+
+def convolution(in_channels: int, out_channels: int, stride: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(in_channels, out_channels, 3, stride, padding=1, bias=False),
+        nn.BatchNorm2d(out_channels),
+        nn.ReLU(inplace=True),
+    )
+
+
+class CNN(Classifier):
+    def __init__(self, config: CNNConfig) -> None:
+        super().__init__(config)
+        widths = [config.dim * 2**stage for stage in range(config.depth)]
+        self.stem = convolution(config.channels, config.dim, stride=2)
+        self.blocks = nn.ModuleList([convolution(config.dim, config.dim, stride=1)])
+        for narrow, wide in pairwise(widths):
+            self.blocks.append(convolution(narrow, wide, stride=2) + convolution(wide, wide, stride=1))
+        self.head = linear_head(widths[-1], config.num_classes)
+
+    def features(self, images: Tensor, record: Recorder = SILENT) -> Tensor:  # (batch, 3, 32, 32)
+        x = record(
+            "stem", self.stem(images.contiguous(memory_format=torch.channels_last))
+        )  # (batch, 24, 16, 16)
+        for index, block in enumerate(self.blocks):
+            x = record(f"stage{index}", block(x))  # … (batch, 96, 4, 4)
+        return record("features", x.mean(dim=(2, 3)))  # (batch, 96)
