@@ -34,6 +34,7 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def fresh_torch():
     torch.set_float32_matmul_precision("highest")
+    torch.backends.cudnn.allow_tf32, torch.backends.cudnn.deterministic = False, True
     torch.manual_seed(0)
 
 

@@ -24,7 +24,7 @@ class Result(NamedTuple):
 
 
 def default_device() -> torch.device:
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def predict(

@@ -89,6 +89,8 @@ def _attend(
         return FusedAttention.apply(mask, scale, q, k, v).transpose(1, 2)
     if mask is not None:
         mask = torch.atleast_2d(mask.to(q.dtype) if mask.is_floating_point() else mask)
+        if mask.shape[-1] == 1:  # on a GPU, SDPA cannot broadcast along the keys
+            mask = mask.repeat_interleave(k.shape[-2], dim=-1)
     return F.scaled_dot_product_attention(q, k, v, mask, dropout_p, scale=scale)
 
 

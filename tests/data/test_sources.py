@@ -47,6 +47,8 @@ def test_a_folder_around_the_data_set_is_looked_through(class_folders):
         (["train/a", "holdout/a"], "holdout"),
         (["train/a", "test"], "test must hold one folder"),
         (["train", "test"], "one folder for each class"),
+        (["training_set/a", "test_set/a"], "looks like part of a split"),
+        (["a/train", "a/test", "b/train", "b/test"], "looks like part of a split"),
     ],
 )
 def test_unclear_layouts_are_named(names, cause, class_folders):
@@ -87,6 +89,23 @@ def test_validation_is_a_stratified_part_of_train(counts):
     assert splits["train"].classes() == whole.classes()
     for index, count in enumerate(counts):
         assert abs(sum(splits["validation"].labels == str(index)) - 0.2 * count) < 1
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 9)), min_size=1, max_size=60))
+def test_no_patient_is_on_both_sides(rows):
+    whole = Split(np.arange(len(rows)), *np.array(rows, dtype=object).T)
+    rest, taken = whole.divide(0.3)
+    assert not set(rest.groups) & set(taken.groups)
+    assert len(rest) + len(taken) == len(whole) and rest.classes() == whole.classes()
+
+
+def test_a_tables_patient_column_is_used(class_folders):
+    path = class_folders("ab", count=10) / "labels.csv"
+    path.write_text(
+        "file,Patient ID,kind\n" + "".join(f"{x}/{n}.png,P{n},{x}\n" for x in "ab" for n in range(10))
+    )
+    names = [Path(image).name for image in with_validation(open_data(path))["validation"].images]
+    assert len(names) == 4 and len(set(names)) == 2
 
 
 def write_idx(path, array):
@@ -177,6 +196,7 @@ def test_a_spreadsheet_with_splits(class_folders):
         (b"path,label\na/0.png,x\n\nc/0.png,x\na/1.png,\n", "(?s)row 4: no such file.*row 5: no label"),
         (b"path,label\na/0.png,cat\na/1.png,Cat\n", "row 3: 'Cat' and 'cat'"),
         (b"path,label,split\na/0.png,x,train\n./a/0.png,x,test\n", "row 3.*another label or split"),
+        (b"path,label,usage,patient\na/0.png,x,train,7\na/1.png,x,test,7.0\n", "row 3: 7 is in two splits"),
         (b"path,label,split\na/0.png,x,later\n", "row 2.*'later'"),
     ],
 )

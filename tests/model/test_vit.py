@@ -129,7 +129,7 @@ def test_half_precision(backend, device):
     "changes, cause",
     [
         ({"image_size": 100}, "multiple of patch_size"),
-        ({"image_size": 0}, "multiple of patch_size"),
+        ({"image_size": 0}, "above 0"),
         ({"heads": 5}, "5 heads"),
         ({"depth": 0}, "depth"),
         ({"patch_size": 0}, "patch_size"),

@@ -13,8 +13,8 @@ import vit
 from vit.training.recipes import RECIPES
 from vit.training.watcher import Watcher
 
-TINY = {"dim": 16, "depth": 2, "epochs": 4}
-TINY_OPTIONS = ["--set", "dim=16", "--set", "depth=2", "--epochs", "4"]
+TINY = {"dim": 24, "depth": 2, "epochs": 4}
+TINY_OPTIONS = ["--set", "dim=24", "--set", "depth=2", "--epochs", "4"]
 SPLITS = [f"{split}/{colour}" for split in ("train", "test") for colour in ("red", "green", "blue")]
 
 
@@ -63,6 +63,36 @@ def test_digits_are_learned_offline(tmp_path, no_plots):
     assert vit.evaluate("digits", tmp_path) == {"split": "validation", **report["validation"]}
 
 
+def test_evaluate_leaves_out_what_the_run_learned_from(class_folders, tmp_path, no_plots):
+    data, out = class_folders(count=10), tmp_path / "run"
+    vit.train(data, out, **TINY)
+    (data / "red/0.png").rename(data / "red/renamed.png")
+    class_folders(["new/red"], count=3, root="other").joinpath("new/red").rename(data / "red/new")
+    scores = vit.evaluate(data, out)
+    assert (scores["split"], scores["images"]) == ("unseen", 6 + 3)
+    assert vit.evaluate(data, out, split="train")["images"] == 30 + 3
+
+
+def test_a_finished_model_is_not_trained_over(class_folders, tmp_path, no_plots):
+    data, out = class_folders(), tmp_path / "run"
+    vit.train(data, out, **TINY)
+    (out / "checkpoint.safetensors").unlink()
+    with pytest.raises(FileExistsError, match="to resume from"):
+        vit.train(data, out, resume=True, epochs=9)
+
+
+def test_a_frozen_run_resumes_and_shows_no_half_trained_model(
+    class_folders, model_folder, tmp_path, no_plots
+):
+    data, options = class_folders(), {"model": model_folder, "freeze": True, "epochs": 4}
+    vit.train(data, tmp_path / "whole", **options)
+    with pytest.raises(KeyboardInterrupt):
+        vit.train(data, tmp_path / "halves", watcher=StopAfter(7), **options)
+    assert not (tmp_path / "halves/config.json").exists()
+    vit.train(data, tmp_path / "halves", resume=True)
+    assert_same_weights(tmp_path / "whole", tmp_path / "halves")
+
+
 def test_hostile_class_names_stay_text(class_folders, tmp_path):
     report = vit.train(class_folders(["$\\frac$", "猫 [b]"], count=4), tmp_path / "run", **TINY)
     assert vit.load(tmp_path / "run").labels == ["$\\frac$", "猫 [b]"] and report["validation"]["images"] == 2
@@ -76,7 +106,7 @@ def test_the_test_split_chooses_nothing(class_folders, tmp_path, no_plots):
     assert_same_weights(tmp_path / "with", tmp_path / "without")
 
 
-@pytest.mark.skipif(torch.accelerator.is_available(), reason="bit for bit is promised on the CPU")
+@pytest.mark.skipif(torch.cuda.is_available(), reason="bit for bit is promised on the CPU")
 @pytest.mark.parametrize("stop_after", [1, 7], ids=["in the first epoch", "in the third"])
 @pytest.mark.parametrize(
     "settings",
@@ -130,7 +160,8 @@ def test_nothing_is_overwritten(class_folders, tmp_path, no_plots):
     before = {path: path.read_bytes() for path in out.glob("[!.]*")}
     for folder, options, cause in [
         (out, {}, "--resume"),
-        (data, {"resume": True}, "not empty"),
+        (data.parent, {"resume": True}, "not empty"),
+        (data / "runs", {}, "mistaken for"),
         (out, {"resume": True, "seed": 5}, "seed 5"),
         (out, {"resume": True, "dim": 32}, "dim 32"),
         (out, {"resume": True, "epochs": 2}, "planned for 4"),
@@ -196,7 +227,7 @@ def test_bad_images_are_listed_before_training(run_vit, class_folders, tmp_path)
 def test_a_diverging_run_stops_with_advice(run_vit, class_folders, tmp_path):
     run = run_vit("train", class_folders(), "--out", tmp_path / "run", "--set", "learning_rate=1e30")
     assert run.status == 1 and "lower rate" in run.err
-    assert not (tmp_path / "run/config.json").exists()
+    assert run_vit("train", tmp_path / "data", "--out", tmp_path / "run", *TINY_OPTIONS).status == 0
 
 
 def test_two_processes_train_and_evaluate_as_one(class_folders, tmp_path, monkeypatch, no_plots):

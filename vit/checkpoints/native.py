@@ -50,6 +50,12 @@ def save(model: Classifier, folder: str | os.PathLike[str]) -> None:
         previous.unlink(missing_ok=True)
 
 
+def remove_orphans(folder: Path) -> None:
+    """Delete weights that a killed save left behind. Only for a folder that nobody else is writing to."""
+    for path in set(folder.glob("weights-????????.safetensors")) - {_previous_weights(folder)}:
+        path.unlink()
+
+
 def describe(source: Source, settings: dict[str, Any]) -> Description:
     if settings["format_version"] > FORMAT_VERSION:
         raise ValueError(f"it has format version {settings['format_version']}: upgrade vit-from-scratch")

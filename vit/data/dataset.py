@@ -1,8 +1,11 @@
 """Labelled images in splits, wherever they came from."""
 
 import hashlib
+import io
+import json
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +29,7 @@ class DataError(ValueError):
 class Split:
     images: np.ndarray  # file names; or bytes, (count, height, width) or (count, height, width, 3)
     labels: np.ndarray  # each image's class, by name, so that no split can number the classes differently
+    groups: np.ndarray | None = None  # such as patients: a group's images are never parted
 
     @classmethod
     def of_files(cls, paths: Sequence[Path], labels: Sequence[str]) -> "Split":
@@ -41,7 +45,9 @@ class Split:
         return len(self.labels)
 
     def __getitem__(self, chosen: np.ndarray | slice) -> "Split":
-        return Split(self.images[chosen], self.labels[chosen])
+        return Split(
+            self.images[chosen], self.labels[chosen], None if self.groups is None else self.groups[chosen]
+        )
 
     @property
     def on_disk(self) -> bool:
@@ -55,25 +61,37 @@ class Split:
 
         return sorted(set(self.labels), key=natural)
 
+    def digests(self) -> Iterator[str]:
+        """A short hash of each image's contents, whatever its name."""
+        for item in self.images:
+            try:
+                with Path(item).open("rb") if self.on_disk else io.BytesIO(item.tobytes()) as file:
+                    digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+            except OSError:
+                digest = "unreadable"  # it is listed with the others when all files are checked
+            yield digest
+
     def fingerprint(self) -> str:
-        """Changes when images or labels are added, removed or swapped, but not when the folder moves."""
-        digest = hashlib.sha256("\n".join(self.labels).encode(errors="replace"))
-        if self.on_disk:
-            for path in map(Path, self.images):
-                digest.update(f"{path.name}:{path.stat().st_size}".encode(errors="replace"))
-        else:
-            digest.update(np.ascontiguousarray(self.images).data)
-        return digest.hexdigest()
+        """Changes when images or labels do, but not when the folder moves."""
+        return hashlib.sha256(json.dumps([*self.labels, *self.digests()]).encode()).hexdigest()
 
     def divide(self, share: float) -> tuple["Split", "Split"]:
         """(the rest, about `share` of each class). Always the same images, and each class stays in the rest."""
-        shuffler = np.random.RandomState(0)  # its stream is frozen across NumPy's versions
-        by_class: dict[str, list[int]] = {}
-        for index in shuffler.permutation(len(self)):
-            by_class.setdefault(self.labels[index], []).append(index)
+        units: dict[object, list[int]] = {}
+        for index in np.random.RandomState(0).permutation(len(self)):  # the same in every NumPy version
+            units.setdefault(index if self.groups is None else self.groups[index], []).append(index)
+
+        left = Counter(self.labels)
+        wanted = Counter({label: max(1, round(share * count)) for label, count in left.items()})
         taken = np.zeros(len(self), dtype=bool)
-        for members in by_class.values():
-            taken[members[: min(len(members) - 1, max(1, round(share * len(members))))]] = True
+        for members in units.values():
+            unit = Counter(self.labels[index] for index in members)
+            if wanted[self.labels[members[0]]] > 0 and all(
+                left[label] > count for label, count in unit.items()
+            ):
+                taken[members] = True
+                left.subtract(unit)
+                wanted.subtract(unit)
         return self[~taken], self[taken]
 
 
@@ -88,5 +106,5 @@ def with_validation(splits: Splits) -> Splits:
         return splits
     train, validation = splits["train"].divide(min(VALIDATION_SHARE, VALIDATION_MOST / len(splits["train"])))
     if not len(validation):
-        raise ValueError("every class has one image, so none can be set aside for validation")
+        raise ValueError("every class has one image or one patient, so none can be set aside for validation")
     return splits | {"train": train, "validation": validation}

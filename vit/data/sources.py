@@ -71,6 +71,7 @@ def _folders(root: Path) -> Splits:
             return _folders(folders[0])
         if len(folders) > 1 and all(path.name.lower() in SPLIT_NAMES for path in folders):
             raise ValueError(f"{folders[0]} must hold one folder for each class")
+        _refuse_splits_as_classes(folders)
         return {"train": _class_folders(root)}
 
     splits: Splits = {}
@@ -81,6 +82,19 @@ def _folders(root: Path) -> Splits:
         if name is not None:
             splits[name] = _class_folders(path)
     return splits
+
+
+def _refuse_splits_as_classes(folders: list[Path]) -> None:
+    """training_set/cat beside test_set/cat, or cat/train beside cat/test, would train on the wrong thing."""
+    nested = [folder for folder in folders if _holds_folders(folder)]
+    if len(nested) < 2:
+        return
+    for folder in nested:
+        words = re.findall(r"[a-z]+", " ".join(path.name for path in [folder, *_visible(folder)]).lower())
+        if SPLIT_NAMES.keys() & words:
+            raise ValueError(
+                f"{folder} looks like part of a split: arrange them as train/CLASS and test/CLASS"
+            )
 
 
 def _holds_folders(folder: Path) -> bool:

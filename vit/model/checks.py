@@ -33,6 +33,13 @@ def check_choice(config: object, **choices: Collection[object]) -> None:
 
 def check_size(config: object, name: str) -> None:
     match value := getattr(config, name):
-        case int() | (int(), int()):
-            return
-    raise ValueError(f"{name} must be one side or (height, width), not {value!r}")
+        case int(side) if side > 0:
+            pass
+        case (int(height), int(width)) if min(height, width) > 0:
+            object.__setattr__(config, name, (height, width))  # JSON gives it back as a list
+        case _:
+            raise ValueError(f"{name} must be one side or (height, width), above 0, not {value!r}")
+
+
+def as_pair(size: int | tuple[int, int]) -> tuple[int, int]:
+    return (size, size) if isinstance(size, int) else size

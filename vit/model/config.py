@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from vit.model.checks import check_at_least, check_choice, check_fraction, check_number, check_size
+from vit.model.checks import as_pair, check_at_least, check_choice, check_fraction, check_number, check_size
 
 Grid = tuple[int, int]  # rows and columns of patches
 
@@ -32,7 +32,7 @@ class ViTConfig:
 
     @property
     def image_shape(self) -> tuple[int, int]:
-        return (self.image_size, self.image_size) if isinstance(self.image_size, int) else self.image_size
+        return as_pair(self.image_size)
 
     @property
     def grid(self) -> Grid:
@@ -44,8 +44,6 @@ class ViTConfig:
         return round(self.dim * self.mlp_ratio)
 
     def __post_init__(self) -> None:
-        if isinstance(self.image_size, list):  # as JSON gives it back
-            object.__setattr__(self, "image_size", tuple(self.image_size))
         check_size(self, "image_size")
         check_number(self, "mlp_ratio")
         check_at_least(1, self, "patch_size", "channels", "dim", "depth", "heads", "hidden_dim")
@@ -54,7 +52,7 @@ class ViTConfig:
         check_choice(self, mlp=("gelu", "depthwise"), activation=("gelu", "gelu_tanh"))
         if self.dim % self.heads:
             raise ValueError(f"dim {self.dim} does not split evenly into {self.heads} heads")
-        if min(self.grid) < 1 or any(side % self.patch_size for side in self.image_shape):
+        if any(side % self.patch_size for side in self.image_shape):
             raise ValueError(
                 f"image_size {self.image_size} is not a multiple of patch_size {self.patch_size}"
             )

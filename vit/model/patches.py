@@ -21,7 +21,7 @@ class PatchEmbedding(nn.Module):
 
     def __init__(self, config: ViTConfig) -> None:
         super().__init__()
-        self.size, self.overlap = config.patch_size, config.patch_overlap
+        self.channels, self.size, self.overlap = config.channels, config.patch_size, config.patch_overlap
         self.window = self.size + 2 * self.overlap
         self.proj = nn.Conv2d(
             config.channels, config.dim, self.window, stride=self.size, padding=self.overlap
@@ -29,9 +29,10 @@ class PatchEmbedding(nn.Module):
 
     def grid(self, images: Tensor) -> Grid:
         """How many rows and columns of patches these images have."""
-        channels = self.proj.in_channels
-        if images.ndim != 4 or images.shape[1] != channels:
-            raise ValueError(f"images must be (batch, {channels}, height, width), not {tuple(images.shape)}")
+        if images.ndim != 4 or images.shape[1] != self.channels:
+            raise ValueError(
+                f"images must be (batch, {self.channels}, height, width), not {tuple(images.shape)}"
+            )
         height, width = images.shape[2:]
         if height % self.size or width % self.size or not (height and width):
             raise ValueError(f"images of {height}×{width} are not a multiple of the patch size, {self.size}")

@@ -55,6 +55,13 @@ class Preprocessing:
         """The resized centre of the image, still as bytes: (channels, height, width)."""
         if len(self.mean) not in (1, 3):
             raise ValueError(f"photos have 1 or 3 channels, and this model takes {len(self.mean)}")
+        # Resize only the part that is kept: all of a long strip could fill the memory.
+        image = image.convert("L" if len(self.mean) == 1 else "RGB")
+        image = image.resize(self.size[::-1], Image.Resampling[self.interpolation.upper()], self.box(image))
+        return torch.from_numpy(np.atleast_3d(np.array(image))).permute(2, 0, 1)
+
+    def box(self, image: Image.Image) -> tuple[float, float, float, float]:
+        """The part of the image that is kept: (left, top, right, bottom)."""
         height, width = self.resize
         if self.keep_proportions:
             height, width = (
@@ -64,19 +71,15 @@ class Preprocessing:
         rows, columns = self.size
         whole: Callable[[float], int] = int if self.margin_rounding == "down" else round
         top, left = whole((height - rows) / 2), whole((width - columns) / 2)
-
-        # Resize only the part that is kept: all of a long strip could fill the memory.
-        box = (
+        return (
             left * image.width / width,
             top * image.height / height,
             (left + columns) * image.width / width,
             (top + rows) * image.height / height,
         )
-        image = image.convert("L" if len(self.mean) == 1 else "RGB")
-        image = image.resize((columns, rows), Image.Resampling[self.interpolation.upper()], box)
-        return torch.from_numpy(np.atleast_3d(np.array(image))).permute(2, 0, 1)
 
     def normalize(self, pixels: Tensor) -> Tensor:
         """Floats from 0 to 255, channels third from last -> the model's input."""
-        mean, std = pixels.new_tensor([self.mean, self.std])[..., None, None]
+        # A blocking copy would make every training step wait for the GPU to finish the one before.
+        mean, std = torch.tensor([self.mean, self.std]).to(pixels, non_blocking=True)[..., None, None]
         return (pixels / 255 - mean) / std

@@ -20,8 +20,6 @@ def join() -> Iterator[torch.device]:
         return
     if device.type == "cuda":
         torch.cuda.set_device(device := torch.device("cuda", int(os.environ["LOCAL_RANK"])))
-    else:
-        device = torch.device("cpu")
     if active():  # the caller has a process group of its own
         yield device
         return

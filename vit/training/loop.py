@@ -18,6 +18,7 @@ from vit.training import distributed
 from vit.training.evaluation import compute_outputs, model_input
 from vit.training.optimizers import make_optimizers
 from vit.training.recipes import Recipe
+from vit_kernels.backends import device_obstacle
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -59,7 +60,8 @@ class Trainer:
 
         self.shared = DistributedDataParallel(model) if distributed.active() else None
         self.forward: Callable[[Tensor], Tensor] = model if self.shared is None else self.shared
-        if recipe.compile:  # On one GPU, CUDA graphs also remove the cost of launching many small kernels.
+        # On a GPU torch.compile needs Triton. Its CUDA graphs also remove the cost of launching small kernels.
+        if recipe.compile and not (self.device.type == "cuda" and device_obstacle(self.device)):
             graphs = self.device.type == "cuda" and self.shared is None and len(self.pieces) == 1
             self.forward = torch.compile(self.forward, mode="reduce-overhead" if graphs else None)
 

@@ -1,4 +1,4 @@
-"""AdamW for most parameters, and optionally Muon for the weight matrices inside the blocks."""
+"""AdamW for most parameters, and optionally Muon for the hidden weight matrices."""
 
 from typing import Any
 
@@ -6,6 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from vit.training.recipes import Recipe
+
+# Muon is for layers between two wide sets of channels: not the head, a depthwise filter or one on the pixels.
+HIDDEN = ("blocks.", "patch_embed.stem.")
 
 
 def make_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
@@ -15,7 +18,7 @@ def make_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimi
             continue
         if parameter.ndim < 2 or not name.endswith("weight"):  # biases, norms, positions, the class token
             others.append(parameter)
-        elif recipe.optimizer == "muon" and name.startswith("blocks.") and parameter.shape[1] > 1:
+        elif recipe.optimizer == "muon" and name.startswith(HIDDEN) and parameter.shape[1] > 3:
             matrices.append(parameter)
         else:
             decayed.append(parameter)

@@ -17,9 +17,9 @@ from vit.data.dataset import Split
 from vit.data.decoding import as_image
 from vit.data.images import ImageError
 from vit.files import write_text
-from vit.model import Classifier, ViTConfig
+from vit.model import Classifier
 from vit.training.recipes import RECIPES, Recipe, choose_recipe
-from vit.variants import build, named_config, override
+from vit.variants import FAMILIES, build, named_config, override
 
 PLAN_VERSION = 1
 RECIPE_FIELDS = {field.name for field in fields(Recipe)} - {"architecture"}
@@ -113,9 +113,11 @@ def _survey(split: Split) -> tuple[int, bool]:
 
 
 def _shrink(architecture: dict[str, Any], side: int) -> dict[str, Any]:
-    """Smaller images than the recipe's get smaller patches, and as many of them."""
+    """Images of half the recipe's size or less get smaller patches, and as many of them."""
     size, patch, overlap = (architecture[key] for key in ("image_size", "patch_size", "patch_overlap"))
-    smaller = min(patch, math.ceil(side * patch / size))
+    smaller = patch
+    while smaller % 2 == 0 and size // patch * smaller >= 2 * side:
+        smaller //= 2
     sizes = {"image_size": size // patch * smaller, "patch_size": smaller}
     return architecture | sizes | {"patch_overlap": math.ceil(overlap * smaller / patch)}
 
@@ -126,7 +128,8 @@ def new_model(plan: Plan, classes: list[str]) -> Classifier:
     if plan.model is not None and plan.pretrained:
         model = _adapt(load(plan.model), changes, classes)
     else:
-        model = build(override(named_config(plan.model) if plan.model else ViTConfig(), changes))
+        config = named_config(plan.model) if plan.model else FAMILIES[plan.recipe.family][0]()
+        model = build(override(config, changes))
     model.labels = classes
     return model
 

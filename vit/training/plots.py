@@ -1,10 +1,8 @@
 """The three pictures in a run folder."""
 
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-import matplotlib
 import torch
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
@@ -12,7 +10,8 @@ from torch import Tensor
 
 from vit.data.dataset import Split
 from vit.data.decoding import as_image
-from vit.files import replacing
+from vit.files import save_figure
+from vit.text import caption
 from vit.training.loop import Epoch
 
 MOST_CLASSES = 30  # in a confusion matrix
@@ -28,16 +27,9 @@ def plot_run(
     labels: Tensor,
 ) -> None:
     logits, labels = logits.cpu(), labels.cpu()
-    # Class names are text, even with a $ in them. A letter that the font lacks is not worth a warning.
-    with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings(action="ignore"):
-        figures = {
-            "curves.png": curves(history),
-            "confusion.png": confusion(labels, logits.argmax(dim=1), classes, f"{name} images"),
-            "mistakes.png": worst_mistakes(split, logits, labels, classes, f"{name} images"),
-        }
-        for filename, figure in figures.items():
-            with replacing(out / filename) as draft:
-                figure.savefig(draft, format="png", dpi=110)
+    save_figure(out / "curves.png", curves(history))
+    save_figure(out / "confusion.png", confusion(labels, logits.argmax(dim=1), classes, f"{name} images"))
+    save_figure(out / "mistakes.png", worst_mistakes(split, logits, labels, classes, f"{name} images"))
 
 
 def curves(history: Sequence[Epoch]) -> Figure:
@@ -69,13 +61,13 @@ def confusion(labels: Tensor, predicted: Tensor, classes: Sequence[str], title: 
     side = 3.2 + 0.33 * len(shown)
     figure = Figure(figsize=(side, side), layout="constrained")
     axes = figure.subplots()
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    axes.imshow(shares.numpy(), cmap="Blues", vmin=0, vmax=1)
     for row, column in counts.nonzero().tolist():
         colour = "white" if shares[row, column] > 0.5 else "black"
         axes.text(
             column, row, str(counts[row, column].item()), ha="center", va="center", color=colour, size=8
         )
-    names = [_short(classes[index]) for index in shown]
+    names = [caption(classes[index]) for index in shown]
     axes.set_xticks(range(len(names)), names, rotation=90 if max(map(len, names)) > 3 else 0)
     axes.set_yticks(range(len(names)), names)
     if len(shown) < len(classes):
@@ -102,13 +94,8 @@ def worst_mistakes(
         image.thumbnail((200, 200))
         axes = figure.add_subplot(rows, 6, place, xticks=[], yticks=[])
         axes.imshow(image)
-        truth, said = _short(classes[int(labels[index])]), _short(classes[int(predicted[index])])
+        truth, said = caption(classes[int(labels[index])]), caption(classes[int(predicted[index])])
         axes.set_title(f"true: {truth}\nsaid: {said} ({confidence[index]:.0%})", size=9)
         if split.on_disk:
-            axes.set_xlabel(_short(Path(split.images[index]).name), size=8)
+            axes.set_xlabel(caption(Path(split.images[index]).name), size=8)
     return figure
-
-
-def _short(name: str) -> str:
-    name = "".join(letter if letter.isprintable() else "?" for letter in name)
-    return name if len(name) <= 22 else f"{name[:10]}…{name[-11:]}"

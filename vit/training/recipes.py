@@ -24,7 +24,8 @@ class Recipe(Augmentation):
     patience: int = 0  # stop after this many epochs without a better validation loss, and keep the best
     precision: str = "auto"  # fp32 on a CPU; on a GPU bf16, or fp16 before Ampere
     compile: bool = False  # torch.compile the model: about a minute, repaid only by long runs
-    architecture: dict[str, Any] = field(default_factory=dict)  # ViTConfig fields, when no model is given
+    family: str = "vit"  # when no model is given: the textbook ViT, or "conv_stem"
+    architecture: dict[str, Any] = field(default_factory=dict)  # and its config's fields
 
     def __post_init__(self) -> None:
         check_at_least(1, self, "epochs", "accumulate")
@@ -34,6 +35,7 @@ class Recipe(Augmentation):
         check_choice(self, optimizer=("muon", "adamw"), precision=("auto", "fp32", "bf16", "fp16"))
         check_number(self, "learning_rate", "weight_decay", "mixup", "cutmix")
         check_choice(self, **dict.fromkeys(["flip", "class_weights", "compile"], (True, False)))
+        check_choice(self, family=("vit", "conv_stem"))
         if self.mixup + self.cutmix > 1:
             raise ValueError("mixup and cutmix are shares of the images: together at most 1")
 
@@ -42,39 +44,61 @@ class Recipe(Augmentation):
         epochs = (
             min(self.epochs, max(1, round(self.most_images / images))) if self.most_images else self.epochs
         )
-        return replace(self, epochs=epochs, batch_size=min(self.batch_size, max(8, images // 16)))
+        batch_size = min(self.batch_size, max(8, images // 16))
+        # Smaller batches have noisier gradients, and need a lower rate.
+        rate = self.learning_rate * (batch_size / self.batch_size) ** 0.5
+        worth_compiling = self.compile and epochs * images >= 1_000_000
+        return replace(
+            self, epochs=epochs, batch_size=batch_size, learning_rate=rate, compile=worth_compiling
+        )
 
 
-def _vit(image_size: int, patch_size: int, overlap: int, dim: int, depth: int, heads: int) -> dict[str, Any]:
-    """On little data, overlapping patches and the depthwise MLP supply what a plain ViT would have to learn."""
+def _sizes(
+    image_size: int, patch_size: int, overlap: int, dim: int, depth: int, heads: int
+) -> dict[str, Any]:
+    """On little data, the depthwise MLP supplies what a plain ViT would have to learn."""
     sizes = {"image_size": image_size, "patch_size": patch_size, "patch_overlap": overlap}
     return sizes | {"dim": dim, "depth": depth, "heads": heads, "mlp": "depthwise", "mlp_ratio": 2.0}
 
 
-_GREY = Recipe(warp=0.15, shift=0.075)
-_COLOUR = Recipe(warp=0.1, shift=0.08, light=0.1)
+# Tuned on MNIST's validation split.
+_CPU = Recipe(family="conv_stem", batch_size=256, learning_rate=1e-2, warp=0.08, shift=0.04)
+# A prototype's settings on an H100, not tuned further.
+_GPU = Recipe(epochs=100, batch_size=512, warp=0.15, shift=0.075, compile=True)
+_COLOUR: dict[str, Any] = {"light": 0.1, "cutmix": 0.5}
 
 RECIPES = {
-    "mnist-cpu": replace(_GREY, most_images=440_000, architecture=_vit(28, 7, 3, 64, 4, 2)),
-    "mnist-gpu": replace(
-        _GREY, most_images=1_650_000, batch_size=512, compile=True, architecture=_vit(28, 4, 2, 128, 6, 4)
-    ),
-    "colour-cpu": replace(_COLOUR, most_images=360_000, architecture=_vit(32, 8, 2, 64, 4, 2)),
-    "colour-gpu": replace(
-        _COLOUR, epochs=100, most_images=4_500_000, batch_size=512, cutmix=0.5, compile=True,
-        architecture=_vit(32, 4, 2, 256, 7, 4),
-    ),
+    "mnist-cpu": replace(_CPU, most_images=385_000, architecture=_sizes(32, 8, 0, 64, 2, 2)),
+    "colour-cpu": replace(_CPU, most_images=360_000, light=0.1, architecture=_sizes(32, 8, 0, 96, 2, 3)),
     "photos-cpu": replace(
-        _COLOUR, epochs=40, most_images=120_000, batch_size=64, architecture=_vit(60, 10, 3, 64, 4, 2)
+        _CPU, most_images=160_000, batch_size=128, light=0.1, architecture=_sizes(64, 16, 0, 96, 2, 3)
+    ),
+    "mnist-gpu": replace(_GPU, most_images=1_650_000, architecture=_sizes(28, 4, 2, 128, 6, 4)),
+    "colour-gpu": replace(_GPU, **_COLOUR, most_images=4_500_000, architecture=_sizes(32, 4, 2, 256, 7, 4)),
+    "cifar10-gpu": replace(
+        _GPU,
+        epochs=160,
+        shift=0.125,
+        flip=True,
+        light=0.3,
+        cutmix=1.0,
+        architecture=_sizes(32, 4, 2, 256, 7, 4),
     ),
     "photos-gpu": replace(
-        _COLOUR, epochs=100, most_images=3_000_000, batch_size=256, cutmix=0.5, compile=True,
-        architecture=_vit(112, 16, 4, 256, 8, 4),
+        _GPU, **_COLOUR, most_images=3_000_000, batch_size=256, architecture=_sizes(112, 16, 4, 256, 8, 4)
     ),
-    "finetune": replace(_COLOUR, epochs=5, batch_size=32, accumulate=2, optimizer="adamw", learning_rate=5e-5),
-    "freeze": Recipe(epochs=50, most_images=2_000_000, batch_size=256, optimizer="adamw", learning_rate=2e-3),
-}  # fmt: skip
-RECIPES["cifar10-gpu"] = replace(RECIPES["colour-gpu"], epochs=160, most_images=0, flip=True, light=0.3)
+    "finetune": Recipe(
+        epochs=5,
+        batch_size=32,
+        accumulate=2,
+        optimizer="adamw",
+        learning_rate=5e-5,
+        warp=0.1,
+        shift=0.05,
+        light=0.1,
+    ),
+    "freeze": Recipe(epochs=50, most_images=2_000_000, batch_size=256, optimizer="adamw"),
+}
 
 
 def choose_recipe(side: int, grey: bool, on_gpu: bool) -> str:

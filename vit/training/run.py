@@ -3,24 +3,24 @@
 import json
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+import numpy as np
 
 from vit.checkpoints import load, save
+from vit.checkpoints.loading import is_architecture_name
 from vit.data.dataset import SPLIT_NAMES, Splits, with_validation
 from vit.data.examples import Examples, load_examples
-from vit.data.images import is_hidden
 from vit.data.sources import open_data
-from vit.files import remove_drafts, write_text
+from vit.files import write_text
 from vit.inference import default_device
 from vit.model import Classifier
 from vit.training import distributed
 from vit.training.checkpoint import restore_checkpoint, save_checkpoint
 from vit.training.evaluation import compute_outputs
+from vit.training.folder import CHECKPOINT, METRICS, PLAN, TRAINED_ON, has_run, owning
 from vit.training.loop import Trainer
 from vit.training.metrics import score
 from vit.training.plan import Plan, new_model, new_plan, resumed_plan
@@ -28,7 +28,6 @@ from vit.training.plots import plot_run
 from vit.training.watcher import Watcher
 
 PathLike = str | os.PathLike[str]
-PLAN, CHECKPOINT, METRICS = "run.json", "checkpoint.safetensors", "metrics.json"
 
 
 def train(
@@ -49,10 +48,12 @@ def train(
     }
     asked = {name: value for name, value in (asked | {"freeze": freeze or None}).items() if value is not None}
 
+    _refuse_shadowing(out, data, asked.get("model"))
+
     with distributed.join() as device:
         first = distributed.rank() == 0  # only it speaks and writes
         watcher = watcher if watcher and first else Watcher()
-        resume = _has_run(out, resume)
+        resume = has_run(out, resume)
         with distributed.first_then_others():  # which may download
             found = open_data(data, label_column)
         splits, fingerprints = with_validation(found), _fingerprints(found)
@@ -65,7 +66,9 @@ def train(
         else:
             plan = new_plan(splits["train"], device.type == "cuda", fingerprints, **asked, **settings)
         started = resume and (out / CHECKPOINT).exists()
-        classifier = (load(out) if started else new_model(plan, classes)).to(device)
+        classifier = (
+            load(out) if started and (out / "config.json").exists() else new_model(plan, classes)
+        ).to(device)
         watcher.note(_describe(plan, classifier, splits, device.type))
 
         advance = watcher.stage("Reading images", sum(map(len, splits.values())))
@@ -81,8 +84,9 @@ def train(
             watcher.note(f"Resuming after epoch {len(trainer.history)}.")
 
         distributed.wait_for_all()  # Everyone has seen the folder as it was before this run.
-        with _owning(out, resume) if first else nullcontext():
+        with owning(out, resume) if first else nullcontext():
             if first:
+                write_text(out / TRAINED_ON, "\n".join(splits["train"].digests()))
                 plan.write(out / PLAN)
             setup_seconds = time.perf_counter() - began
             _fit(trainer, classifier, plan, out if first else None, watcher)
@@ -106,10 +110,10 @@ def train(
 
 def _fit(trainer: Trainer, classifier: Classifier, plan: Plan, out: Path | None, watcher: Watcher) -> None:
     def after_epoch() -> None:
-        if out:  # The model first: a checkpoint is resumed into the model that lies beside it.
-            if not (plan.freeze and len(trainer.history) > 1):  # a frozen body is large, and its epochs short
-                save(classifier, out)
+        if out:
             save_checkpoint(trainer, out / CHECKPOINT)
+            if not plan.freeze:  # A frozen body is large and its epochs are short, so it is saved at the end.
+                save(classifier, out)
         epoch = trainer.history[-1]
         watcher.note(
             f"epoch {len(trainer.history)}/{plan.recipe.epochs}: train loss {epoch.train_loss:.3f}, validation "
@@ -122,30 +126,13 @@ def _fit(trainer: Trainer, classifier: Classifier, plan: Plan, out: Path | None,
         watcher.note(f"Keeping epoch {trainer.best_epoch() + 1}, which had the lowest validation loss.")
 
 
-def _has_run(out: Path, resume: bool) -> bool:
-    """Whether there is a run to continue. A folder that holds anything else is refused."""
-    if (out / PLAN).exists():
-        if not resume:
-            raise FileExistsError(
-                f"{out} already holds a run: continue it with --resume, or choose another folder"
+def _refuse_shadowing(out: Path, data: PathLike, model: str | None) -> None:
+    """A run folder inside the data would become a class, and one called mnist or cnn would hide that name."""
+    for name in [data, *([model] if model and is_architecture_name(model) else [])]:
+        if out.resolve().is_relative_to(Path(name).expanduser().resolve()):
+            raise ValueError(
+                f"--out {out} would be mistaken for {name} or a part of it: choose a folder elsewhere"
             )
-        return True
-    if out.exists() and not all(is_hidden(path.name) for path in out.iterdir()):
-        raise FileExistsError(f"{out} is not empty and holds no run: choose another folder")
-    return False
-
-
-@contextmanager
-def _owning(out: Path, resume: bool) -> Iterator[None]:
-    """Keep a second command out of the folder. The system frees the lock however this one ends."""
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(out / ".lock", timeout=0):
-            _has_run(out, resume)
-            remove_drafts(out)
-            yield
-    except Timeout as error:
-        raise FileExistsError(f"{out} is in use by a run that is still going") from error
 
 
 def _fingerprints(splits: Splits) -> dict[str, str]:
@@ -186,13 +173,12 @@ def evaluate(
 ) -> dict[str, Any]:  # fmt: skip
     """The scores of a saved model on the test split, else the validation split, else all of `data`.
 
-    If `data` is what the model's run trained on, the images that it learned from are left out.
+    "All" leaves out the images that the model's run learned from, unless `split` is "train".
     """
-    watcher = watcher or Watcher()
+    watcher, run = watcher or Watcher(), Path(model).expanduser()
     splits = open_data(data, label_column)
-    plan = Path(model).expanduser() / PLAN
-    if plan.is_file() and Plan.read(plan).fingerprints == _fingerprints(splits):
-        splits = with_validation(splits)
+    if (run / PLAN).is_file() and Plan.read(run / PLAN).fingerprints == _fingerprints(splits):
+        splits = with_validation(splits)  # as the run divided them
     name = (
         SPLIT_NAMES.get(split.lower(), split)
         if split
@@ -200,15 +186,24 @@ def evaluate(
     )
     if name not in splits:
         raise ValueError(f"{data} has no {name} split, only {' and '.join(splits)}")
+    chosen = splits[name]
+    if name == "train" and not split:
+        name = "all"
+        seen = set((run / TRAINED_ON).read_text().split()) if (run / TRAINED_ON).is_file() else set()
+        if seen and not (unseen := np.array([digest not in seen for digest in chosen.digests()])).all():
+            name, chosen = "unseen", chosen[unseen]
+        if not len(chosen):
+            raise ValueError(
+                f"the model was trained on all of {data}: to score it anyway, give --split train"
+            )
 
     device = default_device()
     classifier = load(model).to(device)
     if not classifier.labels:
         raise ValueError(f"{model} has no classification head: train one with `vit train --model --freeze`")
-    chosen = splits[name]
     advance = watcher.stage("Reading images", len(chosen))
     examples = load_examples({name: chosen}, classifier.labels, classifier.preprocessing, device, advance)[
         name
     ]
     logits = compute_outputs(classifier.float(), examples, advance=watcher.stage("Evaluating", len(chosen)))
-    return {"split": "all" if list(splits) == ["train"] else name, **score(logits, examples.labels)}
+    return {"split": name, **score(logits, examples.labels)}

@@ -8,12 +8,14 @@ import torch
 
 from vit.model import Classifier, ViT, ViTConfig
 from vit.variants.cnn import CNN, CNNConfig
+from vit.variants.conv_stem import ConvStemConfig, ConvStemViT
 from vit.variants.dinov2 import DINOv2, DINOv2Config
 
 # The name in a saved model's config.json -> its config and its model.
 FAMILIES: dict[str, tuple[type, type[Classifier]]] = {
     "vit": (ViTConfig, ViT),
     "dinov2": (DINOv2Config, DINOv2),
+    "conv_stem": (ConvStemConfig, ConvStemViT),
     "cnn": (CNNConfig, CNN),
 }
 
@@ -41,6 +43,10 @@ def override(config: Any, changes: dict[str, Any]) -> Any:
 def named_config(name: str) -> Any:
     if name == "cnn":
         return CNNConfig()
+    if name == "conv_stem_vit":
+        return ConvStemConfig(
+            image_size=32, patch_size=8, dim=96, depth=2, heads=3, mlp_ratio=2, num_classes=10
+        )
     sizes = "|".join(SIZES)
     if match := re.fullmatch(rf"(?:vit|deit)_({sizes})_patch(\d+)_(\d+)(?:_miil)?", name):
         return ViTConfig(image_size=int(match[3]), patch_size=int(match[2]), **SIZES[match[1]])

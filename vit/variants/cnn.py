@@ -11,14 +11,14 @@ import torch
 from torch import Tensor, nn
 
 from vit.model import Classifier
-from vit.model.checks import check_at_least
+from vit.model.checks import as_pair, check_at_least, check_size
 from vit.model.classifier import linear_head
 from vit.model.recorder import SILENT, Recorder
 
 
 @dataclass(frozen=True)
 class CNNConfig:
-    image_size: int = 32
+    image_size: int | tuple[int, int] = 32
     channels: int = 3
     dim: int = 24  # the first stage's width; each later stage doubles it and halves the image
     depth: int = 3  # how many stages
@@ -26,10 +26,11 @@ class CNNConfig:
 
     @property
     def image_shape(self) -> tuple[int, int]:
-        return self.image_size, self.image_size
+        return as_pair(self.image_size)
 
     def __post_init__(self) -> None:
-        check_at_least(1, self, "image_size", "channels", "dim", "depth")
+        check_size(self, "image_size")
+        check_at_least(1, self, "channels", "dim", "depth")
         check_at_least(0, self, "num_classes")
 
 
