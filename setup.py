@@ -9,5 +9,5 @@ from setuptools import find_packages, setup
 setup(
     packages=find_packages(include=["vit", "vit.*"]) + find_packages("kernels"),
     package_dir={"vit": "vit", "vit_kernels": "kernels/vit_kernels"},
-    package_data={"": ["py.typed"]},
+    package_data={"": ["py.typed", "*.html"]},
 )

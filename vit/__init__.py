@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from vit import explain as explain
     from vit.checkpoints import load as load
     from vit.checkpoints import save as save
     from vit.data.images import load_image as load_image
@@ -36,6 +37,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "explain":
+        return import_module("vit.explain")
     if name not in _HOMES:
         raise AttributeError(f"module 'vit' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

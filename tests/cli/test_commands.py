@@ -107,14 +107,15 @@ def test_models_that_cannot_classify(photos):
 
 
 @pytest.mark.triton
-def test_demo(run_vit, model_folder):
-    run = run_vit("demo", "--model", model_folder, "--json")
+def test_demo(run_vit, model_folder, tmp_path):
+    run = run_vit("demo", "--model", model_folder, "--out", tmp_path / "look.png", "--json")
     report = run.json()
     assert run.status == 0
     assert [error["ok"] for error in report["kernel"]["errors"].values()] == [True, True]
     assert ("triton" in report["kernel"]["seconds"]) != ("interpreter" in str(report["kernel"]["notes"]))
     assert report["shapes"][1]["shape"] == [49, 768]
     assert len(report["prediction"]["predictions"]) == 3
+    assert Image.open(tmp_path / "look.png").width > 500
 
 
 def test_demo_offline_does_the_rest(run_vit, monkeypatch):
@@ -124,4 +125,4 @@ def test_demo_offline_does_the_rest(run_vit, monkeypatch):
     monkeypatch.setattr(vit, "load", offline)
     run = run_vit("demo")
     assert run.status == 0
-    assert all(text in run.out for text in ("50×2304", "forward + backward", "Skipped: the hub"))
+    assert all(text in run.out for text in ("50×2304", "forward + backward", "the picture too: the hub"))

@@ -1,11 +1,12 @@
 """The `vit` command. Each subcommand imports PyTorch only when it runs, so that --help is instant."""
 
+import io
 import sys
 import warnings
 
 import typer
 
-from vit.cli import demo, predict, shapes, train
+from vit.cli import check, demo, explain, predict, shapes, train
 from vit.cli.output import complain, inform
 
 app = typer.Typer(
@@ -17,14 +18,18 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(shapes.shapes)
 app.command()(predict.predict)
+app.command()(explain.explain)
 app.command()(train.train)
 app.command()(train.evaluate)
+app.command()(check.check)
 
 
 def main() -> None:
     """Bad input ends in one line and a non-zero status. Anything else is a bug, and keeps its traceback."""
     warnings.showwarning = lambda message, *_: complain(str(message), kind="warning")
     warnings.filterwarnings("ignore", module="PIL")  # a bad image is reported by name
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a redirected stdout on Windows cannot hold every letter
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="vit", standalone_mode=False) or 0)
     except typer.TyperException as error:  # a mistake on the command line

@@ -11,10 +11,13 @@ from vit.cli.output import inform, say, table
 from vit.cli.predict import as_record, print_result
 from vit.cli.shapes import print_walk
 
+PICTURE = Path("vit-demo.png")
+
 
 def demo(
     image: Annotated[Path | None, typer.Argument(help="A photo. The default comes with matplotlib.")] = None,
     model: Model = DEFAULT_MODEL,
+    out: Annotated[Path, typer.Option(help="Where to save the picture of where the model looks.")] = PICTURE,
     as_json: Json = False,
 ) -> None:
     """Walk a photo through the 112×112 ViT, check and time the kernel, and classify the photo."""
@@ -46,13 +49,19 @@ def demo(
     except DownloadError as error:
         if model != DEFAULT_MODEL:
             raise
-        show(f"Skipped: {error}. Once online, the demo downloads it (346 MB).")
+        show(f"Skipped, and the picture too: {error}. Once online, the demo downloads it (346 MB).")
     else:
         show("At its own size, {}×{}.".format(*classifier.preprocessing.size))
         (result,) = vit.predict(classifier, [path])
         prediction = as_record(result)
         if not as_json:
             print_result(result._replace(path=path.name))
+        show("")
+        try:
+            vit.explain.explain(classifier, path, out)
+            show(f"4. Where the model looks: saved {out}")
+        except (ValueError, OSError) as error:  # such as a folder that cannot be written to
+            show(f"4. Skipped the picture of where the model looks: {error}")
 
     if as_json:
         print(

@@ -4,13 +4,10 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from vit.text import plain
+
 if TYPE_CHECKING:
     from rich.progress import Progress
-
-
-def plain(text: str) -> str:
-    """File names and labels come from outside: show their control characters instead of obeying them."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def say(text: str = "") -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from vit.cli.options import Json
+from vit.cli.options import Json, parse_size
 from vit.cli.output import say, table
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def shapes(
     from vit.variants import override
 
     changes: dict[str, Any] = {
-        "image_size": _parse_size(image_size) if image_size else None,
+        "image_size": parse_size(image_size) if image_size else None,
         "patch_size": patch_size, "patch_overlap": patch_overlap, "channels": channels,
         "dim": dim, "depth": depth, "heads": heads, "mlp": mlp, "mlp_ratio": mlp_ratio,
         "num_classes": num_classes,
@@ -47,13 +47,6 @@ def shapes(
         print(json.dumps([step._asdict() for step in steps]))
     else:
         print_walk(steps, every_block)
-
-
-def _parse_size(text: str) -> int | tuple[int, ...]:
-    sides = text.lower().replace("×", "x").split("x")
-    if len(sides) > 2 or not all(side.isdecimal() for side in sides):
-        raise ValueError(f"--image-size must look like 112 or 112x224, not {text!r}")
-    return int(sides[0]) if len(sides) == 1 else tuple(map(int, sides))
 
 
 def print_walk(steps: "list[Step]", every_block: bool = False) -> None:

@@ -53,11 +53,17 @@ def train(
     options |= {"data": data, "out": out, "label_column": label_column}
     if own := changes.keys() & {*options, "watcher"}:
         raise ValueError(f"{own.pop()} is an option of its own, not one for --set")
+    import torch
+
     import vit
 
     try:
         with watching() as watcher:
             report = vit.train(watcher=watcher, **options, **changes)
+    except torch.OutOfMemoryError as error:
+        raise ValueError(
+            "the GPU is out of memory: work in smaller pieces, with --set accumulate=8"
+        ) from error
     except KeyboardInterrupt:
         inform("Stopped. Add --resume to the same command to continue from the last finished epoch.")
         raise typer.Exit(130) from None

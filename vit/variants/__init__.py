@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 
 from vit.model import Classifier, ViT, ViTConfig
 from vit.variants.cnn import CNN, CNNConfig
@@ -71,5 +72,15 @@ def build(config: Any) -> Classifier:
 
 def skeleton(config: Any) -> Classifier:
     """The same on the meta device: its weights have shapes, but no values and no memory."""
-    with torch.device("meta"):
+    with torch.device("meta"), _NoNormalDraws():
         return build(config)
+
+
+class _NoNormalDraws(TorchFunctionMode):
+    """On the meta device these draw nothing, yet import all of torch.compile, which takes over a second."""
+
+    def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
+        kwargs = kwargs or {}
+        if func in (torch.nn.init.normal_, torch.Tensor.normal_):
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **kwargs)

@@ -1,0 +1,37 @@
+"""`vit explain`: where the model looks."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, cast
+
+import typer
+
+from vit.cli.options import DEFAULT_MODEL, BackendName, Model, parse_size
+from vit.cli.output import say
+
+if TYPE_CHECKING:
+    from vit_kernels import Backend
+
+METHOD_HELP = "overview (the default), attention, rollout, relevance, distance, positions or pca."
+
+
+def explain(
+    image: Annotated[Path, typer.Argument(help="A photo.")],
+    out: Annotated[Path, typer.Option(help="A .png for a figure, or a .html for a page to explore.")],
+    model: Model = DEFAULT_MODEL,
+    method: Annotated[str | None, typer.Option(help=METHOD_HELP)] = None,
+    target: Annotated[
+        str | None, typer.Option("--class", help="The class to explain: a name or a number.")
+    ] = None,
+    layer: Annotated[int | None, typer.Option(help="For attention. The default is the last.")] = None,
+    size: Annotated[str | None, typer.Option(help="Show the model the whole photo at HEIGHTxWIDTH.")] = None,
+    backend: BackendName = "auto",
+) -> None:
+    """Draw where a model looks in a photo."""
+    import vit
+    from vit.inference import default_device
+
+    shape = parse_size(size) if size else None
+    classifier = vit.load(model).to(default_device())
+    vit.set_backend(classifier, cast("Backend", backend))
+    vit.explain.explain(classifier, image, out, method=method, target=target, layer=layer, size=shape)
+    say(f"Saved {out}")

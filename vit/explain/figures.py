@@ -1,0 +1,93 @@
+"""The maps, drawn."""
+
+import math
+
+import torch
+from einops import rearrange
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from PIL import Image
+from torch import Tensor
+
+from vit.explain.look import Look
+from vit.text import caption
+
+
+def draw(method: str, look: Look, photo: Image.Image, target: int | None, layer: int) -> Figure:
+    if method == "attention":
+        return _heads(look, photo, layer)
+    if method == "distance":
+        figure = Figure(figsize=(6.5, 4), layout="constrained")
+        plot_distance(figure.subplots(), look.distance())
+        return figure
+    if method == "positions":
+        figure = Figure(figsize=(7, 6.4), layout="constrained")
+        plot_positions(figure.subplots(), look.position_similarity())
+        return figure
+
+    shown = ["rollout", "relevance", "pca"] if method == "overview" else [method]
+    shown = [name for name in shown if name != "relevance" or target is not None]
+    figure, (first, *others) = _panels(1 + len(shown), 4, photo, width=3.2)
+    first.imshow(photo)
+    first.set_title("what the model sees")
+    for axes, name in zip(others, shown):
+        if name == "rollout":
+            overlay(axes, photo, look.rollout(), "rollout: what reaches\nthe class token")
+        elif name == "pca":
+            axes.imshow(look.pca().numpy(), extent=(0, photo.width, photo.height, 0))
+            axes.set_title("patch features: similar\ntokens, similar colours")
+        elif target is not None:
+            label, probability = (
+                caption(look.model.labels[target].split(", ")[0]),
+                look.probabilities()[target],
+            )
+            overlay(axes, photo, look.relevance(target), f"relevance for\n{label} ({probability:.0%})")
+    return figure
+
+
+def overlay(axes: Axes, photo: Image.Image, values: Tensor, title: str = "") -> None:
+    """A map of (rows, columns) over the photo: dark at its smallest value and bright at its largest."""
+    whole = (0, photo.width, photo.height, 0)
+    axes.imshow(photo.convert("L"), cmap="gray", vmin=0, vmax=255, extent=whole)
+    axes.imshow(values.numpy(force=True), cmap="inferno", alpha=0.7, extent=whole, interpolation="bicubic")
+    axes.set(title=title, xticks=[], yticks=[])
+
+
+def plot_distance(axes: Axes, distance: Tensor) -> None:
+    layers = torch.arange(len(distance))
+    dots = axes.plot(layers, distance.cpu(), "o", color="C0", alpha=0.5)
+    (line,) = axes.plot(layers, distance.mean(dim=1).cpu(), color="C1")
+    axes.legend([dots[0], line], ["one head", "mean"])
+    axes.set(title="how far each head looks", xlabel="layer", ylabel="mean distance in pixels", xticks=layers)
+    axes.set_ylim(bottom=0)
+
+
+def plot_positions(axes: Axes, similarity: Tensor) -> None:
+    """A small map at each place, of how like that place's position vector every other is."""
+    with_frames = colormaps["RdBu_r"].with_extremes(bad="black")
+    framed = torch.nn.functional.pad(similarity.cpu(), (0, 1, 0, 1), value=torch.nan)
+    picture = axes.imshow(
+        rearrange(framed, "y x rows cols -> (y rows) (x cols)").numpy(), vmin=-1, vmax=1, cmap=with_frames
+    )
+    axes.figure.colorbar(picture, ax=axes, label="cosine similarity", shrink=0.7)
+    axes.set_title("each tile: one position compared with all")
+    axes.set_axis_off()
+
+
+def _heads(look: Look, photo: Image.Image, layer: int) -> Figure:
+    maps = look.attention()[layer]
+    figure, panels = _panels(len(maps), 6, photo, width=2.2)
+    figure.suptitle(f"where the class token looks in layer {layer}")
+    for head, axes in enumerate(panels):
+        overlay(axes, photo, maps[head], f"head {head}")
+    return figure
+
+
+def _panels(count: int, most_columns: int, photo: Image.Image, width: float) -> tuple[Figure, list[Axes]]:
+    columns = min(count, most_columns)
+    rows, height = math.ceil(count / columns), width * min(2, photo.height / photo.width) + 0.8
+    figure = Figure(figsize=(max(4.5, columns * width), rows * height), layout="constrained")
+    return figure, [
+        figure.add_subplot(rows, columns, place + 1, xticks=[], yticks=[]) for place in range(count)
+    ]

@@ -1,0 +1,117 @@
+"""What a ViT does with one image, as maps over the patches."""
+
+from collections.abc import Iterable
+
+import torch
+import torch.nn.functional as F
+from einops import rearrange
+from torch import Tensor
+
+from vit.explain.steps import trace
+from vit.model import Classifier, ViT
+from vit.model.positions import resize_positions
+
+MOST_WEIGHTS = 200_000_000  # layers × heads × tokens²; all of them are held at once
+
+
+def rollout(layers: Iterable[Tensor]) -> Tensor:
+    """How much of each input token (column) has reached each output token (row), by Abnar and Zuidema.
+
+    A layer is (tokens, tokens). The residual connection keeps each token's own value, which is the identity.
+    """
+    flow = None
+    for weights in layers:
+        step = weights + torch.eye(len(weights), device=weights.device)
+        step = step / step.sum(dim=1, keepdim=True)
+        flow = step if flow is None else step @ flow
+    if flow is None:
+        raise ValueError("rollout needs at least one layer")
+    return flow
+
+
+class Look:
+    """One traced pass over `image`, (channels, height, width), and the maps that come from it."""
+
+    def __init__(self, model: Classifier, image: Tensor) -> None:
+        if not isinstance(model, ViT):
+            raise ValueError(
+                f"a {type(model).__name__} has no attention over patches, which these maps are made from"
+            )
+        self.model, self.grid = model.eval(), model.patch_embed.grid(image[None])
+        self.patches = self.grid[0] * self.grid[1]  # They are the last tokens.
+        if model.config.depth * model.config.heads * self.patches**2 > MOST_WEIGHTS:
+            raise ValueError(
+                f"{self.patches:,} patches have too many attention weights to keep: use a smaller size"
+            )
+        with (
+            torch.inference_mode(False),
+            torch.enable_grad(),
+        ):  # for `relevance`, even if the weights are frozen
+            self.steps = trace(model, image.to(model.cls_token)[None].clone().requires_grad_())
+
+    def each_block(self, name: str) -> list[Tensor]:
+        return [self.steps[f"blocks.{index}.{name}"] for index in range(len(self.model.blocks))]
+
+    def on_grid(self, values: Tensor) -> Tensor:
+        """(..., tokens) -> (..., rows, columns)."""
+        return values[..., -self.patches :].unflatten(-1, self.grid)
+
+    def probabilities(self) -> Tensor:
+        return self.steps["logits"][0].detach().float().softmax(dim=0)
+
+    def weights(self) -> Tensor:
+        """Every attention weight: (layers, heads, queries, keys)."""
+        return torch.cat(self.each_block("attn.weights")).detach().float()
+
+    def attention(self) -> Tensor:
+        """Where the class token looks: (layers, heads, rows, columns)."""
+        return self.on_grid(self.weights()[:, :, 0])
+
+    def rollout(self) -> Tensor:
+        """How much of each patch reaches the class token through all layers: (rows, columns)."""
+        return self.on_grid(rollout(self.weights().mean(dim=1))[0])
+
+    def weight_gradients(self, target: int) -> Tensor:
+        """∂logit/∂weights, shaped like `weights`.
+
+        A fused kernel has no weights to differentiate by. But mixed = weights·V, so their gradient
+        is the gradient of mixed times Vᵀ, and both of those exist on every backend.
+        """
+        with torch.inference_mode(False), torch.enable_grad():
+            logit = self.steps["logits"][0, target]
+            grad_mixed = torch.autograd.grad(logit, self.each_block("attn.mixed"), retain_graph=True)
+        values = torch.cat(self.each_block("attn.v")).detach().float()
+        per_head = rearrange(
+            torch.cat(grad_mixed).float(), "layers n (h d) -> layers h n d", h=values.shape[1]
+        )
+        return per_head @ values.mT
+
+    def relevance(self, target: int) -> Tensor:
+        """Rollout over only the attention that raises this class's logit, by Chefer et al.: (rows, columns)."""
+        helpful = (self.weights() * self.weight_gradients(target)).clamp(min=0).mean(dim=1)
+        relevance = torch.eye(helpful.shape[-1], device=helpful.device)
+        for layer in helpful:
+            relevance = relevance + layer @ relevance
+        return self.on_grid(relevance[0])
+
+    def distance(self) -> Tensor:
+        """How far away a patch looks on average, among the patches, in pixels: (layers, heads)."""
+        weights = F.normalize(self.weights()[..., -self.patches :, -self.patches :], p=1, dim=-1)
+        places = torch.cartesian_prod(*(torch.arange(float(side)) for side in self.grid)).to(weights.device)
+        pixels = (places[:, None] - places).norm(dim=-1) * self.model.config.patch_size
+        return (weights * pixels).sum(dim=-1).mean(dim=-1)
+
+    def position_similarity(self) -> Tensor:
+        """The cosine between each place's position vector and every other's: (rows, columns, rows, columns)."""
+        config, table = self.model.config, self.model.pos_embed.detach().float()
+        table = resize_positions(table, config.grid, self.grid, config.antialias_positions)
+        directions = F.normalize(table[0, -self.patches :], dim=1)
+        return (directions @ directions.T).view(*self.grid, *self.grid)
+
+    def pca(self) -> Tensor:
+        """The three directions in which the final patch tokens differ most, as colours: (rows, columns, 3)."""
+        tokens = self.steps["norm"][0, -self.patches :].detach().float().cpu()
+        left, sizes, _ = torch.linalg.svd(tokens - tokens.mean(dim=0), full_matrices=False)
+        components = F.pad(left * sizes, (0, 3))[:, :3]
+        low, high = components.quantile(torch.tensor([0.02, 0.98]), dim=0)  # a few outliers would wash it out
+        return ((components - low) / (high - low).clamp(min=1e-12)).clamp(0, 1).view(*self.grid, 3)

@@ -1,0 +1,106 @@
+"""`explain`: a model and a photo in, a figure or an interactive page out."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PIL import Image
+
+from vit.data.images import load_image
+from vit.explain.look import Look
+from vit.explain.page import attention_page
+from vit.files import save_figure, write_text
+from vit.model import Classifier
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+METHODS = ("overview", "attention", "rollout", "relevance", "distance", "positions", "pca")
+LONGEST_SIDE = 2048
+
+
+def explain(
+    model: Classifier, image: Image.Image | str | os.PathLike[str], out: str | os.PathLike[str] | None = None, *,
+    method: str | None = None, target: int | str | None = None, layer: int | None = None,
+    size: tuple[int, int] | None = None,
+) -> "Figure | None":  # fmt: skip
+    """Draw `method` for this photo, save it if `out` is given, and return the figure. An .html has none.
+
+    `target` is the class to explain, by number or name; the default is the model's own choice.
+    The model sees what it sees in `vit.predict`, or with `size` the whole photo at (height, width).
+    """
+    path = Path(out).expanduser() if out else None
+    as_page = path is not None and path.suffix.lower() == ".html"
+    method = method or ("attention" if as_page else "overview")
+    _check_request(path, method, target, layer)
+    if path and path.exists() and not isinstance(image, Image.Image) and path.samefile(image):
+        raise ValueError(f"{path} is the photo itself: choose another name for the picture")
+    if size and max(size) > LONGEST_SIDE:
+        raise ValueError(f"a side of {max(size)} pixels is too long: the limit is {LONGEST_SIDE}")
+
+    photo = image if isinstance(image, Image.Image) else load_image(image)
+    preprocessing = model.preprocessing
+    if size:
+        preprocessing = replace(preprocessing, resize=size, size=size, keep_proportions=False)
+    look = Look(model, preprocessing(photo))
+    seen = photo.crop(preprocessing.box(photo)).convert("RGB")  # in the photo's own proportions
+    seen.thumbnail((640, 640))
+
+    depth = len(look.model.blocks)
+    if layer is not None and not -depth <= layer < depth:
+        raise ValueError(f"there is no layer {layer}: this model has 0 to {depth - 1}")
+    layer = (-1 if layer is None else layer) % depth
+    if path and as_page:
+        write_text(path, attention_page(look, seen, layer))
+        return None
+
+    from vit.explain import figures  # matplotlib is slow to import
+
+    wants_class = method == "relevance" or target is not None or (method == "overview" and bool(model.labels))
+    figure = figures.draw(method, look, seen, _find_class(look, target) if wants_class else None, layer)
+    if path:
+        save_figure(path, figure)
+    return figure
+
+
+def _check_request(path: Path | None, method: str, target: int | str | None, layer: int | None) -> None:
+    if method not in METHODS:
+        raise ValueError(f"unknown method {method!r}: choose from {', '.join(METHODS)}")
+    if target is not None and method not in ("overview", "relevance"):
+        raise ValueError(f"{method} is the same for every class: only relevance and overview take one")
+    if layer is not None and method != "attention":
+        raise ValueError(f"{method} takes no layer: only attention does")
+    if path is None:
+        return
+    if path.suffix.lower() not in (".png", ".html"):
+        raise ValueError(f"{path} must end in .png for a figure, or in .html for a page")
+    if path.suffix.lower() == ".html" and method != "attention":
+        raise ValueError(f"a page shows attention: save {method} as a .png")
+    if not path.parent.is_dir():
+        raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
+
+
+def _find_class(look: Look, target: int | str | None) -> int:
+    """By a whole label, else by number, else by one of a label's synonyms, else by a part of it."""
+    labels = look.model.labels
+    if not labels:
+        raise ValueError("this model has no classification head, so there is no class to explain")
+    if target is None:
+        return int(look.probabilities().argmax())
+    if target in labels:
+        return labels.index(str(target))
+    if isinstance(target, int) or target.isdecimal():
+        if not 0 <= int(target) < len(labels):
+            raise ValueError(f"there is no class {target}: this model has 0 to {len(labels) - 1}")
+        return int(target)
+
+    wanted = target.casefold().strip()
+    found = [index for index, label in enumerate(labels) if wanted in label.casefold().split(", ")]
+    found = found or [index for index, label in enumerate(labels) if wanted in label.casefold()]
+    if len(found) != 1:
+        options = "; ".join(f"{index} {labels[index]}" for index in found[:6])
+        raise ValueError(
+            f"{target!r} fits {len(found)} classes" + f", so give a number: {options}" * bool(found)
+        )
+    return found[0]
