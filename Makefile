@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench lessons
 
 demo: .venv/installed
 	$(BIN)/vit demo
@@ -16,6 +16,9 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.attention
+
+lessons: .venv/installed-dev
+	$(BIN)/python -m vit.course.notebooks
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

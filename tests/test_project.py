@@ -10,7 +10,7 @@ ROOT = Path(__file__).parent.parent
 
 
 def test_imports_point_one_way():
-    layers = [["model"], ["variants"], ["checkpoints", "data", "explain"], ["training"], ["cli"]]
+    layers = [["model"], ["variants"], ["checkpoints", "data", "explain"], ["training"], ["course"], ["cli"]]
     height = {package: index for index, layer in enumerate(layers) for package in layer}
     for package, own in height.items():
         for path in (ROOT / "vit" / package).rglob("*.py"):

@@ -1,0 +1,100 @@
+"""Small conveniences for the lessons, so that their cells hold only the idea."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import matplotlib.pyplot as plt
+import torch
+from PIL import Image, ImageOps
+from torch import Tensor
+
+import vit
+from vit.course import checking, tutorials_folder
+from vit.inference import default_device
+from vit.model import Preprocessing
+from vit.showcase import sample_photo
+from vit_kernels.backends import HAS_TRITON as HAS_TRITON
+from vit_kernels.backends import device_obstacle
+
+PRETRAINED = "google/vit-base-patch16-224"
+DEVICE = default_device()
+# Where Triton kernels run. On the CPU that is the interpreter, which a card too old for Triton also gets.
+KERNEL_DEVICE = torch.device("cpu") if device_obstacle(DEVICE) else DEVICE
+SHORT = bool(os.environ.get("VIT_SHORT_LESSONS"))  # the tests train for less time
+
+# On a GPU, convolutions and tl.dot would otherwise drop digits of fp32 that the lessons compare.
+torch.backends.cudnn.allow_tf32 = False
+os.environ.setdefault("TRITON_F32_DEFAULT", "ieee")
+
+
+def photo(name: str = "portrait") -> Image.Image:
+    """The "portrait" comes with matplotlib; "flower" and "china" come with scikit-learn."""
+    if name == "portrait":
+        return vit.load_image(sample_photo())
+    from sklearn.datasets import load_sample_image
+
+    return Image.fromarray(load_sample_image(f"{name}.jpg"))
+
+
+def sample_image(size: int = 112, name: str = "portrait") -> Tensor:
+    """The middle square of a photo as a model's input: (1, 3, size, size), from -1 to 1, on DEVICE."""
+    square = ImageOps.fit(photo(name), (448, 448))
+    return Preprocessing.plain((size, size), 3)(square)[None].to(DEVICE)
+
+
+def show(pictures: Mapping[str, Tensor], columns: int = 6, size: float = 2.6, **style: Any) -> None:
+    """Title -> tensor, side by side. (3, height, width) from -1 to 1 is a photo, and (rows, columns) a heat map."""
+    columns = min(columns, len(pictures))
+    rows = (len(pictures) + columns - 1) // columns
+    figure = plt.figure(figsize=(size * columns, (size + 0.3) * rows), layout="constrained")
+    for place, (title, picture) in enumerate(pictures.items(), 1):
+        axes = figure.add_subplot(rows, columns, place, xticks=[], yticks=[])
+        picture = picture.detach().float().cpu()
+        if picture.ndim == 3:
+            axes.imshow((picture.permute(1, 2, 0) / 2 + 0.5).clamp(0, 1).numpy(), interpolation="nearest")
+        else:
+            axes.imshow(picture.numpy(), interpolation="nearest", **style)
+        axes.set_title(title, fontsize=10)
+    plt.show()
+
+
+def shapes(**tensors: Tensor) -> None:
+    for name, tensor in tensors.items():
+        print(f"{name:>12}: {tuple(tensor.shape)}")
+
+
+def results(*names: str) -> dict[str, Any]:
+    """The first of these that exists in benchmarks/results."""
+    paths = (tutorials_folder().parent / f"benchmarks/results/{name}.json" for name in names)
+    return json.loads(next(path for path in paths if path.exists()).read_text(encoding="utf-8"))
+
+
+def your_answer(name: str, otherwise: Any) -> Any:
+    """The learner's function from tutorials/exercises if it is right, and else the lesson's own."""
+    (exercise,) = (exercise for exercise in checking.EXERCISES if exercise.name == name)
+    path = tutorials_folder() / f"exercises/{exercise.file}.py"
+    solved = checking.check_one(exercise, path).state == "ok"
+    print(f"Using your {name}." if solved else f"Using the lesson's {name}: yours is not solved yet.")
+    return checking.run_file(path)[name] if solved else otherwise
+
+
+def stored_speeds(which: str) -> tuple[str, dict[str, float]]:
+    """For a reader with no GPU: where the figures are from, and µs for 256 images of 50 tokens."""
+    stored = results("attention-gpu", "attention-prototype")
+    timed = stored["results"][0]["contenders"]
+    source = (
+        f"Not measured here. Stored figures: {stored.get('note', 'this kernel')}, {stored['machine']['gpu']}"
+    )
+    return source, {name: timed[name][which]["us"] for name in ("reference", "sdpa default", "triton")}
+
+
+def real_qkv(size: int = 112) -> Tensor:
+    """Q, K and V of the portrait in a new ViT's first block: (3, 12 heads, tokens, 64), on the CPU."""
+    torch.manual_seed(0)
+    with torch.no_grad():
+        steps = vit.trace(vit.ViT(vit.ViTConfig(depth=1)), sample_image(size).cpu())
+    return 2 * torch.cat(
+        [steps[f"blocks.0.attn.{name}"] for name in "qkv"]
+    )  # doubled, to be as sharp as trained ones
