@@ -10,8 +10,10 @@ from typing import Any
 
 import torch
 
+from vit.inference import default_device
+
 RESULTS = Path(__file__).parent / "results"
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+DEVICE = default_device()
 
 
 def machine() -> dict[str, Any]:
