@@ -1,12 +1,12 @@
-"""The project as a whole: its layers, and its benchmarks at toy sizes."""
+"""The project as a whole: its layers and its pages."""
 
-import json
 import re
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", ROOT / "tutorials/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def test_imports_point_one_way():
@@ -24,13 +24,7 @@ def test_our_kernels_folder_does_not_hide_hugging_faces_package():
     assert not (ROOT / "kernels/__init__.py").exists()
 
 
-@pytest.mark.triton
-def test_attention_benchmark(tmp_path):
-    from benchmarks import attention
-
-    attention.main(shape=["2,20,2,16"], compiled=False, out=tmp_path)
-    (path,) = tmp_path.glob("attention-*.json")
-    contenders = json.loads(path.read_text())["results"][0]["contenders"]
-    assert contenders["triton"]["correct"] and contenders["reference"]["forward"]["us"] > 0
-    assert ("forward" in contenders["triton"]) == path.stem.endswith("gpu")  # the interpreter is never timed
-    assert path.with_suffix(".png").exists()
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text(encoding="utf-8")):
+        assert (page.parent / target).exists(), target

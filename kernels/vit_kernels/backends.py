@@ -21,7 +21,7 @@ ALWAYS_INTERPRETS = HAS_TRITON and triton.knobs.runtime.interpret  # the user se
 
 
 class UnsupportedError(ValueError):
-    """`backend="triton"` was asked for something that the kernel cannot do."""
+    """A backend was asked for something that it cannot do."""
 
 
 def check_backend(backend: str) -> None:

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from vit_kernels import reference
-from vit_kernels.backends import HAS_TRITON, Backend, choose_backend
+from vit_kernels.backends import HAS_TRITON, Backend, UnsupportedError, choose_backend
 
 if HAS_TRITON:
     from vit_kernels.fused.autograd import FusedAttention
@@ -91,7 +91,25 @@ def _attend(
         mask = torch.atleast_2d(mask.to(q.dtype) if mask.is_floating_point() else mask)
         if mask.shape[-1] == 1:  # on a GPU, SDPA cannot broadcast along the keys
             mask = mask.repeat_interleave(k.shape[-2], dim=-1)
-    return F.scaled_dot_product_attention(q, k, v, mask, dropout_p, scale=scale)
+    out = F.scaled_dot_product_attention(q, k, v, mask, dropout_p, scale=scale)
+    if not torch.compiler.is_compiling() and out.grad_fn is not None:
+        out.grad_fn.register_hook(_guard_second_derivative)
+    return out
+
+
+def _guard_second_derivative(gradients: tuple[Tensor | None, ...], _: object) -> None:
+    """PyTorch's fused backends have none either, and their own error does not say what to do."""
+
+    def refuse(_: object) -> None:
+        raise UnsupportedError('fused attention has no second derivative. The "reference" backend has.')
+
+    for gradient in gradients:
+        if (
+            gradient is not None
+            and gradient.grad_fn is not None
+            and "NotImplemented" in gradient.grad_fn.name()
+        ):
+            gradient.grad_fn.register_prehook(refuse)
 
 
 def _autocast(x: Tensor) -> Tensor:

@@ -177,6 +177,12 @@ def test_tables_as_people_save_them(text, class_folders):
     assert listing(open_data(path)) == {"train": [("0.png", "NA"), ("1.png", "NA"), ("0.png", "3")]}
 
 
+def test_kinds_of_space_do_not_make_new_classes(class_folders):
+    path = class_folders("a", count=2) / "labels.csv"
+    path.write_text("path,label\na/0.png,sea lion\na/1.png,sea\u00a0 lion\n", encoding="utf-8")
+    assert open_data(path)["train"].classes() == ["sea lion"]
+
+
 def test_a_spreadsheet_with_splits(class_folders):
     path = class_folders("ab", count=1) / "labels.xlsx"
     rows = {"image": ["a/0.png", "b/0.png"], "kind": [1, 2], "age": [30, 40], "Split": ["Train", "TEST"]}

@@ -8,6 +8,8 @@ from tests.helpers import randomize, small_vit
 from vit.explain.costs import walk
 from vit.model.recorder import Recorder
 from vit.variants import build
+from vit.variants.cnn import CNNConfig
+from vit.variants.conv_stem import ConvStemConfig
 from vit.variants.dinov2 import DINOv2Config
 
 
@@ -34,6 +36,8 @@ SIZES = {"image_size": (16, 24), "patch_size": 4, "dim": 32, "depth": 2, "heads"
         vit.ViTConfig(**SIZES),
         vit.ViTConfig(**SIZES, mlp="depthwise", patch_overlap=2, channels=1, num_classes=0),
         DINOv2Config(**SIZES, registers=2, pool_patches=True),
+        ConvStemConfig(**SIZES),
+        CNNConfig(image_size=(16, 24)),
     ],
 )
 def test_the_walk_agrees_with_the_model_and_with_pytorchs_flop_counter(config):

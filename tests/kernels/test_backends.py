@@ -204,6 +204,13 @@ def test_second_derivatives_and_vmap_point_to_the_reference(device):
     torch.testing.assert_close(torch.vmap(attention)(qkv), torch.stack([reference(x) for x in qkv]))
 
 
+def test_a_second_derivative_through_sdpa_points_to_the_reference():
+    qkv = torch.randn(1, 4, 3, 1, 8, requires_grad=True)
+    (gradient,) = torch.autograd.grad(attention(qkv).square().sum(), qkv, create_graph=True)
+    with pytest.raises(UnsupportedError, match="reference"):
+        gradient.square().sum().backward()
+
+
 @needs_triton
 @pytest.mark.parametrize("tokens", [50, 133])
 def test_backward_is_deterministic(tokens, device):

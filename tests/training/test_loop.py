@@ -101,14 +101,20 @@ def test_muon_is_pytorchs_muon():
 
 def test_every_parameter_has_one_optimiser_and_only_weights_decay():
     model = small_vit(mlp="depthwise")
-    adamw, muon = make_optimizers(model, Recipe())
     names = {parameter: name for name, parameter in model.named_parameters()}
-    decayed, undecayed, *matrices = (
-        [names[x] for x in group["params"]] for group in adamw.param_groups + muon.param_groups
-    )
-    assert sorted(sum(matrices, decayed + undecayed)) == sorted(names.values())
-    assert {"pos_embed", "cls_token", "norm.weight", "head.bias"} <= set(undecayed)
-    assert {"head.weight", "patch_embed.proj.weight", "blocks.0.mlp.depthwise.weight"} <= set(decayed)
+    groups = [
+        group
+        for optimizer in make_optimizers(model, Recipe(head_boost=9))
+        for group in optimizer.param_groups
+    ]
+    found = [(names[x], group) for group in groups for x in group["params"]]
+    assert sorted(name for name, _ in found) == sorted(names.values())
+    for name, group in found:
+        assert (group["weight_decay"] > 0) == (name.endswith("weight") and "norm" not in name)
+        assert (group.get("boost") == 9) == name.startswith("head.")
+        assert ("momentum" in group) == name.endswith(
+            ("qkv.weight", "attn.proj.weight", "fc1.weight", "fc2.weight")
+        )
 
 
 def test_scores_are_scikit_learns():

@@ -178,7 +178,7 @@ def test_nothing_is_overwritten(class_folders, tmp_path, no_plots):
 
 @pytest.mark.parametrize("freeze", [True, False])
 def test_fine_tuning(freeze, class_folders, model_folder, tmp_path, no_plots):
-    settings = {"learning_rate": 0.01, "image_size": 8, "epochs": 20}
+    settings = {"learning_rate": 0.01, "head_boost": 1, "image_size": 8, "epochs": 20}
     report = vit.train(
         class_folders(["red", "blue"]), tmp_path / "run", model=model_folder, freeze=freeze, **settings
     )

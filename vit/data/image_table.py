@@ -33,6 +33,7 @@ def read_image_table(path: Path, label_column: str | None = None) -> Splits:
     spellings: dict[str, str] = {}
     for number, name, label, split, group in zip(table.index, paths, labels, split_names, groups):
         image = path.parent / name.replace("\\", "/")  # Windows writes backslashes
+        label = " ".join(label.split())  # pasted text brings other kinds of space
         label, group = (
             re.sub(r"^(\d+)[.,]0+$", r"\1", x) for x in (label, group)
         )  # spreadsheets write 3 as 3.0

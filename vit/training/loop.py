@@ -132,7 +132,7 @@ class Trainer:
         )
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = rate
+                group["lr"] = rate * group.get("boost", 1)
             self.scaler.step(optimizer)
             optimizer.zero_grad()
         self.scaler.update()

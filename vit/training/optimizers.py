@@ -1,5 +1,6 @@
 """AdamW for most parameters, and optionally Muon for the hidden weight matrices."""
 
+from collections import defaultdict
 from typing import Any
 
 import torch
@@ -12,20 +13,26 @@ HIDDEN = ("blocks.", "patch_embed.stem.")
 
 
 def make_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
-    matrices, decayed, others = [], [], []
+    matrices, groups = [], defaultdict(list)
     for name, parameter in model.named_parameters():
         if not parameter.requires_grad:
             continue
-        if parameter.ndim < 2 or not name.endswith("weight"):  # biases, norms, positions, the class token
-            others.append(parameter)
-        elif recipe.optimizer == "muon" and name.startswith(HIDDEN) and parameter.shape[1] > 3:
+        is_matrix = parameter.ndim >= 2 and name.endswith("weight")  # not a bias, norm, position or token
+        if is_matrix and recipe.optimizer == "muon" and name.startswith(HIDDEN) and parameter.shape[1] > 3:
             matrices.append(parameter)
         else:
-            decayed.append(parameter)
+            groups[is_matrix, name.startswith("head.")].append(parameter)
 
     rate, decay = recipe.learning_rate, recipe.weight_decay
-    groups: list[dict] = [{"params": decayed, "weight_decay": decay}, {"params": others, "weight_decay": 0.0}]
-    adamw = torch.optim.AdamW(groups, rate, betas=(0.9, 0.98), fused=True)
+    settings = [
+        {
+            "params": members,
+            "weight_decay": decay if is_matrix else 0.0,
+            "boost": recipe.head_boost if in_head else 1,
+        }
+        for (is_matrix, in_head), members in groups.items()
+    ]
+    adamw = torch.optim.AdamW(settings, rate, betas=(0.9, 0.98), fused=True)
     return [adamw, Muon(matrices, rate, decay)] if matrices else [adamw]
 
 

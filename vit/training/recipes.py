@@ -17,6 +17,7 @@ class Recipe(Augmentation):
     accumulate: int = 1  # pieces in which each GPU works through its part of a batch, to save memory
     optimizer: str = "muon"  # or "adamw"
     learning_rate: float = 2e-3
+    head_boost: float = 1.0  # the head's rate over the rest's: a new head on a trained body has more to learn
     warmup: float = 0.05  # the share of the run in which the rate rises; then it falls in a line to 0
     weight_decay: float = 0.05
     label_smoothing: float = 0.1
@@ -33,7 +34,7 @@ class Recipe(Augmentation):
         check_at_least(0, self, "most_images", "patience")
         check_fraction(self, "warmup", "label_smoothing", "warp", "shift", "light")
         check_choice(self, optimizer=("muon", "adamw"), precision=("auto", "fp32", "bf16", "fp16"))
-        check_number(self, "learning_rate", "weight_decay", "mixup", "cutmix")
+        check_number(self, "learning_rate", "head_boost", "weight_decay", "mixup", "cutmix")
         check_choice(self, **dict.fromkeys(["flip", "class_weights", "compile"], (True, False)))
         check_choice(self, family=("vit", "conv_stem"))
         if self.mixup + self.cutmix > 1:
@@ -93,6 +94,7 @@ RECIPES = {
         accumulate=2,
         optimizer="adamw",
         learning_rate=5e-5,
+        head_boost=40,
         warp=0.1,
         shift=0.05,
         light=0.1,
