@@ -131,14 +131,14 @@ def test_a_cut_off_file_is_named(pattern, cause, model_folder):
 def test_paths_are_not_sent_to_the_hub(tmp_path, monkeypatch):
     asked = []
 
-    def download(name, filename):
-        asked.append(name)
+    def ask(url):
+        asked.append(url)
         raise ConnectionError
 
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", ask)
     for name in (tmp_path / "absent", "./absent/model", Path("absent/model"), "absent"):
         with pytest.raises(CheckpointError, match="no such folder"):
             vit.load(name)
     with pytest.raises(DownloadError, match="someone/absent"):
         vit.load("someone/absent")
-    assert asked == ["someone/absent"]
+    assert len(asked) == 1 and "someone/absent" in asked[0]

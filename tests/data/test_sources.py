@@ -140,6 +140,13 @@ def test_idx_files(idx_folder):
         open_data(idx_folder)
 
 
+def test_a_run_folder_does_not_hide_the_set_that_it_is_named_after(tmp_path, monkeypatch):
+    (tmp_path / "digits").mkdir()
+    (tmp_path / "digits/run.json").touch()
+    monkeypatch.chdir(tmp_path)
+    assert len(open_data("digits")["train"]) == 1797
+
+
 def test_named_sets_come_through_torchvision(idx_folder, tmp_path, monkeypatch):
     def offline(self):
         if not self._check_exists():

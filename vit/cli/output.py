@@ -44,7 +44,7 @@ def progress_bar() -> "Progress":
     return Progress(
         *Progress.get_default_columns(),
         MofNCompleteColumn(),
-        console=Console(stderr=True, markup=False, emoji=False, highlight=False),
+        console=Console(stderr=True, soft_wrap=True, markup=False, emoji=False, highlight=False),
         transient=True,
         redirect_stdout=sys.stdout.isatty(),
         disable=not sys.stderr.isatty(),

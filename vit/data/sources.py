@@ -18,7 +18,7 @@ NAMES = ("digits", *TORCHVISION_SETS)
 def open_data(data: str | os.PathLike[str], label_column: str | None = None) -> Splits:
     """Find the images and their labels. No image file is opened yet. A path that exists wins over a name."""
     path = Path(data).expanduser()
-    if path.is_dir():
+    if path.is_dir() and not (path / "run.json").exists():  # runs are often named after their data
         return _idx_files(path) or _folders(path)
     if path.is_file():
         from vit.data.image_table import read_image_table  # pandas is slow to import
@@ -29,7 +29,7 @@ def open_data(data: str | os.PathLike[str], label_column: str | None = None) -> 
         return _digits()
     if name in TORCHVISION_SETS:
         return _torchvision(name)
-    raise ValueError(f"{data}: no such file or folder, and not one of {', '.join(NAMES)}")
+    raise ValueError(f"{data}: no such table or folder of data, and not one of {', '.join(NAMES)}")
 
 
 def _digits() -> Splits:

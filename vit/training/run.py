@@ -66,9 +66,10 @@ def train(
         else:
             plan = new_plan(splits["train"], device.type == "cuda", fingerprints, **asked, **settings)
         started = resume and (out / CHECKPOINT).exists()
-        classifier = (
-            load(out) if started and (out / "config.json").exists() else new_model(plan, classes)
-        ).to(device)
+        saved = (
+            started and (out / "config.json").exists()
+        )  # then a pretrained model need not be fetched again
+        classifier = (load(out) if saved else new_model(plan, classes)).to(device)
         watcher.note(_describe(plan, classifier, splits, device.type))
 
         advance = watcher.stage("Reading images", sum(map(len, splits.values())))
@@ -76,9 +77,8 @@ def train(
         if plan.freeze:  # The body no longer changes, so its features are computed once.
             examples = {name: _features(classifier, part, watcher) for name, part in examples.items()}
         learner = classifier.head if plan.freeze else classifier
-        trainer = Trainer(
-            learner, examples["train"], examples["validation"], len(classes), plan.recipe, plan.seed
-        )
+        train_examples, validation = examples.pop("train"), examples["validation"]
+        trainer = Trainer(learner, train_examples, validation, len(classes), plan.recipe, plan.seed)
         if started:
             restore_checkpoint(trainer, out / CHECKPOINT)
             watcher.note(f"Resuming after epoch {len(trainer.history)}.")
@@ -92,18 +92,15 @@ def train(
             _fit(trainer, classifier, plan, out if first else None, watcher)
 
             # The test split is looked at here, once, when every choice has been made.
-            logits = {
-                name: compute_outputs(learner, part) for name, part in examples.items() if name != "train"
-            }
+            logits = {name: compute_outputs(learner, part) for name, part in examples.items()}
             report = _report(plan, classifier, trainer, setup_seconds)
             report |= {name: score(logits[name], examples[name].labels) for name in logits}
             if first:
                 save(classifier, out)
                 write_text(out / METRICS, json.dumps(report, indent=2))
                 shown = "test" if "test" in logits else "validation"
-                plot_run(
-                    out, trainer.history, classes, shown, splits[shown], logits[shown], examples[shown].labels
-                )
+                labels = examples[shown].labels
+                plot_run(out, trainer.history, classes, shown, splits[shown], logits[shown], labels)
         distributed.wait_for_all()
     return report
 
