@@ -178,7 +178,7 @@ EXERCISES = [
         "05_mlp", "depthwise", lambda: [(randn(2, 7, 4), (2, 3), randn(4, 1, 3, 3))], _depthwise,
         {
             "A reshape alone mixes tokens with channels. Move the channels in front first.": _depthwise_by_reshape,
-            "The class token is missing: put it back in front.": lambda *arguments: _depthwise(*arguments)[:, 1:],
+            "The class token is missing: put it back in front.": lambda x, grid, w: _depthwise(x, grid, w)[:, 1:],
             "Rows and columns are swapped.": lambda x, grid, weight: _depthwise(x, grid[::-1], weight),
         },
     ),
