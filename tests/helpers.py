@@ -41,3 +41,14 @@ def randomize(model):
 def relative_error(found, expected):
     assert found.shape == expected.shape
     return ((found - expected).abs().max() / expected.abs().max()).item()
+
+
+@torch.no_grad()
+def scramble(model):
+    """Like `randomize`, at sizes that keep a deep model's activations near 1 and its attention uneven."""
+    for name, parameter in model.named_parameters():
+        if name.endswith("weight") and parameter.ndim > 1:
+            parameter.normal_(std=parameter[0].numel() ** -0.5)
+        else:
+            parameter.normal_(mean=1.0 if name.endswith("weight") else 0.0, std=0.2)
+    return model.eval()

@@ -16,9 +16,11 @@ if TYPE_CHECKING:
     from vit.model import ViT as ViT
     from vit.model import ViTConfig as ViTConfig
     from vit.model import set_backend as set_backend
+    from vit.training.pruning import prune as prune
     from vit.training.run import evaluate as evaluate
     from vit.training.run import train as train
     from vit.variants import create as create
+    from vit.variants import merge_tokens as merge_tokens
 
 _HOMES = {
     "ViT": "vit.model",
@@ -27,6 +29,8 @@ _HOMES = {
     "evaluate": "vit.training.run",
     "load": "vit.checkpoints",
     "load_image": "vit.data.images",
+    "merge_tokens": "vit.variants",
+    "prune": "vit.training.pruning",
     "predict": "vit.inference",
     "save": "vit.checkpoints",
     "set_backend": "vit.model",

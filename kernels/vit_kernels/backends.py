@@ -29,22 +29,24 @@ def check_backend(backend: str) -> None:
         raise ValueError(f"unknown backend {backend!r}: choose from {', '.join(BACKENDS)}")
 
 
-def choose_backend(backend: Backend, q: Tensor, v: Tensor, dropout_p: float) -> Backend:
-    """Turn "auto" into a real backend. Any other name is kept or refused, never swapped."""
+def uses_kernel(backend: Backend, x: Tensor, obstacle: str | None = None, pays: bool = True) -> bool:
+    """Whether a Triton kernel computes this call. "auto" chooses; "triton" is kept or refused, never swapped.
+
+    `obstacle` is what the operation itself finds in the way, and `pays` whether its kernel is the faster.
+    """
     check_backend(backend)
-    if backend == "auto":
-        # The interpreter is for checking, not for speed. In full fp32 the kernel gets no tensor cores.
-        fast = q.is_cuda and q.dtype in HALF_DTYPES and not ALWAYS_INTERPRETS
-        return (
-            "triton"
-            if fast and not (device_obstacle(q.device) or _input_obstacle(q, v, dropout_p))
-            else "sdpa"
-        )
-    if backend == "triton":
-        obstacle = device_obstacle(q.device) or _input_obstacle(q, v, dropout_p)
-        if obstacle:
-            raise UnsupportedError(f'the Triton kernel cannot run: {obstacle}. The "reference" backend can.')
-    return backend
+    if backend == "auto":  # The interpreter is for checking, not for speed.
+        return pays and x.is_cuda and not (ALWAYS_INTERPRETS or obstacle or _obstacle(x))
+    if backend == "triton" and (obstacle := _obstacle(x) or obstacle):
+        raise UnsupportedError(f'the Triton kernel cannot run: {obstacle}. The "reference" backend can.')
+    return backend == "triton"
+
+
+def choose_backend(backend: Backend, q: Tensor, v: Tensor, dropout_p: float) -> Backend:
+    """The backend that computes attention. In full fp32 the kernel gets no tensor cores."""
+    if uses_kernel(backend, q, _attention_obstacle(q, v, dropout_p), pays=q.dtype in HALF_DTYPES):
+        return "triton"
+    return "sdpa" if backend == "auto" else backend
 
 
 def device_obstacle(device: torch.device) -> str | None:
@@ -70,17 +72,44 @@ def _driver_obstacle() -> str | None:
     return None
 
 
-def _input_obstacle(q: Tensor, v: Tensor, dropout_p: float) -> str | None:
+def _obstacle(x: Tensor) -> str | None:
+    if obstacle := device_obstacle(x.device):
+        return obstacle
+    if x.dtype != torch.float32 and x.dtype not in HALF_DTYPES:
+        return f"it takes float32, float16 and bfloat16, not {x.dtype}"
+    if torch._C._are_functorch_transforms_active():
+        return "it has no rule for vmap and the other torch.func transforms"
+    return None
+
+
+def _attention_obstacle(q: Tensor, v: Tensor, dropout_p: float) -> str | None:
     if dropout_p:
         return "it has no attention dropout"
-    if q.dtype != torch.float32 and q.dtype not in HALF_DTYPES:
-        return f"it takes float32, float16 and bfloat16, not {q.dtype}"
     if q.ndim != 4:
         return f"it takes (batch, heads, tokens, dim), not {q.ndim} dimensions"
     if q.shape[-1] > MAX_HEAD_DIM:
         return f"it takes head dims up to {MAX_HEAD_DIM}, not {q.shape[-1]}"
     if v.shape[-1] != q.shape[-1]:
         return "it needs values as wide as the queries"
-    if torch._C._are_functorch_transforms_active():
-        return "it has no rule for vmap and the other torch.func transforms"
     return None
+
+
+def refuse_second_derivative() -> None:
+    """For a kernel's backward pass, in which gradients are tracked only if create_graph was asked for."""
+    if not torch.compiler.is_compiling() and torch.is_grad_enabled():
+        raise UnsupportedError(
+            'the Triton kernel has no second derivative (create_graph=True). The "reference" backend has.'
+        )
+
+
+def autocast(x: Tensor) -> Tensor:
+    """Under autocast, a fused operation runs in the lower precision, like any matrix product."""
+    kind = x.device.type
+    if (
+        kind != "meta"
+        and torch.is_autocast_enabled(kind)
+        and x.is_floating_point()
+        and x.dtype != torch.float64
+    ):
+        return x.to(torch.get_autocast_dtype(kind))
+    return x

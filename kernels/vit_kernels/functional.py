@@ -1,11 +1,11 @@
-"""The two public calls: check the input, then hand it to a backend."""
+"""Attention's two public calls: check the input, then hand it to a backend."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from vit_kernels import reference
-from vit_kernels.backends import HAS_TRITON, Backend, UnsupportedError, choose_backend
+from vit_kernels.backends import HAS_TRITON, Backend, UnsupportedError, autocast, choose_backend
 
 if HAS_TRITON:
     from vit_kernels.fused.autograd import FusedAttention
@@ -26,7 +26,7 @@ def attention(
     """
     if qkv.ndim != 5 or qkv.shape[2] != 3:
         raise ValueError(f"qkv must be (batch, tokens, 3, heads, dim), not {tuple(qkv.shape)}")
-    qkv = _autocast(qkv)
+    qkv = autocast(qkv)
     batch, tokens, _, heads, dim = qkv.shape
     _check_options(qkv, attn_mask, (batch, heads, tokens, tokens), dropout_p)
     scale = dim**-0.5 if scale is None else scale
@@ -56,7 +56,7 @@ def scaled_dot_product_attention(
     may look; a floating one is added to the scores. A query that may see no key gets zeros.
     `scale` defaults to 1/√dim.
     """
-    q, k, v = _autocast(q), _autocast(k), _autocast(v)
+    q, k, v = autocast(q), autocast(k), autocast(v)
     if not (q.device == k.device == v.device and q.dtype == k.dtype == v.dtype):
         found = ", ".join(f"{x.dtype} on {x.device}" for x in (q, k, v))
         raise ValueError(f"q, k and v must share one dtype and one device, not {found}")
@@ -110,19 +110,6 @@ def _guard_second_derivative(gradients: tuple[Tensor | None, ...], _: object) ->
             and "NotImplemented" in gradient.grad_fn.name()
         ):
             gradient.grad_fn.register_prehook(refuse)
-
-
-def _autocast(x: Tensor) -> Tensor:
-    """Under autocast, attention runs in the lower precision, like any matrix product."""
-    kind = x.device.type
-    if (
-        kind != "meta"
-        and torch.is_autocast_enabled(kind)
-        and x.is_floating_point()
-        and x.dtype != torch.float64
-    ):
-        return x.to(torch.get_autocast_dtype(kind))
-    return x
 
 
 def _check_options(q: Tensor, mask: Tensor | None, scores_shape: tuple[int, ...], dropout_p: float) -> None:

@@ -1,4 +1,4 @@
-"""Attention in plain PyTorch: the definition that every other backend must reproduce."""
+"""The operations in plain PyTorch: the definitions that every other backend must reproduce."""
 
 import torch
 import torch.nn.functional as F
@@ -27,3 +27,17 @@ def attention_weights(q: Tensor, k: Tensor, mask: Tensor | None = None, scale: f
 def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float, dropout_p: float) -> Tensor:
     """Each query's weighted mean of the values: (batch, heads, queries, dim)."""
     return F.dropout(attention_weights(q, k, mask, scale), dropout_p) @ v
+
+
+def convolve_patches(x: Tensor, weight: Tensor, bias: Tensor, grid: tuple[int, int]) -> Tensor:
+    """A depthwise convolution of (batch, tokens, channels). The last tokens lie on `grid`, row by row.
+
+    Those in front, such as the class token, have no neighbours and pass unchanged.
+    """
+    if 0 in grid:  # No patches. The filter still gets a gradient, of 0, as optimisers expect.
+        return x + 0 * (weight.sum() + bias.sum()).to(x.dtype)
+    patches = grid[0] * grid[1]
+    prefix, image = x.split([x.shape[1] - patches, patches], dim=1)
+    image = image.contiguous().unflatten(1, grid).permute(0, 3, 1, 2)  # (batch, channels, rows, columns)
+    image = F.conv2d(image, weight, bias, padding=weight.shape[-1] // 2, groups=len(weight))
+    return torch.cat([prefix, image.permute(0, 2, 3, 1).flatten(1, 2)], dim=1)

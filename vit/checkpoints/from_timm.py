@@ -1,15 +1,14 @@
-"""timm's ViT checkpoints, in our terms. The weights' names are already ours."""
+"""timm's checkpoints, in our terms."""
 
 import math
 from dataclasses import asdict
 from typing import Any
 
-import torch
-
 from vit.checkpoints.source import Description, Source
-from vit.checkpoints.weights import Weights, add_zero_qkv_biases, rename
-from vit.model import Preprocessing, ViTConfig
-from vit.variants import named_config
+from vit.checkpoints.timm_names import CONVERTERS
+from vit.checkpoints.weights import Weights, add_zero_qkv_biases
+from vit.model import Preprocessing
+from vit.variants import family_of, named_config
 from vit.variants.dinov2 import DINOv2Config
 
 # timm's constructor arguments -> our config's fields.
@@ -19,6 +18,8 @@ ARGUMENTS = {
     "in_chans": "channels",
     "embed_dim": "dim",
     "depth": "depth",
+    "depths": "depths",
+    "window_size": "window",
     "num_heads": "heads",
     "mlp_ratio": "mlp_ratio",
     "num_classes": "num_classes",
@@ -49,24 +50,30 @@ def describe(source: Source, settings: dict[str, Any]) -> Description:
     )
 
 
-def _config(named: ViTConfig, arguments: dict[str, Any]) -> ViTConfig:
-    if (pooling := arguments.pop("global_pool", "token")) != "token":
-        raise ValueError(f"unsupported pooling {pooling!r}: only the class token is supported")
-    if unknown := arguments.keys() - ARGUMENTS.keys() - IGNORED:
+def _config(named: Any, arguments: dict[str, Any]) -> Any:
+    family = family_of(named)
+    if family not in CONVERTERS:
+        raise ValueError(f"timm has no {family} model")
+    own_pooling = "avg" if family == "swin" else "token"
+    if (pooling := arguments.pop("global_pool", own_pooling)) != own_pooling:
+        raise ValueError(f"unsupported pooling {pooling!r}: only {own_pooling!r} is supported")
+    if family == "vit" and "init_values" in arguments:
+        named = DINOv2Config(**asdict(named))
+    fields = asdict(named)
+    if unknown := [name for name in arguments.keys() - IGNORED if ARGUMENTS.get(name) not in fields]:
         raise ValueError(f"unsupported model_args: {', '.join(sorted(unknown))}")
-    fields = asdict(named) | {ours: arguments[name] for name, ours in ARGUMENTS.items() if name in arguments}
+    fields |= {ours: arguments[name] for name, ours in ARGUMENTS.items() if name in arguments}
     if isinstance(fields["patch_size"], list) and len(set(fields["patch_size"])) == 1:
         fields["patch_size"] = fields["patch_size"][0]
-    fields["mlp_ratio"] = int(fields["dim"] * fields["mlp_ratio"]) / fields["dim"]  # timm rounds down
-    return DINOv2Config(**fields) if "layer_scale" in fields else ViTConfig(**fields)
+    if "mlp_ratio" in fields:
+        fields["mlp_ratio"] = int(fields["dim"] * fields["mlp_ratio"]) / fields["dim"]  # timm rounds down
+    return type(named)(**fields)
 
 
-def _weights(weights: Weights, config: ViTConfig, has_qkv_bias: bool) -> Weights:
-    weights = rename(weights, {r"ls1\.gamma": "attn.proj.gamma", r"ls2\.gamma": "mlp.fc2.gamma"})
-    weights = {name: tensor.float() for name, tensor in weights.items()}
-    if isinstance(config, DINOv2Config) and config.registers:  # here timm gives the class token no position
-        positions = weights["pos_embed"]
-        weights["pos_embed"] = torch.cat([torch.zeros_like(positions[:, :1]), positions], dim=1)
+def _weights(weights: Weights, config: Any, has_qkv_bias: bool) -> Weights:
+    weights = CONVERTERS[family_of(config)](
+        {name: tensor.float() for name, tensor in weights.items()}, config
+    )
     return weights if has_qkv_bias else add_zero_qkv_biases(weights)
 
 

@@ -3,11 +3,10 @@
 import warnings
 from typing import Any
 
-import torch
 from PIL import Image
 
 from vit.checkpoints.source import Description, Source
-from vit.checkpoints.weights import Weights, add_zero_qkv_biases, rename
+from vit.checkpoints.weights import Weights, add_zero_qkv_biases, join, rename
 from vit.model import Preprocessing, ViTConfig
 from vit.variants.dinov2 import DINOv2Config
 
@@ -110,9 +109,7 @@ def _weights(source: Source, settings: dict[str, Any]) -> Weights:
     weights = {
         name: x.float() for name, x in rename(source.weights(), NAMES).items() if not name.startswith(UNUSED)
     }
-    for query in [name for name in weights if ".attn.query." in name]:  # their three layers are our one
-        parts = [weights.pop(query.replace("query", part)) for part in ("query", "key", "value")]
-        weights[query.replace("query", "qkv")] = torch.cat(parts)
+    weights = join(weights, ["query", "key", "value"], "qkv")
     return weights if settings["qkv_bias"] else add_zero_qkv_biases(weights)
 
 

@@ -1,7 +1,9 @@
 """Working with a checkpoint's tensors by name."""
 
 import re
+from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 Weights = dict[str, Tensor]
@@ -22,10 +24,19 @@ def weights_mismatch(model: nn.Module, weights: Weights) -> str | None:
     return None
 
 
-def rename(weights: Weights, rules: dict[str, str]) -> Weights:
+def rename(weights: Weights, rules: dict[str, Any]) -> Weights:
     """Apply each regular expression -> replacement, in order, to every name."""
     for pattern, replacement in rules.items():
         weights = {re.sub(pattern, replacement, name): tensor for name, tensor in weights.items()}
+    return weights
+
+
+def join(weights: Weights, layers: list[str], joined: str) -> Weights:
+    """Attention layers that read the same input, such as query, key and value, as the one layer that we have."""
+    weights, first = dict(weights), f".attn.{layers[0]}."
+    for name in [name for name in weights if first in name]:
+        parts = [weights.pop(name.replace(first, f".attn.{layer}.")) for layer in layers]
+        weights[name.replace(first, f".attn.{joined}.")] = torch.cat(parts)
     return weights
 
 

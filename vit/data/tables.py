@@ -49,7 +49,7 @@ def _read_cells(path: Path) -> pd.DataFrame:
             return pd.read_excel(path, header=None, dtype=str, keep_default_na=False)
         text = path.read_text(encoding="utf-8-sig")
         separator = max(SEPARATORS, key=lambda candidate: _regularity(text, candidate))
-        return pd.DataFrame(list(_rows(text, separator)), dtype=object)
+        return pd.DataFrame([dict(enumerate(row)) for row in _rows(text, separator)], dtype=object)
     except UnicodeDecodeError as error:
         raise ValueError(f'{path} is not UTF-8 text: save it as "CSV UTF-8" or as .xlsx') from error
     except (csv.Error, BadZipFile) as error:

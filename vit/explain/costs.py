@@ -1,6 +1,8 @@
 """The shape of every step, with the parameters and the arithmetic that produce it."""
 
+import re
 from collections.abc import Callable
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import torch
@@ -16,6 +18,7 @@ PRODUCT_LENGTHS: dict[Callable[..., Tensor], Callable[..., int]] = {
     F.linear: lambda x, weight, *_: weight.shape[1],
     F.conv2d: lambda x, weight, *_: weight.shape[1:].numel(),
     Tensor.matmul: lambda a, b: a.shape[-1],
+    torch.baddbmm: lambda bias, a, b: a.shape[-1],
     # Only weights·V. The other half, QKᵀ, is counted on the step that shows the weights.
     F.scaled_dot_product_attention: lambda q, k, *_: k.shape[-2],
 }
@@ -39,16 +42,24 @@ def walk(config: Any) -> list[Step]:
 
 
 def fold_blocks(steps: list[Step]) -> list[Step]:
-    """The first block step by step, and the others as one row."""
-    later = [
-        step for step in steps if step.name.startswith("blocks.") and not step.name.startswith("blocks.0.")
-    ]
-    if not later:
-        return steps
-    last = later[-1].name.split(".")[1]
-    parameters, flops = sum(step.parameters for step in later), sum(step.flops for step in later)
-    folded = Step("blocks.1" if last == "1" else f"blocks.1 to {last}", later[-1].shape, parameters, flops)
-    return [*steps[: steps.index(later[0])], folded, *steps[steps.index(later[-1]) + 1 :]]
+    """Each stack's first block step by step, and the blocks that follow it as one row."""
+
+    def later_block(step: Step) -> re.Match | None:
+        return re.match(r"(.*blocks)\.([1-9]\d*)\.", step.name)
+
+    shown: list[Step] = []
+    for stack, members in groupby(steps, lambda step: (match := later_block(step)) and match[1]):
+        run = list(members)
+        if stack:
+            first, *_, last = (match[2] for step in run if (match := later_block(step)))
+            name = f"{stack}.{first}" + f" to {last}" * (first != last)
+            run = [
+                Step(
+                    name, run[-1].shape, sum(step.parameters for step in run), sum(step.flops for step in run)
+                )
+            ]
+        shown += run
+    return shown
 
 
 class _Meter(TorchFunctionMode):

@@ -9,7 +9,8 @@ block.py       attention and MLP, with residual connections
 vit.py         the whole
 
 Shapes in comments are those of the default config. A call `record("name", x)` returns x and lets
-`vit.trace` see it; read past it. classifier.py holds what any image classifier has.
+`vit.trace` see it; read past it. classifier.py holds what any image classifier has. `Linear` and
+`PatchConv` are nn.Linear and nn.Conv2d with a quicker route on some machines.
 """
 
 from vit.model.attention import set_backend

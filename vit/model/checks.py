@@ -41,5 +41,14 @@ def check_size(config: object, name: str) -> None:
             raise ValueError(f"{name} must be one side or (height, width), above 0, not {value!r}")
 
 
+def check_counts(config: object, length: int, *names: str) -> None:
+    for name in names:
+        value = getattr(config, name)
+        is_list = isinstance(value, tuple | list) and len(value) == length
+        if not is_list or not all(isinstance(count, int) and count > 0 for count in value):
+            raise ValueError(f"{name} must be {length} whole numbers above 0, not {value!r}")
+        object.__setattr__(config, name, tuple(value))
+
+
 def as_pair(size: int | tuple[int, int]) -> tuple[int, int]:
     return (size, size) if isinstance(size, int) else size

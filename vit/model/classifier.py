@@ -23,8 +23,11 @@ class Classifier(nn.Module):
         """One vector for each image: (batch, dim)."""
         raise NotImplementedError
 
+    def head_input(self, images: Tensor, record: Recorder = SILENT) -> Tensor:
+        return self.features(images, record)
+
     def forward(self, images: Tensor, record: Recorder = SILENT) -> Tensor:
-        return record("logits", self.head(self.features(images, record)))  # (batch, classes)
+        return record("logits", self.head(self.head_input(images, record)))  # (batch, classes)
 
 
 def linear_head(dim: int, num_classes: int) -> nn.Module:

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from vit.model.config import Grid, ViTConfig
 from vit.model.recorder import SILENT, Recorder
+from vit_kernels.layers import PatchConv
 
 
 def to_tokens(image: Tensor) -> Tensor:
@@ -23,7 +24,7 @@ class PatchEmbedding(nn.Module):
         super().__init__()
         self.channels, self.size, self.overlap = config.channels, config.patch_size, config.patch_overlap
         self.window = self.size + 2 * self.overlap
-        self.proj = nn.Conv2d(
+        self.proj = PatchConv(
             config.channels, config.dim, self.window, stride=self.size, padding=self.overlap
         )
 

@@ -1,5 +1,6 @@
 """AdamW for most parameters, and optionally Muon for the hidden weight matrices."""
 
+import re
 from collections import defaultdict
 from typing import Any
 
@@ -9,7 +10,7 @@ from torch import Tensor, nn
 from vit.training.recipes import Recipe
 
 # Muon is for layers between two wide sets of channels: not the head, a depthwise filter or one on the pixels.
-HIDDEN = ("blocks.", "patch_embed.stem.")
+HIDDEN = re.compile(r"(^|[._])(blocks|stages|patch_embed\.stem)\.")
 
 
 def make_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
@@ -18,7 +19,7 @@ def make_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimi
         if not parameter.requires_grad:
             continue
         is_matrix = parameter.ndim >= 2 and name.endswith("weight")  # not a bias, norm, position or token
-        if is_matrix and recipe.optimizer == "muon" and name.startswith(HIDDEN) and parameter.shape[1] > 3:
+        if is_matrix and recipe.optimizer == "muon" and HIDDEN.search(name) and parameter.shape[1] > 3:
             matrices.append(parameter)
         else:
             groups[is_matrix, name.startswith("head.")].append(parameter)

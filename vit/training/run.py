@@ -138,7 +138,7 @@ def _fingerprints(splits: Splits) -> dict[str, str]:
 
 def _features(classifier: Classifier, images: Examples, watcher: Watcher) -> Examples:
     advance = watcher.stage("Computing features", len(images))
-    return Examples(compute_outputs(classifier, images, classifier.features, advance), images.labels)
+    return Examples(compute_outputs(classifier, images, classifier.head_input, advance), images.labels)
 
 
 def _parameters(model: Classifier) -> int:

@@ -10,10 +10,12 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from vit.model import Classifier
 from vit.model.checks import as_pair, check_at_least, check_size
 from vit.model.classifier import linear_head
-from vit.model.recorder import SILENT, Recorder
+from vit.model.config import Grid
+from vit.model.patches import to_tokens
+from vit.model.recorder import Recorder
+from vit.variants.stages import Staged
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,9 @@ def convolution(in_channels: int, out_channels: int, stride: int) -> nn.Sequenti
     )
 
 
-class CNN(Classifier):
+class CNN(Staged):
+    no_attention_maps = "it has no attention"
+
     def __init__(self, config: CNNConfig) -> None:
         super().__init__(config)
         widths = [config.dim * 2**stage for stage in range(config.depth)]
@@ -52,10 +56,15 @@ class CNN(Classifier):
             self.blocks.append(convolution(narrow, wide, stride=2) + convolution(wide, wide, stride=1))
         self.head = linear_head(widths[-1], config.num_classes)
 
-    def features(self, images: Tensor, record: Recorder = SILENT) -> Tensor:  # (batch, 3, 32, 32)
-        x = record(
-            "stem", self.stem(images.contiguous(memory_format=torch.channels_last))
-        )  # (batch, 24, 16, 16)
+    def encode_on_grid(self, images: Tensor, record: Recorder) -> tuple[Tensor, Grid]:  # (batch, 3, 32, 32)
+        images = images.contiguous(memory_format=torch.channels_last)
+        x = record("stem", self.stem(images))  # (batch, 24, 16, 16)
         for index, block in enumerate(self.blocks):
             x = record(f"stage{index}", block(x))  # … (batch, 96, 4, 4)
-        return record("features", x.mean(dim=(2, 3)))  # (batch, 96)
+        return to_tokens(x), (x.shape[2], x.shape[3])
+
+    def pool(self, tokens: Tensor) -> Tensor:
+        return tokens.mean(dim=1)
+
+
+NAMED = {"cnn": CNNConfig()}

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from vit.model import ViT, ViTConfig
+from vit.model import ViTConfig
 from vit.model.patches import PatchEmbedding, to_tokens
 from vit.model.recorder import SILENT, Recorder
+from vit.variants.adaptable import Adaptable, AdaptableConfig
 
 
 @dataclass(frozen=True)
-class ConvStemConfig(ViTConfig):
+class ConvStemConfig(AdaptableConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.patch_size.bit_count() != 1 or self.patch_overlap:
@@ -46,7 +47,10 @@ class ConvStem(PatchEmbedding):
         return record("patch_embed", to_tokens(x))  # (batch, 16, 64)
 
 
-class ConvStemViT(ViT):
+class ConvStemViT(Adaptable):
     def __init__(self, config: ConvStemConfig) -> None:
         super().__init__(config)
         self.patch_embed = ConvStem(config)
+
+
+NAMED = {"conv_stem_vit": ConvStemConfig(32, 8, dim=96, depth=2, heads=3, mlp_ratio=2, num_classes=10)}

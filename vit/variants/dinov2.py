@@ -10,15 +10,16 @@ import torch
 from einops import repeat
 from torch import Tensor, nn
 
-from vit.model import ViT, ViTConfig
 from vit.model.checks import check_at_least
 from vit.model.classifier import linear_head
 from vit.model.config import Grid
 from vit.model.recorder import SILENT, Recorder
+from vit.variants.adaptable import Adaptable, AdaptableConfig
+from vit.variants.layer_scale import add_layer_scale
 
 
 @dataclass(frozen=True)
-class DINOv2Config(ViTConfig):
+class DINOv2Config(AdaptableConfig):
     layer_scale: float = 1e-5  # the scales' starting value
     registers: int = 0
     pool_patches: bool = False  # whether the features are the class token and the mean patch, side by side
@@ -28,30 +29,12 @@ class DINOv2Config(ViTConfig):
         check_at_least(0, self, "registers")
 
 
-class ScaledLinear(nn.Linear):
-    """LayerScale: a branch's last layer, times a learned factor for each channel.
-
-    The factors start small, so every block starts close to the identity.
-    """
-
-    def __init__(self, in_features: int, out_features: int, start: float) -> None:
-        super().__init__(in_features, out_features)
-        self.gamma = nn.Parameter(torch.full((out_features,), float(start)))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return super().forward(x) * self.gamma
-
-
-class DINOv2(ViT):
+class DINOv2(Adaptable):
     config: DINOv2Config
 
     def __init__(self, config: DINOv2Config) -> None:
         super().__init__(config)
-        for index in range(config.depth):
-            attn_proj = ScaledLinear(config.dim, config.dim, config.layer_scale)
-            self.set_submodule(f"blocks.{index}.attn.proj", attn_proj)
-            mlp_fc2 = ScaledLinear(config.hidden_dim, config.dim, config.layer_scale)
-            self.set_submodule(f"blocks.{index}.mlp.fc2", mlp_fc2)
+        add_layer_scale(self.blocks, config.layer_scale)
         if config.registers:
             self.reg_token = nn.Parameter(
                 nn.init.normal_(torch.empty(1, config.registers, config.dim), std=0.02)

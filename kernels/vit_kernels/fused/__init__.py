@@ -7,4 +7,6 @@ online_backward.py  their gradients
 tuning.py           which kernel runs, with which tile sizes
 launch.py           buffers, grids and arguments
 autograd.py         the bridge to autograd and torch.compile
+
+The depthwise MLP's kernels are in depthwise.py, and are launched by depthwise_autograd.py.
 """

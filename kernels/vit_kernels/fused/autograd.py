@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from vit_kernels.backends import UnsupportedError
+from vit_kernels.backends import refuse_second_derivative
 from vit_kernels.fused import launch
 from vit_kernels.reference import split_qkv
 
@@ -76,12 +76,8 @@ class FusedAttention(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
-        compiling = torch.compiler.is_compiling()
-        if not compiling and torch.is_grad_enabled():
-            raise UnsupportedError(
-                'the Triton kernel has no second derivative (create_graph=True). The "reference" backend has.'
-            )
+        refuse_second_derivative()
         mask, out, stats, *inputs = ctx.saved_tensors
-        run = _backward_op if compiling else _backward
+        run = _backward_op if torch.compiler.is_compiling() else _backward
         grads = run(inputs, mask, ctx.scale, out, stats, grad_out, ctx.learned_bias)
         return grads[-1] if ctx.learned_bias else None, None, *grads[: len(inputs)]

@@ -9,11 +9,8 @@ import torch
 from torch import Tensor
 
 from vit_kernels.fused import one_tile, online_backward, online_forward, tuning
-from vit_kernels.fused.tuning import Tiles, last_tile
+from vit_kernels.fused.tuning import ENOUGH_PROGRAMS, Tiles, count_tiles, last_tile
 from vit_kernels.interpreter import run_kernel
-
-# About this many programs fill the largest GPU.
-ENOUGH_PROGRAMS = 1024
 
 
 def forward(
@@ -26,7 +23,7 @@ def forward(
         _launch(one_tile.forward, _pairs(q), tiles, q, k, scale, *tensors)
         return
     tiles = tuning.online(dim, q.element_size()).forward
-    programs = _pairs(q) * _count(queries, tiles.queries)
+    programs = _pairs(q) * count_tiles(queries, tiles.queries)
     last = last_tile(keys, tiles.keys)
     _launch(online_forward.forward, programs, tiles, q, k, scale, *tensors, *stats.unbind(), LAST_TILE=last)
 
@@ -48,12 +45,12 @@ def backward(
     row_stats = (*stats.unbind(), stats.new_empty(q.shape[:3]))  # row_max, log_sum, delta
 
     tiles = plan.query_gradient
-    programs, last = _pairs(q) * _count(queries, tiles.queries), last_tile(keys, tiles.keys)
+    programs, last = _pairs(q) * count_tiles(queries, tiles.queries), last_tile(keys, tiles.keys)
     tensors = _strided(q, k, v, mask, out, grad_out, grad_q)
     _launch(online_backward.query_gradient, programs, tiles, q, k, scale, *tensors, row_stats, LAST_TILE=last)
 
     tiles = plan.key_value_gradient
-    programs, last = _pairs(q) * _count(keys, tiles.keys), last_tile(queries, tiles.queries)
+    programs, last = _pairs(q) * count_tiles(keys, tiles.keys), last_tile(queries, tiles.queries)
     tensors = _strided(q, k, v, None if mask is None else mask.mT, grad_out, grad_k, grad_v)
     _launch(
         online_backward.key_value_gradient, programs, tiles, q, k, scale, *tensors, row_stats, LAST_TILE=last
@@ -73,8 +70,8 @@ def _bias_gradient(
     if bias_keys == 1 or q.numel() == 0 or keys == 0:  # Softmax ignores what is added to a whole row.
         return torch.zeros_like(bias)
 
-    query_groups = _count(bias_queries, tiles.queries)
-    programs_per_group = bias_heads * query_groups * _count(keys, tiles.keys)
+    query_groups = count_tiles(bias_queries, tiles.queries)
+    programs_per_group = bias_heads * query_groups * count_tiles(keys, tiles.keys)
     image_groups = max(bias_images, min(batch, ENOUGH_PROGRAMS // programs_per_group))
     rows = min(queries, query_groups * tiles.queries)
     sums = q.new_empty(image_groups, bias_heads, rows, keys, dtype=torch.float32)
@@ -122,7 +119,3 @@ def _broadcast(mask: Tensor | None, q: Tensor, k: Tensor) -> Tensor | None:
 
 def _pairs(q: Tensor) -> int:
     return q.shape[0] * q.shape[1]
-
-
-def _count(length: int, tile: int) -> int:
-    return (length + tile - 1) // tile

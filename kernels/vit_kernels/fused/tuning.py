@@ -7,6 +7,9 @@ entry fits the 99 KB of shared memory on consumer cards; tests/kernels/test_comp
 
 from typing import NamedTuple
 
+# About this many programs fill the largest GPU.
+ENOUGH_PROGRAMS = 1024
+
 
 class Tiles(NamedTuple):
     queries: int
@@ -25,6 +28,10 @@ class Plan(NamedTuple):
 def tile_for(size: int) -> int:
     """The smallest tile that holds `size`: a power of two, and at least the 16 that tl.dot needs."""
     return max(16, 1 << (size - 1).bit_length())
+
+
+def count_tiles(length: int, tile: int) -> int:
+    return (length + tile - 1) // tile
 
 
 def last_tile(length: int, tile: int) -> int:

@@ -1,0 +1,99 @@
+"""PyTorch's layers, with the same weights and results, taking a quicker route where there is one.
+
+Each falls back on its plain PyTorch line, which is all that the "reference" backend runs.
+"""
+
+import torch
+from einops import rearrange
+from torch import Tensor, nn
+
+from vit_kernels.backends import Backend
+
+# PyTorch's default product on a CPU is Intel's MKL, which leaves AVX-512 unused on AMD's processors.
+# oneDNN uses it. This is a rule and not a timing run, so that a machine always gives the same bits.
+_CPU = torch.cpu.get_capabilities()
+PREFERS_ONEDNN = (
+    torch.backends.mkldnn.is_available() and "AMD" in _CPU["cpu_name"] and _CPU.get("avx512_f", False)
+)
+
+
+class Switchable(nn.Module):
+    """A module that can be computed in several ways."""
+
+    backend: Backend = "auto"
+
+
+class Linear(nn.Linear, Switchable):
+    def forward(self, x: Tensor) -> Tensor:
+        if _suits_onednn(self, x):
+            return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
+        return super().forward(x)
+
+
+def linear_gelu(layer: nn.Module, gelu: nn.Module, x: Tensor) -> Tensor:
+    """gelu(layer(x)). Without gradients, GELU is applied as the product is written, which saves a pass."""
+    if type(layer) is Linear and type(gelu) is nn.GELU and not (_is_hooked(layer) or _is_hooked(gelu)):
+        if _suits_onednn(layer, x):
+            return torch.ops.mkldnn._linear_pointwise(
+                x, layer.weight, layer.bias, "gelu", [], gelu.approximate
+            )
+        if _suits_cublas(layer, x):
+            run = _cublas_op if torch.compiler.is_compiling() else _cublas
+            return run(x, layer.weight, layer.bias)
+    return gelu(layer(x))
+
+
+class PatchConv(nn.Conv2d, Switchable):
+    """Where the windows do not overlap, a convolution is one matrix product, and faster as one."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        if self.backend == "reference" or self.kernel_size != self.stride or any(self.padding):
+            return super().forward(images)
+        height, width = self.kernel_size
+        patches = rearrange(images, "b c (rows y) (cols x) -> b rows cols (c y x)", y=height, x=width)
+        return nn.functional.linear(patches, self.weight.flatten(1), self.bias).permute(0, 3, 1, 2)
+
+
+def _is_hooked(module: nn.Module) -> bool:
+    """A hook expects the module to be called, and to see that module's own result."""
+    return bool(module._forward_hooks or module._forward_pre_hooks)
+
+
+def _only_infers(layer: Linear, x: Tensor) -> bool:
+    """The quicker routes have no derivatives, and know nothing of autocast, vmap or tensor subclasses."""
+    return not (
+        layer.backend == "reference"
+        or (torch.is_grad_enabled() and any(t.requires_grad for t in (x, *layer.parameters())))
+        or torch.is_autocast_enabled(x.device.type)
+        or torch._C._are_functorch_transforms_active()
+        or torch.compiler.is_exporting()
+        or torch.jit.is_tracing()
+        or type(layer.weight) is not nn.Parameter
+    )
+
+
+def _suits_onednn(layer: Linear, x: Tensor) -> bool:
+    return (
+        PREFERS_ONEDNN
+        and x.is_cpu
+        and x.dtype == layer.weight.dtype == torch.float32
+        and x.shape[-1] == layer.in_features >= 192  # On less, its 20 µs to start are not repaid.
+        and x.numel() * layer.out_features >= 2**23
+        and _only_infers(layer, x)
+    )
+
+
+def _suits_cublas(layer: Linear, x: Tensor) -> bool:
+    """cuBLAS has only GELU's tanh form, which is up to 5e-4 off: well within the rounding of bf16."""
+    in_bf16 = x.dtype == layer.weight.dtype == torch.bfloat16
+    return x.is_cuda and in_bf16 and layer.bias is not None and _only_infers(layer, x)
+
+
+def _cublas(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    rows = torch._addmm_activation(bias, x.reshape(-1, x.shape[-1]), weight.T, use_gelu=True)
+    return rows.view(*x.shape[:-1], len(weight))
+
+
+# As an opaque operator, torch.compile cannot take it apart into a product and a GELU again.
+_cublas_op = torch.library.custom_op("vit_kernels::linear_gelu", _cublas, mutates_args=())
+_cublas_op.register_fake(lambda x, weight, bias: x.new_empty(*x.shape[:-1], len(weight)))
