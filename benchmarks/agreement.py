@@ -3,7 +3,6 @@
 FOLDER holds labels.csv, with the columns `file` and `class_index`.
 """
 
-import csv
 import time
 from pathlib import Path
 
@@ -11,15 +10,13 @@ import transformers
 import typer
 
 import vit
-from benchmarks.report import DEVICE, RESULTS, save
+from benchmarks.report import DEVICE, RESULTS, labelled_photos, save
 from vit.cli.options import DEFAULT_MODEL
 from vit.cli.output import say, table
 
 
 def main(folder: Path, model: str = DEFAULT_MODEL, out: Path = RESULTS) -> None:
-    with (folder / "labels.csv").open() as file:
-        rows = list(csv.DictReader(file))
-    paths = [str(folder / row["file"]) for row in rows]
+    paths, classes = labelled_photos(folder)
 
     start = time.perf_counter()
     ours = vit.load(model).to(DEVICE)
@@ -30,21 +27,21 @@ def main(folder: Path, model: str = DEFAULT_MODEL, out: Path = RESULTS) -> None:
     their_best = [(top[0]["label"], top[0]["score"]) for top in pipeline(paths, batch_size=batch_size)]
     seconds = {"ours": middle - start, "transformers": time.perf_counter() - middle}
 
-    truth = [ours.labels[int(row["class_index"])] for row in rows]
+    truth = [ours.labels[index] for index in classes]
     answers: dict[str, list] = {"ours": our_best, "transformers": their_best}
     top1 = {
-        name: sum(label == right for (label, _), right in zip(best, truth)) / len(rows)
+        name: sum(label == right for (label, _), right in zip(best, truth)) / len(paths)
         for name, best in answers.items()
     }
-    agreement = sum(a[0] == b[0] for a, b in zip(our_best, their_best)) / len(rows)
+    agreement = sum(a[0] == b[0] for a, b in zip(our_best, their_best)) / len(paths)
     gap = max(abs(a[1] - b[1]) for a, b in zip(our_best, their_best))
 
     table(["", "top-1", "seconds"], [[name, f"{top1[name]:.1%}", f"{seconds[name]:.1f}"] for name in top1])
     say(
-        f"Same label for {agreement:.1%} of {len(rows)} photos; its probability differs by {gap:.1e} at most."
+        f"Same label for {agreement:.1%} of {len(paths)} photos; its probability differs by {gap:.1e} at most."
     )
     results = {"top1": top1, "agreement": agreement, "largest_probability_gap": gap, "seconds": seconds}
-    save("agreement", {"model": model, "photos": len(rows), **results}, out)
+    save("agreement", {"model": model, "photos": len(paths), **results}, out)
 
 
 if __name__ == "__main__":

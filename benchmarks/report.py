@@ -1,16 +1,21 @@
-"""What every benchmark records beside its figures, and where it puts them."""
+"""What the benchmarks share: how contenders are timed, and what is recorded beside the figures."""
 
 import json
 import os
 import platform
 import re
+import statistics
+from collections.abc import Callable
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor, nn
 
+from vit.data.tables import read_table
 from vit.inference import default_device
+from vit_kernels.timing import mean_seconds
 
 RESULTS = Path(__file__).parent / "results"
 DEVICE = default_device()
@@ -42,3 +47,42 @@ def save(question: str, results: dict[str, Any], folder: Path = RESULTS) -> Path
     path.write_text(json.dumps({"machine": machine(), **rounded}, indent=1) + "\n")
     print(f"wrote {path}")
     return path
+
+
+def take_turns(calls: dict[str, Callable[[], object]], rounds: int = 5) -> dict[str, float]:
+    """Each call's median seconds. They alternate, so that a slow minute falls on all of them."""
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    for call in calls.values():
+        for _ in range(3 if DEVICE.type == "cuda" else 1):  # A CUDA graph is recorded on the third call.
+            call()
+    for _ in range(rounds):
+        for name, call in calls.items():
+            times[name].append(mean_seconds(call, DEVICE, at_least=0.1))
+    return {name: statistics.median(seconds) for name, seconds in times.items()}
+
+
+def labelled_photos(folder: Path) -> tuple[list[str], list[int]]:
+    """The paths and class numbers in FOLDER/labels.csv, which has the columns `file` and `class_index`."""
+    table = read_table(folder / "labels.csv")
+    return [str(folder / name) for name in table["file"]], list(map(int, table["class_index"]))
+
+
+def training_step(
+    model: nn.Module, images: Tensor, forward: Callable[[Tensor], Tensor] | None = None
+) -> Callable[[], None]:
+    """Forward, backward and fused AdamW; on a GPU under bf16 autocast."""
+    optimizer = torch.optim.AdamW(model.train().parameters(), 1e-5, fused=True)
+    labels = torch.zeros(len(images), dtype=torch.long, device=DEVICE)
+
+    def step() -> None:
+        with torch.autocast(DEVICE.type, torch.bfloat16, enabled=DEVICE.type == "cuda"):
+            loss = nn.functional.cross_entropy((forward or model)(images), labels)
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    return step
+
+
+def inference(model: Callable[[Tensor], object], images: Tensor) -> Callable[[], object]:
+    return torch.inference_mode()(lambda: model(images))

@@ -23,7 +23,8 @@ from vit.data.sources import open_data
 from vit.training.evaluation import compute_outputs
 from vit.training.loop import Trainer
 from vit.training.metrics import score
-from vit.training.plan import new_model, new_plan
+from vit.training.models import new_model
+from vit.training.plan import new_plan
 
 SHARES = (0.01, 0.1, 1.0)
 SIZES = {"image_size": 32, "patch_size": 8, "dim": 64, "depth": 3, "heads": 2}

@@ -10,7 +10,15 @@ PAGES = [ROOT / "README.md", ROOT / "tutorials/README.md", *sorted(ROOT.glob("do
 
 
 def test_imports_point_one_way():
-    layers = [["model"], ["variants"], ["checkpoints", "data", "explain"], ["training"], ["course"], ["cli"]]
+    layers = [
+        ["model"],
+        ["variants"],
+        ["multimodal"],
+        ["checkpoints", "data", "explain"],
+        ["training"],
+        ["course"],
+        ["cli"],
+    ]
     height = {package: index for index, layer in enumerate(layers) for package in layer}
     for package, own in height.items():
         for path in (ROOT / "vit" / package).rglob("*.py"):

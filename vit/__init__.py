@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from vit import explain as explain
+    from vit.acceleration import accelerate as accelerate
     from vit.checkpoints import load as load
     from vit.checkpoints import save as save
     from vit.data.images import load_image as load_image
@@ -16,17 +17,20 @@ if TYPE_CHECKING:
     from vit.model import ViT as ViT
     from vit.model import ViTConfig as ViTConfig
     from vit.model import set_backend as set_backend
+    from vit.training.crossval import crossval as crossval
     from vit.training.pruning import prune as prune
-    from vit.training.run import evaluate as evaluate
     from vit.training.run import train as train
+    from vit.training.scoring import evaluate as evaluate
     from vit.variants import create as create
     from vit.variants import merge_tokens as merge_tokens
 
 _HOMES = {
     "ViT": "vit.model",
     "ViTConfig": "vit.model",
+    "accelerate": "vit.acceleration",
     "create": "vit.variants",
-    "evaluate": "vit.training.run",
+    "crossval": "vit.training.crossval",
+    "evaluate": "vit.training.scoring",
     "load": "vit.checkpoints",
     "load_image": "vit.data.images",
     "merge_tokens": "vit.variants",

@@ -1,15 +1,23 @@
 """Classify image files, a batch at a time."""
 
 import os
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sized
+from itertools import islice, repeat
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from vit.acceleration import accelerate
 from vit.data.decoding import decode_batches
+from vit.data.table_options import TableOptions
 from vit.model import Classifier
+from vit.multimodal import Fused
+from vit.multimodal.encoder import encode
+
+PathLike = str | os.PathLike[str]
+WORTH_COMPILING = 1_000_000  # images: a minute of compiling saves a small part of each batch's time
 
 
 class Prediction(NamedTuple):
@@ -28,11 +36,12 @@ def default_device() -> torch.device:
 
 
 def predict(
-    model: Classifier, paths: Iterable[str | os.PathLike[str]] | str | os.PathLike[str],
-    top_k: int = 5, batch_size: int | None = None,
+    model: Classifier, paths: Iterable[PathLike] | PathLike, top_k: int = 5, batch_size: int | None = None,
+    *, images: PathLike | None = None, image_column: str | None = None,
 ) -> Iterator[Result]:  # fmt: skip
     """One result for each file, in order. A bad file gets an `error` and does not stop the rest.
 
+    For a model that was trained with a table, `paths` are tables, and there is a result for each row.
     The model is put in eval mode and runs on the device where it is. Memory holds two batches:
     the next is decoded while the model works on this one.
     """
@@ -40,24 +49,55 @@ def predict(
         raise ValueError("this model has no classification head: it gives features, not labels")
     if top_k < 1 or (batch_size is not None and batch_size < 1):
         raise ValueError("top_k and batch_size must be 1 or more")
-    model.eval()
-    batch_size = batch_size or (8 if next(model.parameters()).is_cpu else 64)
-    remaining = (os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths))
+    paths = [paths] if isinstance(paths, str | os.PathLike) else paths
+    rows: Iterator[Tensor | None] = repeat(None)
+    if isinstance(model, Fused):
+        paths, encoded = _read_tables(model, paths, TableOptions(images, image_column))
+        rows = iter(encoded)
+    elif images or image_column:
+        raise ValueError("this model was trained on images alone: give it the images, not a table")
 
-    batches = iter(lambda: list(islice(remaining, batch_size)), [])
-    for batch in decode_batches(batches, model.preprocessing):
-        rankings = iter(_rank(model, [x for _, x in batch if isinstance(x, Tensor)], top_k))
+    model.eval()
+    on_cpu = next(model.parameters()).is_cpu
+    batch_size = batch_size or (8 if on_cpu else 64)
+    is_long = isinstance(paths, Sized) and len(paths) >= WORTH_COMPILING
+    forward = accelerate(model) if is_long else model
+    remaining = map(os.fspath, paths)
+    for batch in decode_batches(iter(lambda: list(islice(remaining, batch_size)), []), model.preprocessing):
+        readable = [(x, row) for (_, x), row in zip(batch, rows) if isinstance(x, Tensor)]
+        rankings = iter(_rank(model, forward, readable, top_k))
         for path, x in batch:
             yield Result(path, next(rankings)) if isinstance(x, Tensor) else Result(path, [], str(x))
 
 
+def _read_tables(
+    model: Fused, paths: Iterable[PathLike], options: TableOptions
+) -> tuple[list[str], list[Tensor]]:
+    from vit.data import image_table, tables  # pandas is slow to import
+
+    files, rows = [], []
+    for path in map(Path, paths):
+        if path.suffix.lower() not in tables.SUFFIXES:
+            names = ", ".join(field.name for field in model.config.fields)
+            raise ValueError(
+                f"{path} is not a table. This model needs one, with a column of images and {names}"
+            )
+        found, cells = image_table.read_new_rows(path, options, model.config.fields)
+        files += found
+        rows += list(encode(model.config.fields, cells))
+    return files, rows
+
+
 @torch.inference_mode()
-def _rank(model: Classifier, pixels: list[Tensor], top_k: int) -> list[list[Prediction]]:
-    if not pixels:
+def _rank(
+    model: Classifier, forward: Callable[..., Tensor], batch: list[tuple[Tensor, Tensor | None]], top_k: int
+) -> list[list[Prediction]]:
+    if not batch:
         return []
     weight = next(model.parameters())
-    images = model.preprocessing.normalize(torch.stack(pixels).to(weight.device).float())
-    probabilities = model(images.to(weight.dtype)).float().softmax(dim=-1)
+    pixels, *rows = (torch.stack(part).to(weight.device) for part in zip(*batch) if part[0] is not None)
+    images = model.preprocessing.normalize(pixels.float())
+    probabilities = forward(images.to(weight.dtype), *rows).float().softmax(dim=-1)
     if not probabilities.isfinite().all():
         raise ValueError(
             "the model's output is not finite: its weights are damaged, or overflow in this dtype"

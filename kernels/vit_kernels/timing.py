@@ -11,18 +11,22 @@ Call = Callable[[], object]
 
 def wall_seconds(call: Call, device: torch.device, budget: float = 0.3) -> float:
     """What an eager caller waits for one call, Python included: the median of five rounds."""
+    call()  # compiles kernels and warms caches
+    return statistics.median(mean_seconds(call, device, at_least=budget / 5) for _ in range(5))
 
-    def average(repeats: int) -> float:
+
+def mean_seconds(call: Call, device: torch.device, at_least: float) -> float:
+    """One round: the mean over as many calls as take `at_least` seconds, doubling them until they do."""
+    repeats = 1
+    while True:
         _finish(device)
         start = time.perf_counter()
         for _ in range(repeats):
             call()
         _finish(device)
-        return (time.perf_counter() - start) / repeats
-
-    average(1)  # compiles kernels and warms caches
-    repeats = max(1, int(budget / 5 / average(1)))
-    return statistics.median(average(repeats) for _ in range(5))
+        if (seconds := time.perf_counter() - start) >= at_least:
+            return seconds / repeats
+        repeats *= 2
 
 
 def _finish(device: torch.device) -> None:

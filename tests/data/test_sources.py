@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from vit.data.dataset import DataError, Split, with_validation
 from vit.data.examples import StreamedExamples, load_examples
 from vit.data.sources import open_data
+from vit.data.table_options import TableOptions
 from vit.model import Preprocessing
 
 PLAIN, CPU = Preprocessing.plain((8, 8), 3), torch.device("cpu")
@@ -194,7 +195,10 @@ def test_a_spreadsheet_with_splits(class_folders):
     path = class_folders("ab", count=1) / "labels.xlsx"
     rows = {"image": ["a/0.png", "b/0.png"], "kind": [1, 2], "age": [30, 40], "Split": ["Train", "TEST"]}
     pd.DataFrame(rows).to_excel(path, startrow=2, startcol=1)
-    assert listing(open_data(path, "Kind")) == {"train": [("0.png", "1")], "test": [("0.png", "2")]}
+    assert listing(open_data(path, TableOptions(label_column="Kind"))) == {
+        "train": [("0.png", "1")],
+        "test": [("0.png", "2")],
+    }
 
 
 @pytest.mark.parametrize(

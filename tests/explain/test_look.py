@@ -134,5 +134,5 @@ def test_models_without_a_head_or_without_attention(photo):
     assert len(explain(small_vit(num_classes=0), photo).axes) == 3
     with pytest.raises(ValueError, match="no class to explain"):
         explain(small_vit(num_classes=0), photo, method="relevance")
-    with pytest.raises(ValueError, match="CNN has no attention"):
+    with pytest.raises(ValueError, match="CNN: it has no attention"):
         explain(vit.create("cnn"), photo)

@@ -48,7 +48,10 @@ def test_the_loss_is_pytorchs_with_smoothing_and_class_weights():
         ({"label_smoothing": 0, "class_weights": True}, {"weight": torch.tensor([0.25, 1, 1])}),
     ]:
         trainer = Trainer(model, examples, examples, 3, Recipe(**changes))
-        assert_close(trainer.loss(examples.inputs, labels, None), F.cross_entropy(logits, labels, **options))
+        assert_close(
+            trainer.loss(examples.inputs, torch.arange(len(labels)), None),
+            F.cross_entropy(logits, labels, **options),
+        )
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])

@@ -45,7 +45,7 @@ def describe(source: Source, settings: dict[str, Any]) -> Description:
     return Description(
         config,
         _labels(data | settings, config.num_classes),
-        _preprocessing(data),
+        preprocessing(data),
         lambda: _weights(source.weights(), config, has_qkv_bias),
     )
 
@@ -90,7 +90,7 @@ def _labels(settings: dict[str, Any], num_classes: int) -> list[str]:
     return [str(index) for index in range(num_classes)]
 
 
-def _preprocessing(data: dict[str, Any]) -> Preprocessing:
+def preprocessing(data: dict[str, Any]) -> Preprocessing:
     channels, height, width = data["input_size"]
     mode = data.get("crop_mode", "center")
     if mode not in ("center", "squash"):

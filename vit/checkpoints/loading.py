@@ -17,7 +17,7 @@ from vit.variants import named_config, skeleton
 
 def load(name: str | os.PathLike[str]) -> Classifier:
     """The model in a folder or on the hub, on the CPU and in eval mode, with its labels and preprocessing."""
-    with _naming_failures(name):
+    with naming_failures(name):
         return _assemble(_describe(Source(name)))
 
 
@@ -30,12 +30,12 @@ def find_config(name: str) -> Any:
     """The config of a checkpoint or of a named architecture. No weights are read."""
     if is_architecture_name(name):
         return named_config(name)
-    with _naming_failures(name):
+    with naming_failures(name):
         return _describe(Source(name)).config
 
 
 @contextmanager
-def _naming_failures(name: str | os.PathLike[str]) -> Iterator[None]:
+def naming_failures(name: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except DownloadError as error:

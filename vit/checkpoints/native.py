@@ -15,7 +15,8 @@ from vit.checkpoints.source import Description, Source
 from vit.checkpoints.weights import weights_mismatch
 from vit.files import write_tensors, write_text
 from vit.model import Classifier, Preprocessing
-from vit.variants import FAMILIES, family_of, skeleton
+from vit.multimodal import FAMILIES  # those of vit.variants, and the fused models
+from vit.variants import family_of, skeleton
 
 FORMAT = "vit-from-scratch"
 FORMAT_VERSION = 1

@@ -6,7 +6,7 @@ import warnings
 
 import typer
 
-from vit.cli import check, demo, explain, predict, shapes, train
+from vit.cli import check, crossval, demo, explain, predict, prune, shapes, train
 from vit.cli.output import complain, inform
 
 app = typer.Typer(
@@ -21,6 +21,8 @@ app.command()(predict.predict)
 app.command()(explain.explain)
 app.command()(train.train)
 app.command()(train.evaluate)
+app.command()(crossval.crossval)
+app.command()(prune.prune)
 app.command()(check.check)
 
 

@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
-from typing import Annotated
+from ast import literal_eval
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -9,6 +11,45 @@ DEFAULT_MODEL = "google/vit-base-patch16-224"
 Model = Annotated[str, typer.Option(help="A name on the Hugging Face hub, or a folder.")]
 BackendName = Annotated[str, typer.Option(help="How attention is computed: auto, reference, sdpa or triton.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Change the recipe or the model. May be repeated."),
+]
+
+Images = Annotated[
+    Path | None, typer.Option(help="The folder of a table's images. By default the table's own.")
+]
+Preset = Annotated[str | None, typer.Option(help="The columns of a known table: pad-ufes-20.")]
+ImageColumn = Annotated[
+    str | None, typer.Option(help="The table's column of image files, if it is not obvious.")
+]
+LabelColumn = Annotated[str | None, typer.Option(help="The table's column of labels, if it is not obvious.")]
+GroupColumn = Annotated[
+    str | None, typer.Option(help="The column of patients or the like, whose rows stay together; or none.")
+]
+FeatureColumns = Annotated[
+    str | None,
+    typer.Option(help="The table's fields to use, with commas between. By default all but identifiers."),
+]
+
+
+def with_settings(options: dict[str, Any], settings: list[str] | None) -> dict[str, Any]:
+    """The options that were given, and each --set NAME=VALUE, as keyword arguments."""
+    changes = dict(map(_parse_setting, settings or []))
+    if own := changes.keys() & {*options, "watcher", "fusion"}:
+        raise ValueError(f"{own.pop()} is an option of its own, not one for --set")
+    return {name: value for name, value in options.items() if value is not None} | changes
+
+
+def _parse_setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ValueError(f"--set takes NAME=VALUE, such as learning_rate=0.001, not {text!r}")
+    name = name.strip().replace("-", "_")
+    try:
+        return name, literal_eval(value.capitalize())  # numbers, true and false, (height, width)
+    except (ValueError, SyntaxError):
+        return name, value
 
 
 def parse_size(text: str) -> tuple[int, int]:

@@ -1,10 +1,12 @@
 """Printing. Results go to stdout; progress and complaints go to stderr."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING
 
 from vit.text import plain
+from vit.training.watcher import Watcher
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -30,7 +32,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: 
 
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for index, heading in enumerate(headings):
-        grid.add_column(heading, justify="left" if index < text_columns else "right", overflow="fold")
+        grid.add_column(plain(heading), justify="left" if index < text_columns else "right", overflow="fold")
     for row in rows:
         grid.add_row(*map(plain, row))
     Console(markup=False, emoji=False, highlight=False).print(grid)
@@ -49,3 +51,20 @@ def progress_bar() -> "Progress":
         redirect_stdout=sys.stdout.isatty(),
         disable=not sys.stderr.isatty(),
     )
+
+
+@contextmanager
+def watching() -> Iterator[Watcher]:
+    """Notes and one progress bar, on stderr. So is anything that a library prints meanwhile."""
+    with progress_bar() as progress, redirect_stdout(sys.stderr):
+        task = progress.add_task("Starting", total=None)
+
+        class Terminal(Watcher):
+            def note(self, text: str) -> None:
+                inform(text)
+
+            def stage(self, description: str, total: int) -> Callable[..., None]:
+                progress.reset(task, description=description, total=total)
+                return lambda count=1: progress.advance(task, count)
+
+        yield Terminal()

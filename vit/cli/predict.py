@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from vit.cli.options import DEFAULT_MODEL, BackendName, Json, Model
+from vit.cli.options import DEFAULT_MODEL, BackendName, ImageColumn, Images, Json, Model
 from vit.cli.output import complain, progress_bar, say
 
 if TYPE_CHECKING:
@@ -17,27 +17,36 @@ if TYPE_CHECKING:
 
 def predict(
     paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", help="Image files, or folders to search.")
+        list[Path],
+        typer.Argument(
+            metavar="PATH...",
+            help="Image files, or folders to search. For a model trained with a table, a table.",
+        ),
     ],
     model: Model = DEFAULT_MODEL,
     backend: BackendName = "auto",
     top_k: Annotated[int, typer.Option(help="How many labels to give for each image.")] = 5,
+    images: Images = None,
+    image_column: ImageColumn = None,
     as_json: Json = False,
 ) -> None:
     """Classify images. A bad file is named, the rest are classified, and the exit status is 1."""
     files, failures = _gather(paths)
     results: Any = []
+    total: int | None = len(files)
     if files:
         import vit
         from vit.inference import default_device
+        from vit.multimodal import Fused
 
         classifier = vit.load(model).to(default_device())
         vit.set_backend(classifier, cast("Backend", backend))
-        results = vit.predict(classifier, files, top_k)
+        results = vit.predict(classifier, files, top_k, images=images, image_column=image_column)
+        total = None if isinstance(classifier, Fused) else total  # a table has many rows
 
     printed = 0
     with progress_bar() as progress:
-        for result in progress.track(results, total=len(files), description="Classifying"):
+        for result in progress.track(results, total=total, description="Classifying"):
             if result.error:
                 complain(result.error)
                 failures += 1

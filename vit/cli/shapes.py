@@ -25,6 +25,10 @@ def shapes(
     heads: int | None = None,
     mlp: Annotated[str | None, typer.Option(help="gelu or depthwise.")] = None,
     mlp_ratio: float | None = None,
+    positions: Annotated[
+        str | None, typer.Option(help="learned, none, sincos, relative, peg or rope.")
+    ] = None,
+    merge: Annotated[int | None, typer.Option(help="Pairs of tokens that each block merges.")] = None,
     num_classes: int | None = None,
     every_block: Annotated[bool, typer.Option("--all", help="Show every block, not only the first.")] = False,
     as_json: Json = False,
@@ -39,7 +43,7 @@ def shapes(
         "image_size": parse_size(image_size) if image_size else None,
         "patch_size": patch_size, "patch_overlap": patch_overlap, "channels": channels,
         "dim": dim, "depth": depth, "heads": heads, "mlp": mlp, "mlp_ratio": mlp_ratio,
-        "num_classes": num_classes,
+        "positions": positions, "merge": merge, "num_classes": num_classes,
     }  # fmt: skip
     config = find_config(model) if model else ViTConfig()
     steps = walk(override(config, {name: value for name, value in changes.items() if value is not None}))

@@ -2,22 +2,16 @@
 
 import json
 import os
-import sys
-from ast import literal_eval
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from vit.cli.options import Json
-from vit.cli.output import inform, progress_bar, say, table
-from vit.training.watcher import Watcher
+from vit.cli import options
+from vit.cli.output import inform, say, table, watching
 
 DATA_HELP = "Class folders, a table of paths and labels, idx files, or digits, mnist, fashion-mnist, cifar10."
 Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
-LabelColumn = Annotated[str | None, typer.Option(help="The table's column of labels, if it is not obvious.")]
 
 
 def train(
@@ -33,33 +27,37 @@ def train(
     seed: int | None = None,
     freeze: Annotated[bool, typer.Option("--freeze", help="Train only a new head on --model.")] = False,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")] = False,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="Change the recipe or the model. May be repeated."),
+    teacher: Annotated[
+        str | None, typer.Option(help="A model that knows these classes, to learn from too.")
     ] = None,
-    label_column: LabelColumn = None,
-    as_json: Json = False,
+    settings: options.Settings = None,
+    images: options.Images = None,
+    preset: options.Preset = None,
+    image_column: options.ImageColumn = None,
+    label_column: options.LabelColumn = None,
+    group_column: options.GroupColumn = None,
+    feature_columns: options.FeatureColumns = None,
+    fusion: Annotated[
+        str | None,
+        typer.Option(help="Read a table's fields too: concat, metablock, metanet or mat; or none."),
+    ] = None,
+    as_json: options.Json = False,
 ) -> None:
     """Train a model from scratch, or fine-tune one."""
-    changes = dict(map(_parse_setting, settings or []))
-    options: dict[str, Any] = {
-        "model": model,
-        "recipe": recipe,
-        "epochs": epochs,
-        "seed": seed,
-        "freeze": freeze,
-        "resume": resume,
-    }
-    options |= {"data": data, "out": out, "label_column": label_column}
-    if own := changes.keys() & {*options, "watcher"}:
-        raise ValueError(f"{own.pop()} is an option of its own, not one for --set")
+    given = {
+        "data": data, "out": out, "model": model, "recipe": recipe, "epochs": epochs, "seed": seed, "freeze": freeze,
+        "resume": resume, "teacher": teacher, "fusion": fusion, "images": images, "preset": preset,
+        "image_column": image_column, "label_column": label_column, "group_column": group_column,
+        "feature_columns": feature_columns,
+    }  # fmt: skip
+    arguments = options.with_settings(given, settings)
     import torch
 
     import vit
 
     try:
         with watching() as watcher:
-            report = vit.train(watcher=watcher, **options, **changes)
+            report = vit.train(watcher=watcher, **arguments)
     except torch.OutOfMemoryError as error:
         raise ValueError(
             "the GPU is out of memory: work in smaller pieces, with --set accumulate=8"
@@ -86,29 +84,24 @@ def evaluate(
     split: Annotated[
         str | None, typer.Option(help="By default test, else validation, else all images.")
     ] = None,
-    label_column: LabelColumn = None,
-    as_json: Json = False,
+    images: options.Images = None,
+    preset: options.Preset = None,
+    image_column: options.ImageColumn = None,
+    label_column: options.LabelColumn = None,
+    as_json: options.Json = False,
 ) -> None:
     """Score a model on labelled images."""
     import vit
 
     with watching() as watcher:
-        scores = vit.evaluate(data, model, split=split, label_column=label_column, watcher=watcher)
+        scores = vit.evaluate(
+            data, model, split=split, watcher=watcher,
+            images=images, preset=preset, image_column=image_column, label_column=label_column,
+        )  # fmt: skip
     if as_json:
         print(json.dumps(scores))
     else:
         print_scores({scores["split"]: scores})
-
-
-def _parse_setting(text: str) -> tuple[str, Any]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise ValueError(f"--set takes NAME=VALUE, such as learning_rate=0.001, not {text!r}")
-    name = name.strip().replace("-", "_")
-    try:
-        return name, literal_eval(value.capitalize())  # numbers, true and false, (height, width)
-    except (ValueError, SyntaxError):
-        return name, value
 
 
 def print_scores(by_split: dict[str, dict[str, Any]]) -> None:
@@ -121,20 +114,3 @@ def print_scores(by_split: dict[str, dict[str, Any]]) -> None:
         ]
         rows.append([name.replace("_", " "), *cells])
     table(["", *by_split], rows)
-
-
-@contextmanager
-def watching() -> Iterator[Watcher]:
-    """Notes and one progress bar, on stderr. So is anything that a library prints meanwhile."""
-    with progress_bar() as progress, redirect_stdout(sys.stderr):
-        task = progress.add_task("Starting", total=None)
-
-        class Terminal(Watcher):
-            def note(self, text: str) -> None:
-                inform(text)
-
-            def stage(self, description: str, total: int) -> Callable[..., None]:
-                progress.reset(task, description=description, total=total)
-                return lambda count=1: progress.advance(task, count)
-
-        yield Terminal()

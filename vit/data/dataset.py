@@ -5,8 +5,8 @@ import io
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +30,7 @@ class Split:
     images: np.ndarray  # file names; or bytes, (count, height, width) or (count, height, width, 3)
     labels: np.ndarray  # each image's class, by name, so that no split can number the classes differently
     groups: np.ndarray | None = None  # such as patients: a group's images are never parted
+    fields: Mapping[str, np.ndarray] = field(default_factory=dict)  # a table's feature columns
 
     @classmethod
     def of_files(cls, paths: Sequence[Path], labels: Sequence[str]) -> "Split":
@@ -45,9 +46,9 @@ class Split:
         return len(self.labels)
 
     def __getitem__(self, chosen: np.ndarray | slice) -> "Split":
-        return Split(
-            self.images[chosen], self.labels[chosen], None if self.groups is None else self.groups[chosen]
-        )
+        groups = None if self.groups is None else self.groups[chosen]
+        fields = {name: column[chosen] for name, column in self.fields.items()}
+        return Split(self.images[chosen], self.labels[chosen], groups, fields)
 
     @property
     def on_disk(self) -> bool:
@@ -72,8 +73,12 @@ class Split:
             yield digest
 
     def fingerprint(self) -> str:
-        """Changes when images or labels do, but not when the folder moves."""
-        return hashlib.sha256(json.dumps([*self.labels, *self.digests()]).encode()).hexdigest()
+        """Changes when images, labels or fields do, but not when the folder moves."""
+        return hashlib.sha256(
+            json.dumps(
+                [*self.labels, *self.digests(), *(column.tolist() for column in self.fields.values())]
+            ).encode()
+        ).hexdigest()
 
     def divide(self, share: float) -> tuple["Split", "Split"]:
         """(the rest, about `share` of each class). Always the same images, and each class stays in the rest."""
@@ -96,6 +101,10 @@ class Split:
 
 
 Splits = dict[str, Split]  # "train", "validation" and "test", or some of them
+
+
+def fingerprints(splits: Splits) -> dict[str, str]:
+    return {name: split.fingerprint() for name, split in splits.items()}
 
 
 def with_validation(splits: Splits) -> Splits:

@@ -20,11 +20,20 @@ RESIDENT_BYTES = 2**30
 class Examples:
     """Inputs that are all in one tensor. With `preprocessing` they are images as bytes; without, vectors."""
 
+    rows: Tensor | None = None  # a table's encoded rows, for a model that reads one beside each image
+
     def __init__(self, inputs: Tensor, labels: Tensor, preprocessing: Preprocessing | None = None) -> None:
         self.inputs, self.labels, self.preprocessing = inputs, labels, preprocessing
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    def beside(self, chosen: Tensor) -> tuple[Tensor, ...]:
+        """The model's further arguments."""
+        return () if self.rows is None else (self.rows[chosen],)
+
+    def subset(self, chosen: Tensor) -> "Examples":
+        return Examples(self.inputs[chosen], self.labels[chosen], self.preprocessing)
 
     def batches(self, indices: Sequence[Tensor]) -> Iterator[Tensor]:
         """The inputs for each tensor of indices, in turn."""
@@ -38,6 +47,9 @@ class StreamedExamples(Examples):
 
     def __init__(self, images: np.ndarray, labels: Tensor, preprocessing: Preprocessing) -> None:
         self.images, self.labels, self.preprocessing = images, labels, preprocessing
+
+    def subset(self, chosen: Tensor) -> Examples:
+        return StreamedExamples(self.images[chosen.cpu().numpy()], self.labels[chosen], self.preprocessing)
 
     def batches(self, indices: Sequence[Tensor]) -> Iterator[Tensor]:
         for batch in decode_batches(

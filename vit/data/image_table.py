@@ -1,99 +1,139 @@
-"""A table with a path and a label in each row, and perhaps a split and a patient."""
+"""A table with an image and a label in each row, and perhaps a split, a patient and features."""
 
-import re
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from vit.data import tables
+from vit.data import columns, tables
 from vit.data.dataset import SPLIT_NAMES, DataError, Split, Splits
-from vit.data.images import SUFFIXES
-
-PATH_NAMES = ("path", "file", "filename", "filepath", "image", "image path")
-LABEL_NAMES = ("label", "labels", "class", "class name", "category", "target")
-SPLIT_COLUMN_NAMES = ("split", "subset", "partition")
-GROUP_NAMES = [f"{who}{suffix}" for who in ("patient", "subject", "person") for suffix in (" id", "")] + [
-    "group id"
-]
+from vit.data.fields import is_blank_text, read_fields
+from vit.data.images import SUFFIXES, find_images
+from vit.data.table_options import TableOptions
+from vit.multimodal.encoder import Cells, Field
 
 
-def read_image_table(path: Path, label_column: str | None = None) -> Splits:
-    """Paths are relative to the table's folder. Every bad row is reported, not only the first."""
+class Finder:
+    """Finds a cell's image: by its path, or in a folder given with --images by its name alone."""
+
+    def __init__(self, table: Path, options: TableOptions) -> None:
+        self.searches = options.images is not None
+        self.folder = table.parent if options.images is None else Path(options.images).expanduser()
+        if not self.folder.is_dir():
+            raise ValueError(f"{self.folder}: no such folder of images")
+
+    @cached_property
+    def by_stem(self) -> dict[str, list[Path]]:
+        found = defaultdict(list)
+        for path in find_images(self.folder) if self.searches else []:
+            found[path.stem.casefold()].append(path)
+        return found
+
+    def __call__(self, cell: str) -> Path:
+        """The file, or the place where it is missing."""
+        name = Path(cell.replace("\\", "/"))  # Windows writes backslashes
+        if (self.folder / name).is_file() or len(name.parts) != 1:
+            return self.folder / name
+        found = self.by_stem.get((name.stem if name.suffix.lower() in SUFFIXES else name.name).casefold(), [])
+        found = [path for path in found if path.name == name.name] or found
+        if len(found) > 1:
+            raise ValueError(f"{cell} could be {found[0]} or {found[1]}: give its path in the table")
+        return found[0] if found else self.folder / name
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[pd.DataFrame]:
     if path.suffix.lower() not in tables.SUFFIXES:
         raise ValueError(
             f"{path} is not a folder or a table ({', '.join(tables.SUFFIXES)}). Unpack it first?"
         )
     table = tables.read_table(path)
-    paths, labels, split_names, groups = _columns(table, path, label_column)
+    try:
+        yield table
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
+
+
+def read_image_table(path: Path, options: TableOptions, note: Callable[[str], None]) -> Splits:
+    """Every bad row is reported, not only the first."""
+    with _reading(path) as table:
+        roles, find = columns.find_roles(table, options), Finder(path, options)
+        images = [find(cell) for cell in table[roles.image]]
+        cells: Cells = {}
+        if options.with_features:
+            names = columns.find_features(table, roles, options, note)
+            features = table[names].set_axis(list(options.feature_columns or names), axis=1)
+            cells = read_fields(features, options.numbers)
+
+    labels = table[roles.label].map(tables.tidy).to_numpy(object)
+    groups = table[roles.group].map(tables.tidy).str.casefold() if roles.group else [""] * len(table)
+    split_names = table[roles.split] if roles.split else ["train"] * len(table)
+    known_splits = SPLIT_NAMES
+    if options.purpose == "crossval":  # The folds take the place of a validation split.
+        known_splits = {name: split.replace("validation", "train") for name, split in SPLIT_NAMES.items()}
 
     problems = []
-    rows: dict[Path, tuple[str, str, str]] = {}
+    rows: dict[Path, tuple[int, tuple]] = {}
     split_of_group: dict[str, str] = {}
     spellings: dict[str, str] = {}
-    for number, name, label, split, group in zip(table.index, paths, labels, split_names, groups):
-        image = path.parent / name.replace("\\", "/")  # Windows writes backslashes
-        label = " ".join(label.split())  # pasted text brings other kinds of space
-        label, group = (
-            re.sub(r"^(\d+)[.,]0+$", r"\1", x) for x in (label, group)
-        )  # spreadsheets write 3 as 3.0
-        entry = (label, SPLIT_NAMES.get(split.lower(), ""), group.casefold() or str(image.resolve()))
+    for index, (name, image, label, said, group) in enumerate(
+        zip(table[roles.image], images, labels, split_names, groups)
+    ):
+        split, has_group = known_splits.get(said.lower(), ""), not is_blank_text(group)
+        entry = (split, group if has_group else "", label, *(str(column[index]) for column in cells.values()))
         if not name or not image.is_file():
             problem = f"no such file: {image}" if name else "no path"
         elif not label:
             problem = "no label"
-        elif not entry[1]:
-            problem = f"the split is {split!r}, not train, val or test"
+        elif not split:
+            problem = f"the split is {said!r}, not train, val or test"
+        elif roles.group and not has_group and options.purpose == "crossval":
+            problem = f"no {roles.group}, so it cannot be kept with the rest of its group"
         elif spellings.setdefault(label.casefold(), label) != label:
             problem = f"{label!r} and {spellings[label.casefold()]!r} differ only in case: make them equal or distinct"
-        elif rows.setdefault(image.resolve(), entry) != entry:
-            problem = f"{name} is listed earlier with another label or split"
-        elif split_of_group.setdefault(entry[2], entry[1]) != entry[1]:
+        elif rows.setdefault(image.resolve(), (index, entry))[1] != entry:
+            problem = f"{name} is listed earlier with another label or split, or other values"
+        elif has_group and split_of_group.setdefault(group, split) != split:
             problem = f"{group} is in two splits, which would inflate the scores"
         else:
             continue
-        problems.append(f"{path.name}, row {number}: {problem}")
+        problems.append(f"{path.name}, row {table.index[index]}: {problem}")
     if problems or not rows:
         raise DataError(f"{path} has {len(problems)} bad rows and {len(rows)} good ones", problems)
 
     splits = {}
-    for split in dict.fromkeys(split for _, split, _ in rows.values()):
+    for split in dict.fromkeys(entry[0] for _, entry in rows.values()):
         # Sorted, so that the order of the rows does not decide which images are set aside.
         members = sorted(
-            (str(image), label, group) for image, (label, own, group) in rows.items() if own == split
+            (str(image), entry[1] or str(image), index)
+            for image, (index, entry) in rows.items()
+            if entry[0] == split
         )
-        splits[split] = Split(*np.array(members, dtype=object).T)
+        files, owners, indices = (np.array(part, dtype=object) for part in zip(*members))
+        chosen = indices.astype(int)
+        splits[split] = Split(
+            files, labels[chosen], owners, {name: column[chosen] for name, column in cells.items()}
+        )
     return splits
 
 
-def _columns(table: pd.DataFrame, path: Path, label_column: str | None) -> tuple[list[str], ...]:
-    def is_image(text: str) -> bool:
-        return Path(text).suffix.lower() in SUFFIXES
-
-    if any(map(is_image, table.columns)):
-        raise ValueError(f"{path} has no header: add a first row such as path,label")
-    listing = f"its columns are {', '.join(table.columns)}"
-
-    with_images = [column for column in table.columns if any(map(is_image, table[column].head(100)))]
-    paths = with_images if len(with_images) == 1 else tables.find_column(table, PATH_NAMES)
-    if len(paths) != 1:
-        raise ValueError(f"{path} needs one column of image files, named path: {listing}")
-
-    labels = tables.find_column(table, [label_column] if label_column else LABEL_NAMES)
-    groups = [
-        column for name in GROUP_NAMES for column in tables.find_column(table, [name]) if column not in labels
-    ]
-    splits = tables.find_column(table, SPLIT_COLUMN_NAMES) or [
-        column
-        for column in table.columns
-        if column not in labels and table[column].str.lower().isin(SPLIT_NAMES).all()
-    ]
-    if not labels and not label_column:
-        labels = [column for column in table.columns if column not in paths + splits + groups]
-    if len(labels) != 1:
-        raise ValueError(f"{path}: say which column holds the labels with --label-column: {listing}")
-
-    def cells(columns: list[str], default: str = "") -> list[str]:
-        return list(table[columns[0]]) if columns else [default] * len(table)
-
-    return cells(paths), cells(labels), cells(splits, "train"), cells(groups)
+def read_new_rows(path: Path, options: TableOptions, fields: Sequence[Field]) -> tuple[list[str], Cells]:
+    """For a trained model: each row's image, which may be missing, and its cells. No label is needed."""
+    with _reading(path) as table:
+        find = Finder(path, options)
+        images = [str(find(cell)) for cell in table[columns.image_column(table, options.image_column)]]
+        names = [field.name for field in fields]
+        features = table[[columns.named(table, name) for name in names]].set_axis(names, axis=1)
+        cells = read_fields(features, [field.name for field in fields if field.categories is None])
+    for field in fields:
+        if field.categories is not None and (unseen := set(cells[field.name]) - {"", *field.categories}):
+            listed = ", ".join(sorted(unseen)[:5])
+            warnings.warn(
+                f"{field.name}: the model has not seen {listed}, and takes it for a blank", stacklevel=2
+            )
+    return images, cells

@@ -4,26 +4,34 @@ import gzip
 import os
 import re
 import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from vit.data.dataset import SPLIT_NAMES, DataError, Split, Splits
 from vit.data.images import SUFFIXES, find_images, is_hidden
+from vit.data.table_options import TableOptions
 
 TORCHVISION_SETS = {"mnist": "MNIST", "fashion-mnist": "FashionMNIST", "cifar10": "CIFAR10"}
 NAMES = ("digits", *TORCHVISION_SETS)
 
 
-def open_data(data: str | os.PathLike[str], label_column: str | None = None) -> Splits:
+def open_data(
+    data: str | os.PathLike[str],
+    options: TableOptions | None = None,
+    note: Callable[[str], None] = lambda text: None,
+) -> Splits:
     """Find the images and their labels. No image file is opened yet. A path that exists wins over a name."""
-    path = Path(data).expanduser()
-    if path.is_dir() and not (path / "run.json").exists():  # runs are often named after their data
-        return _idx_files(path) or _folders(path)
+    path, options = Path(data).expanduser(), options or TableOptions()
     if path.is_file():
         from vit.data.image_table import read_image_table  # pandas is slow to import
 
-        return read_image_table(path, label_column)
+        return read_image_table(path, options, note)
+    if options.with_features or options.images:
+        raise ValueError(f"{data} is not a table, which --images, fusions and fused models need")
+    if path.is_dir() and not (path / "run.json").exists():  # runs are often named after their data
+        return _idx_files(path) or _folders(path)
     name = os.fspath(data).lower()
     if name == "digits":
         return _digits()

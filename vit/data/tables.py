@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -10,6 +11,8 @@ from pathlib import Path
 from zipfile import BadZipFile
 
 import pandas as pd
+
+from vit.files import replacing
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 SEPARATORS = ",;\t|"
@@ -67,11 +70,27 @@ def _regularity(text: str, separator: str) -> tuple[int, int]:
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    """As CSV in which text stays text: a spreadsheet would run a cell that starts with = or the like."""
+
+    def as_text(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and re.match(r"[\t\r\n]|\s*[=+\-@]", cell) else cell
+
+    with replacing(path) as draft:
+        safe = table.map(as_text).rename(columns=as_text)
+        safe.to_csv(draft, index=False, quoting=csv.QUOTE_NONNUMERIC, encoding="utf-8-sig")
+
+
+def tidy(cell: str) -> str:
+    """Pasted text brings other kinds of space and accent, and spreadsheets write 3 as 3.0."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(unicodedata.normalize("NFC", cell).split()))
+
+
+def simple(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name).casefold()
+
+
 def find_column(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
     """The columns with one of these names, whatever their letter case, spaces, dashes and underscores."""
-
-    def simple(name: str) -> str:
-        return re.sub(r"[\s_-]", "", name).casefold()
-
     wanted = set(map(simple, names))
     return [column for column in table.columns if simple(column) in wanted]

@@ -26,23 +26,24 @@ def draw(method: str, look: Look, photo: Image.Image, target: int | None, layer:
         plot_positions(figure.subplots(), look.position_similarity())
         return figure
 
-    shown = ["rollout", "relevance", "pca"] if method == "overview" else [method]
-    shown = [name for name in shown if name != "relevance" or target is not None]
-    figure, (first, *others) = _panels(1 + len(shown), 4, photo, width=3.2)
+    maps = {}
+    if method in ("overview", "rollout"):
+        maps["rollout: what reaches\nthe class token"] = look.rollout()
+    if target is not None:
+        label = caption(look.model.labels[target].split(", ")[0])
+        maps[f"relevance for\n{label} ({look.probabilities()[target]:.0%})"] = look.relevance(target)
+    return beside_photo(photo, maps, look.pca() if method == "overview" else None)
+
+
+def beside_photo(photo: Image.Image, maps: dict[str, Tensor], colours: Tensor | None) -> Figure:
+    figure, (first, *others) = _panels(1 + len(maps) + (colours is not None), 4, photo, width=3.2)
     first.imshow(photo)
     first.set_title("what the model sees")
-    for axes, name in zip(others, shown):
-        if name == "rollout":
-            overlay(axes, photo, look.rollout(), "rollout: what reaches\nthe class token")
-        elif name == "pca":
-            axes.imshow(look.pca().numpy(), extent=(0, photo.width, photo.height, 0))
-            axes.set_title("patch features: similar\ntokens, similar colours")
-        elif target is not None:
-            label, probability = (
-                caption(look.model.labels[target].split(", ")[0]),
-                look.probabilities()[target],
-            )
-            overlay(axes, photo, look.relevance(target), f"relevance for\n{label} ({probability:.0%})")
+    for axes, (title, values) in zip(others, maps.items()):
+        overlay(axes, photo, values, title)
+    if colours is not None:
+        others[-1].imshow(colours.numpy(), extent=(0, photo.width, photo.height, 0))
+        others[-1].set_title("patch features: similar\ntokens, similar colours")
     return figure
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from vit.explain.steps import trace
 from vit.model import Classifier, ViT
-from vit.model.positions import resize_positions
+from vit.model.patches import to_image
 
 MOST_WEIGHTS = 200_000_000  # layers × heads × tokens²; all of them are held at once
 
@@ -29,13 +29,24 @@ def rollout(layers: Iterable[Tensor]) -> Tensor:
     return flow
 
 
+def pca(features: Tensor) -> Tensor:
+    """The three directions in which the places differ most, as colours: (dim, rows, columns) -> (rows, columns, 3)."""
+    tokens = features.detach().flatten(1).T.float().cpu()
+    left, sizes, _ = torch.linalg.svd(tokens - tokens.mean(dim=0), full_matrices=False)
+    components = F.pad(left * sizes, (0, 3))[:, :3]
+    low, high = components.quantile(torch.tensor([0.02, 0.98]), dim=0)  # a few outliers would wash it out
+    return ((components - low) / (high - low).clamp(min=1e-12)).clamp(0, 1).view(*features.shape[1:], 3)
+
+
 class Look:
     """One traced pass over `image`, (channels, height, width), and the maps that come from it."""
 
     def __init__(self, model: Classifier, image: Tensor) -> None:
-        if not isinstance(model, ViT):
+        reason = getattr(model, "no_attention_maps", None)
+        if reason or not isinstance(model, ViT):
             raise ValueError(
-                f"a {type(model).__name__} has no attention over patches, which these maps are made from"
+                f"attention maps do not apply to this {type(model).__name__}: {reason or 'it is not a ViT'}. "
+                "--method pca shows its patch features"
             )
         self.model, self.grid = model.eval(), model.patch_embed.grid(image[None])
         self.patches = self.grid[0] * self.grid[1]  # They are the last tokens.
@@ -103,15 +114,13 @@ class Look:
 
     def position_similarity(self) -> Tensor:
         """The cosine between each place's position vector and every other's: (rows, columns, rows, columns)."""
-        config, table = self.model.config, self.model.pos_embed.detach().float()
-        table = resize_positions(table, config.grid, self.grid, config.antialias_positions)
+        table = self.model.positions(self.grid).detach().float()
+        if table.ndim == 0:
+            raise ValueError(
+                "this model adds no position vectors to its tokens, so there are none to compare"
+            )
         directions = F.normalize(table[0, -self.patches :], dim=1)
         return (directions @ directions.T).view(*self.grid, *self.grid)
 
     def pca(self) -> Tensor:
-        """The three directions in which the final patch tokens differ most, as colours: (rows, columns, 3)."""
-        tokens = self.steps["norm"][0, -self.patches :].detach().float().cpu()
-        left, sizes, _ = torch.linalg.svd(tokens - tokens.mean(dim=0), full_matrices=False)
-        components = F.pad(left * sizes, (0, 3))[:, :3]
-        low, high = components.quantile(torch.tensor([0.02, 0.98]), dim=0)  # a few outliers would wash it out
-        return ((components - low) / (high - low).clamp(min=1e-12)).clamp(0, 1).view(*self.grid, 3)
+        return pca(to_image(self.steps["norm"][:, -self.patches :], self.grid)[0])

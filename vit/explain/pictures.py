@@ -5,13 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import torch
 from PIL import Image
 
 from vit.data.images import load_image
-from vit.explain.look import Look
+from vit.explain.look import Look, pca
 from vit.explain.page import attention_page
 from vit.files import save_figure, write_text
 from vit.model import Classifier
+from vit.variants import feature_map
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,25 +45,35 @@ def explain(
     preprocessing = model.preprocessing
     if size:
         preprocessing = replace(preprocessing, resize=size, size=size, keep_proportions=False)
-    look = Look(model, preprocessing(photo))
+    pixels = preprocessing(photo)
     seen = photo.crop(preprocessing.box(photo)).convert("RGB")  # in the photo's own proportions
     seen.thumbnail((640, 640))
-
-    depth = len(look.model.blocks)
-    if layer is not None and not -depth <= layer < depth:
-        raise ValueError(f"there is no layer {layer}: this model has 0 to {depth - 1}")
-    layer = (-1 if layer is None else layer) % depth
     if path and as_page:
-        write_text(path, attention_page(look, seen, layer))
+        look = Look(model, pixels)
+        write_text(path, attention_page(look, seen, _find_layer(look, layer)))
         return None
 
     from vit.explain import figures  # matplotlib is slow to import
 
-    wants_class = method == "relevance" or target is not None or (method == "overview" and bool(model.labels))
-    figure = figures.draw(method, look, seen, _find_class(look, target) if wants_class else None, layer)
+    if method == "pca":  # It needs no attention, so it suits every model.
+        with torch.no_grad():
+            _, features = feature_map(model.eval(), pixels[None].to(next(model.parameters())))
+        figure = figures.beside_photo(seen, {}, pca(features[0]))
+    else:
+        look = Look(model, pixels)
+        wants_class = method == "relevance" or target is not None or (method == "overview" and model.labels)
+        chosen = _find_class(look, target) if wants_class else None
+        figure = figures.draw(method, look, seen, chosen, _find_layer(look, layer))
     if path:
         save_figure(path, figure)
     return figure
+
+
+def _find_layer(look: Look, layer: int | None) -> int:
+    depth = len(look.model.blocks)
+    if layer is not None and not -depth <= layer < depth:
+        raise ValueError(f"there is no layer {layer}: this model has 0 to {depth - 1}")
+    return (-1 if layer is None else layer) % depth
 
 
 def _check_request(path: Path | None, method: str, target: int | str | None, layer: int | None) -> None:

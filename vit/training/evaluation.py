@@ -17,7 +17,7 @@ def model_input(examples: Examples, inputs: Tensor) -> Tensor:
 
 @torch.no_grad()
 def compute_outputs(
-    model: nn.Module, examples: Examples, function: Callable[[Tensor], Tensor] | None = None,
+    model: nn.Module, examples: Examples, function: Callable[..., Tensor] | None = None,
     advance: Callable[[int], None] = lambda count: None,
 ) -> Tensor:  # fmt: skip
     """`function` (the model itself by default) of every example, in order and in fp32: (examples, outputs)."""
@@ -32,9 +32,9 @@ def compute_outputs(
     batches = own.split(batch_size) if len(own) else [own.new_zeros(1)]
     outputs = None
     for indices, inputs in zip(batches, examples.batches(batches)):
-        rows = (function or model)(model_input(examples, inputs)).float()
+        rows = (function or model)(model_input(examples, inputs), *examples.beside(indices)).float()
         if outputs is None:
-            outputs = rows.new_zeros(len(examples), rows.shape[1])
+            outputs = rows.new_zeros(len(examples), *rows.shape[1:])
         if len(own):
             outputs[indices] = rows
         advance(len(indices) * distributed.world_size())

@@ -32,14 +32,20 @@ def has_run(out: Path, resume: bool) -> bool:
 
 
 @contextmanager
-def owning(out: Path, resume: bool) -> Iterator[None]:
+def locked(out: Path) -> Iterator[None]:
     """Keep a second command out of the folder. The system frees the lock however this one ends."""
     out.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(out / ".lock", timeout=0):
-            has_run(out, resume)
-            remove_drafts(out)
-            remove_orphans(out)
             yield
     except Timeout as error:
         raise FileExistsError(f"{out} is in use by a run that is still going") from error
+
+
+@contextmanager
+def owning(out: Path, resume: bool) -> Iterator[None]:
+    with locked(out):
+        has_run(out, resume)
+        remove_drafts(out)
+        remove_orphans(out)
+        yield

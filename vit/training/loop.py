@@ -37,7 +37,7 @@ class Trainer:
         self,
         model: nn.Module,
         train: Examples,
-        validation: Examples,
+        validation: Examples | None,
         classes: int,
         recipe: Recipe,
         seed: int = 0,
@@ -59,7 +59,7 @@ class Trainer:
         self.class_weights = len(train) / (classes * counts) if recipe.class_weights else None
 
         self.shared = DistributedDataParallel(model) if distributed.active() else None
-        self.forward: Callable[[Tensor], Tensor] = model if self.shared is None else self.shared
+        self.forward: Callable[..., Tensor] = model if self.shared is None else self.shared
         # On a GPU torch.compile needs Triton. Its CUDA graphs also remove the cost of launching small kernels.
         if recipe.compile and not (self.device.type == "cuda" and device_obstacle(self.device)):
             graphs = self.device.type == "cuda" and self.shared is None and len(self.pieces) == 1
@@ -100,7 +100,7 @@ class Trainer:
             for piece in self.pieces:
                 last = piece is self.pieces[-1]  # GPUs exchange their gradients only once for each update
                 with nullcontext() if last or self.shared is None else self.shared.no_sync():
-                    loss = self.loss(next(inputs), self.train.labels[batch[piece]], dice[step, piece])
+                    loss = self.loss(next(inputs), batch[piece], dice[step, piece])
                     # DistributedDataParallel averages over processes, and a sum is wanted.
                     self.scaler.scale(loss * distributed.world_size()).backward()
                 total += loss.detach()
@@ -112,24 +112,30 @@ class Trainer:
             after_step()
         return self.check_finite(distributed.add_up(total).item() / self.steps_per_epoch)
 
-    def loss(self, inputs: Tensor, labels: Tensor, dice: Tensor) -> Tensor:
-        """These examples' part of the whole batch's mean loss."""
-        targets = F.one_hot(labels, self.classes).float()
+    def loss(self, inputs: Tensor, chosen: Tensor, dice: Tensor) -> Tensor:
+        """The chosen examples' part of the whole batch's mean loss."""
+        targets = F.one_hot(self.train.labels[chosen], self.classes).float()
         if self.train.preprocessing:
             inputs, targets = augment(inputs.float(), targets, dice, self.recipe)
-        with torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32):
-            logits = self.forward(model_input(self.train, inputs))
-        losses = F.cross_entropy(
-            logits.float(), targets, reduction="none", label_smoothing=self.recipe.label_smoothing
-        )
+        with self.autocast():
+            logits = self.forward(model_input(self.train, inputs), *self.train.beside(chosen))
+        losses = self.losses(logits.float(), targets, inputs)
         if self.class_weights is not None:
             losses = losses * (targets @ self.class_weights)
         return losses.sum() / self.batch_size
 
+    def losses(self, logits: Tensor, targets: Tensor, pixels: Tensor) -> Tensor:
+        return F.cross_entropy(logits, targets, reduction="none", label_smoothing=self.recipe.label_smoothing)
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
+
     def update(self, step: int) -> None:
-        rate = self.recipe.learning_rate * schedule(
-            step, self.recipe.epochs * self.steps_per_epoch, self.recipe.warmup
-        )
+        if self.recipe.plateau:
+            share = after_plateaus([epoch.validation_loss for epoch in self.history], self.recipe.plateau)
+        else:
+            share = schedule(step, self.recipe.epochs * self.steps_per_epoch, self.recipe.warmup)
+        rate = self.recipe.learning_rate * share
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = rate * group.get("boost", 1)
@@ -138,6 +144,8 @@ class Trainer:
         self.scaler.update()
 
     def validate(self) -> tuple[float, float]:
+        if self.validation is None:
+            return math.nan, math.nan
         for buffer in self.model.buffers():  # BatchNorm's statistics: judge the ones that will be saved
             distributed.copy_from_first(buffer)
         logits, labels = compute_outputs(self.model, self.validation), self.validation.labels
@@ -163,6 +171,16 @@ def schedule(step: int, steps: int, warmup: float) -> float:
     """The share of the full learning rate: a line up during the warm-up, then a line down towards 0."""
     rising = max(1, round(warmup * steps))
     return min((step + 1) / rising, (steps - step) / (steps - rising + 1))
+
+
+def after_plateaus(losses: list[float], patience: int) -> float:
+    """The other schedule: a tenth as much whenever the loss has not fallen for more than `patience` epochs."""
+    share, best, waited = 1.0, math.inf, 0
+    for loss in losses:
+        best, waited = (loss, 0) if loss < best else (best, waited + 1)
+        if waited > patience:
+            share, waited = max(share / 10, 1e-3), 0
+    return share
 
 
 def _my_pieces(batch_size: int, accumulate: int) -> list[slice]:

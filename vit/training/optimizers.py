@@ -33,6 +33,8 @@ def make_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimi
         }
         for (is_matrix, in_head), members in groups.items()
     ]
+    if recipe.optimizer == "sgd":
+        return [torch.optim.SGD(settings, rate, momentum=0.9)]
     adamw = torch.optim.AdamW(settings, rate, betas=(0.9, 0.98), fused=True)
     return [adamw, Muon(matrices, rate, decay)] if matrices else [adamw]
 

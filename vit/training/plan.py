@@ -1,28 +1,23 @@
-"""From what the user asked for to every setting of a run, and from those to a model."""
+"""From what the user asked for to every setting of a run."""
 
 import json
 import math
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 import numpy as np
-import torch
-from torch import nn
 
-from vit.checkpoints import load
 from vit.checkpoints.loading import is_architecture_name
 from vit.data.dataset import Split
 from vit.data.decoding import as_image
 from vit.data.images import ImageError
 from vit.files import write_text
-from vit.model import Classifier
 from vit.training.recipes import RECIPES, Recipe, choose_recipe
-from vit.variants import FAMILIES, build, named_config, override
 
 PLAN_VERSION = 1
-RECIPE_FIELDS = {field.name for field in fields(Recipe)} - {"architecture"}
+RECIPE_FIELDS = {each.name for each in fields(Recipe)} - {"architecture"}
 
 
 @dataclass(frozen=True)
@@ -35,6 +30,9 @@ class Plan:
     recipe_name: str
     recipe: Recipe
     fingerprints: dict[str, str]  # of the data's splits
+    teacher: str | None = None
+    fusion: str | None = None  # how a table's rows join the images, if they do
+    columns: dict[str, str | None] = field(default_factory=dict)  # the table's, as the user named them
 
     @property
     def pretrained(self) -> bool:
@@ -56,19 +54,27 @@ class Plan:
 
 def new_plan(
     train: Split, on_gpu: bool, fingerprints: dict[str, str], *,
-    model: str | None = None, recipe: str | None = None, seed: int = 0, freeze: bool = False, **settings: Any,
+    model: str | None = None, recipe: str | None = None, seed: int = 0, freeze: bool = False,
+    teacher: str | None = None, fusion: str | None = None, **settings: Any,
 ) -> Plan:  # fmt: skip
     """`settings` are fields of the recipe, or else of the model's config."""
     if seed < 0:
         raise ValueError(f"the seed must be 0 or more, not {seed}")
     pretrained = model is not None and not is_architecture_name(model)
-    if freeze and not pretrained:
+    if freeze and not pretrained and not fusion:
         raise ValueError("--freeze keeps pretrained weights fixed, so it needs --model with a checkpoint")
+    if freeze and teacher:
+        raise ValueError("a teacher needs the images in every step, and --freeze keeps only their features")
     side, grey = _survey(train)
-    name = recipe or ("freeze" if freeze else "finetune" if pretrained else choose_recipe(side, grey, on_gpu))
+    usual = "freeze" if freeze else "finetune" if pretrained else None
+    name = recipe or ("fusion-" * bool(fusion) + usual if usual else choose_recipe(side, grey, on_gpu))
     if name not in RECIPES:
         raise ValueError(f"unknown recipe {name!r}: choose from {', '.join(RECIPES)}")
     chosen = RECIPES[name].fitted(len(train))
+    if fusion:
+        if teacher or settings.get("mixup") or settings.get("cutmix"):
+            raise ValueError("a teacher, mixup and cutmix work on images alone, not on images with a table")
+        chosen = replace(chosen, class_weights=True, mixup=0.0, cutmix=0.0)
     if not (model or chosen.architecture):
         raise ValueError(f"the recipe {name} has no model of its own: give one with --model")
 
@@ -81,7 +87,14 @@ def new_plan(
     architecture |= {key: value for key, value in settings.items() if key not in RECIPE_FIELDS}
     changes = {key: value for key, value in settings.items() if key in RECIPE_FIELDS}
     return Plan(
-        model, freeze, seed, name, replace(chosen, architecture=architecture, **changes), fingerprints
+        model,
+        freeze,
+        seed,
+        name,
+        replace(chosen, architecture=architecture, **changes),
+        fingerprints,
+        teacher,
+        fusion,
     )
 
 
@@ -120,35 +133,3 @@ def _shrink(architecture: dict[str, Any], side: int) -> dict[str, Any]:
         smaller //= 2
     sizes = {"image_size": size // patch * smaller, "patch_size": smaller}
     return architecture | sizes | {"patch_overlap": math.ceil(overlap * smaller / patch)}
-
-
-def new_model(plan: Plan, classes: list[str]) -> Classifier:
-    torch.manual_seed(plan.seed)
-    changes = plan.recipe.architecture | {"num_classes": len(classes)}
-    if plan.model is not None and plan.pretrained:
-        model = _adapt(load(plan.model), changes, classes)
-    else:
-        config = named_config(plan.model) if plan.model else FAMILIES[plan.recipe.family][0]()
-        model = build(override(config, changes))
-    model.labels = classes
-    return model
-
-
-def _adapt(pretrained: Classifier, changes: dict[str, Any], classes: list[str]) -> Classifier:
-    """The pretrained model with a head for these classes."""
-    size = changes.pop("image_size", None)  # the positions are resized as the model runs
-    if fixed := changes.keys() - {"num_classes", "dropout", "attention_dropout", "drop_path"}:
-        raise ValueError(f"{', '.join(sorted(fixed))} is not a setting that a pretrained model can change")
-    model = build(override(pretrained.config, changes))
-    weights = pretrained.state_dict()
-    if pretrained.labels != classes:
-        weights = {name: x for name, x in weights.items() if not name.startswith("head")}
-        for parameter in model.head.parameters():  # A random head would push noise into the good weights.
-            nn.init.zeros_(parameter)
-    model.load_state_dict(model.state_dict() | weights)
-    model.preprocessing = pretrained.preprocessing
-    if size is not None:
-        model.preprocessing = model.preprocessing.at_size(
-            override(model.config, {"image_size": size}).image_shape
-        )
-    return model

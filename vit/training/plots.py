@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from torch import Tensor
@@ -50,6 +51,13 @@ def curves(history: Sequence[Epoch]) -> Figure:
 
 
 def confusion(labels: Tensor, predicted: Tensor, classes: Sequence[str], title: str) -> Figure:
+    side = 3.2 + 0.33 * min(MOST_CLASSES, len(classes))
+    figure = Figure(figsize=(side, side), layout="constrained")
+    draw_confusion(figure.subplots(), labels, predicted, classes, title)
+    return figure
+
+
+def draw_confusion(axes: Axes, labels: Tensor, predicted: Tensor, classes: Sequence[str], title: str) -> None:
     """Counts, shaded by their share of the row. Of very many classes, those in the most mistakes."""
     wrong = labels != predicted
     mistakes = torch.cat([labels[wrong], predicted[wrong]]).bincount(minlength=len(classes))
@@ -58,9 +66,6 @@ def confusion(labels: Tensor, predicted: Tensor, classes: Sequence[str], title: 
     counts = (is_truth.T @ is_predicted).long()
     shares = counts / is_truth.sum(dim=0).clamp(min=1)[:, None]
 
-    side = 3.2 + 0.33 * len(shown)
-    figure = Figure(figsize=(side, side), layout="constrained")
-    axes = figure.subplots()
     axes.imshow(shares.numpy(), cmap="Blues", vmin=0, vmax=1)
     for row, column in counts.nonzero().tolist():
         colour = "white" if shares[row, column] > 0.5 else "black"
@@ -73,7 +78,6 @@ def confusion(labels: Tensor, predicted: Tensor, classes: Sequence[str], title: 
     if len(shown) < len(classes):
         title += f": the {len(shown)} most confused of {len(classes)} classes"
     axes.set(title=title, xlabel="predicted", ylabel="true")
-    return figure
 
 
 def worst_mistakes(

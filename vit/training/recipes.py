@@ -15,14 +15,18 @@ class Recipe(Augmentation):
     )
     batch_size: int = 128  # images in one update, over all GPUs
     accumulate: int = 1  # pieces in which each GPU works through its part of a batch, to save memory
-    optimizer: str = "muon"  # or "adamw"
+    optimizer: str = "muon"  # or "adamw" or "sgd"
     learning_rate: float = 2e-3
     head_boost: float = 1.0  # the head's rate over the rest's: a new head on a trained body has more to learn
     warmup: float = 0.05  # the share of the run in which the rate rises; then it falls in a line to 0
+    plateau: int = 0  # if set, no such line: the rate falls tenfold after this many epochs without progress
     weight_decay: float = 0.05
     label_smoothing: float = 0.1
     class_weights: bool = False  # make every class count equally, however few images it has
     patience: int = 0  # stop after this many epochs without a better validation loss, and keep the best
+    distillation: str = "hard"  # with a teacher: learn its first choice, or with "soft" its probabilities
+    teacher_share: float = 0.5  # of the loss
+    temperature: float = 1.0  # softens both sides of the soft loss
     precision: str = "auto"  # fp32 on a CPU; on a GPU bf16, or fp16 before Ampere
     compile: bool = False  # torch.compile the model: about a minute, repaid only by long runs
     family: str = "vit"  # when no model is given: the textbook ViT, or "conv_stem"
@@ -31,12 +35,16 @@ class Recipe(Augmentation):
     def __post_init__(self) -> None:
         check_at_least(1, self, "epochs", "accumulate")
         check_at_least(2, self, "batch_size")
-        check_at_least(0, self, "most_images", "patience")
+        check_at_least(0, self, "most_images", "patience", "plateau")
         check_fraction(self, "warmup", "label_smoothing", "warp", "shift", "light")
-        check_choice(self, optimizer=("muon", "adamw"), precision=("auto", "fp32", "bf16", "fp16"))
+        check_choice(self, optimizer=("muon", "adamw", "sgd"), precision=("auto", "fp32", "bf16", "fp16"))
         check_number(self, "learning_rate", "head_boost", "weight_decay", "mixup", "cutmix")
         check_choice(self, **dict.fromkeys(["flip", "class_weights", "compile"], (True, False)))
         check_choice(self, family=("vit", "conv_stem"))
+        check_choice(self, distillation=("hard", "soft"))
+        check_number(self, "teacher_share", "temperature")
+        if self.teacher_share > 1 or not self.temperature:
+            raise ValueError("teacher_share must be at most 1, and temperature above 0")
         if self.mixup + self.cutmix > 1:
             raise ValueError("mixup and cutmix are shares of the images: together at most 1")
 
@@ -67,6 +75,7 @@ _CPU = Recipe(family="conv_stem", batch_size=256, learning_rate=1e-2, warp=0.08,
 # A prototype's settings on an H100, not tuned further.
 _GPU = Recipe(epochs=100, batch_size=512, warp=0.15, shift=0.075, compile=True)
 _COLOUR: dict[str, Any] = {"light": 0.1, "cutmix": 0.5}
+_FUSION = Recipe(optimizer="adamw", class_weights=True)
 
 RECIPES = {
     "mnist-cpu": replace(_CPU, most_images=385_000, architecture=_sizes(32, 8, 0, 64, 2, 2)),
@@ -100,6 +109,27 @@ RECIPES = {
         light=0.1,
     ),
     "freeze": Recipe(epochs=50, most_images=2_000_000, batch_size=256, optimizer="adamw"),
+    # Images with a table. The first was tuned on PAD-UFES-20, and the last has Lima and Krohling's settings.
+    "fusion-freeze": replace(
+        _FUSION, epochs=30, most_images=300_000, batch_size=64, learning_rate=5e-3, weight_decay=1.0
+    ),
+    "fusion-finetune": replace(
+        _FUSION, epochs=8, batch_size=32, learning_rate=5e-5, head_boost=60, warp=0.2, shift=0.05, light=0.1
+    ),
+    "fusion-paper": replace(
+        _FUSION,
+        epochs=150,
+        batch_size=30,
+        optimizer="sgd",
+        learning_rate=1e-3,
+        weight_decay=1e-3,
+        label_smoothing=0.0,
+        plateau=10,
+        patience=15,
+        flip=True,
+        warp=0.25,
+        light=0.06,
+    ),
 }
 
 

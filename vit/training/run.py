@@ -1,47 +1,58 @@
-"""`vit.train` and `vit.evaluate`: from DATA to a run folder, and from a model to its scores."""
+"""`vit.train`: from DATA to a run folder."""
 
 import json
 import os
 import time
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from vit.checkpoints import load, save
 from vit.checkpoints.loading import is_architecture_name
-from vit.data.dataset import SPLIT_NAMES, Splits, with_validation
+from vit.data.dataset import Split, Splits, fingerprints
 from vit.data.examples import Examples, load_examples
+from vit.data.fields import describe_fields
 from vit.data.sources import open_data
+from vit.data.table_options import TableOptions
 from vit.files import write_text
-from vit.inference import default_device
 from vit.model import Classifier
+from vit.multimodal import Fused, encoder
 from vit.training import distributed
 from vit.training.checkpoint import restore_checkpoint, save_checkpoint
+from vit.training.distillation import DistillingTrainer
 from vit.training.evaluation import compute_outputs
 from vit.training.folder import CHECKPOINT, METRICS, PLAN, TRAINED_ON, has_run, owning
+from vit.training.folds import set_aside_validation
 from vit.training.loop import Trainer
 from vit.training.metrics import score
-from vit.training.plan import Plan, new_model, new_plan, resumed_plan
+from vit.training.models import new_backbone, new_model
+from vit.training.plan import Plan, new_plan, resumed_plan
 from vit.training.plots import plot_run
 from vit.training.watcher import Watcher
 
 PathLike = str | os.PathLike[str]
+DEFAULT_FUSION = "concat"
 
 
 def train(
     data: PathLike, out: PathLike, *, model: PathLike | None = None, recipe: str | None = None,
     epochs: int | None = None, seed: int | None = None, freeze: bool = False, resume: bool = False,
-    label_column: str | None = None, watcher: Watcher | None = None, **settings: Any,
+    teacher: PathLike | None = None, fusion: str | None = None, watcher: Watcher | None = None, **settings: Any,
 ) -> dict[str, Any]:  # fmt: skip
     """Train on `data`, keep everything in the folder `out`, and return what its metrics.json holds.
 
     `settings` change fields of the recipe or of the model's config: `learning_rate=1e-3, depth=6`.
+    Those of `TableOptions`, and `preset`, say how to read a table. With a `fusion` its fields are read too.
     """
     began, out = time.perf_counter(), Path(out).expanduser()
+    options = TableOptions.take(settings)
+    fusion = fusion or (DEFAULT_FUSION if options.feature_columns else None)
+    fusion = None if fusion == "none" else fusion
     asked: dict[str, Any] = {
+        "fusion": fusion,
         "model": model and os.fspath(model),
+        "teacher": teacher and os.fspath(teacher),
         "recipe": recipe,
         "epochs": epochs,
         "seed": seed,
@@ -55,30 +66,39 @@ def train(
         watcher = watcher if watcher and first else Watcher()
         resume = has_run(out, resume)
         with distributed.first_then_others():  # which may download
-            found = open_data(data, label_column)
-        splits, fingerprints = with_validation(found), _fingerprints(found)
+            found = open_data(data, replace(options, with_features=bool(fusion)), watcher.note)
+        splits, prints = set_aside_validation(found), fingerprints(found)
         classes = splits["train"].classes()
         if len(classes) < 2:
             raise ValueError(f"{data} has only the class {classes[0]!r}, and training needs two or more")
 
         if resume:
-            plan = resumed_plan(Plan.read(out / PLAN), fingerprints, **asked, **settings)
+            plan = resumed_plan(Plan.read(out / PLAN), prints, **asked, **settings)
         else:
-            plan = new_plan(splits["train"], device.type == "cuda", fingerprints, **asked, **settings)
+            plan = new_plan(splits["train"], device.type == "cuda", prints, **asked, **settings)
+            plan = replace(plan, columns=options.column_names())
         started = resume and (out / CHECKPOINT).exists()
         saved = (
             started and (out / "config.json").exists()
         )  # then a pretrained model need not be fetched again
-        classifier = (load(out) if saved else new_model(plan, classes)).to(device)
+        classifier = (load(out) if saved else _new_classifier(plan, splits["train"])).to(device)
         watcher.note(_describe(plan, classifier, splits, device.type))
 
         advance = watcher.stage("Reading images", sum(map(len, splits.values())))
         examples = load_examples(splits, classes, classifier.preprocessing, device, advance)
         if plan.freeze:  # The body no longer changes, so its features are computed once.
             examples = {name: _features(classifier, part, watcher) for name, part in examples.items()}
+        if isinstance(classifier, Fused):
+            for name, part in examples.items():
+                part.rows = encoder.encode(classifier.config.fields, splits[name].fields).to(device)
         learner = classifier.head if plan.freeze else classifier
         train_examples, validation = examples.pop("train"), examples["validation"]
-        trainer = Trainer(learner, train_examples, validation, len(classes), plan.recipe, plan.seed)
+        course = train_examples, validation, len(classes), plan.recipe, plan.seed
+        trainer = (
+            DistillingTrainer(load(plan.teacher), classifier, *course)
+            if plan.teacher
+            else Trainer(learner, *course)
+        )
         if started:
             restore_checkpoint(trainer, out / CHECKPOINT)
             watcher.note(f"Resuming after epoch {len(trainer.history)}.")
@@ -132,8 +152,10 @@ def _refuse_shadowing(out: Path, data: PathLike, model: str | None) -> None:
             )
 
 
-def _fingerprints(splits: Splits) -> dict[str, str]:
-    return {name: split.fingerprint() for name, split in splits.items()}
+def _new_classifier(plan: Plan, train: Split) -> Classifier:
+    if plan.fusion is None:
+        return new_model(plan, train.classes())
+    return Fused.around(new_backbone(plan), plan.fusion, encoder.fit(train.fields), train.classes())
 
 
 def _features(classifier: Classifier, images: Examples, watcher: Watcher) -> Examples:
@@ -151,7 +173,7 @@ def _describe(plan: Plan, model: Classifier, splits: Splits, device: str) -> str
     return (
         f"Recipe {plan.recipe_name}: {plan.model or 'a ViT from scratch'}, {_parameters(model):,} parameters, "
         f"{height}×{width} px, {plan.recipe.epochs} epochs on {device}. {len(model.labels)} classes; {counts} images."
-    )
+    ) + (f" Fusion: {plan.fusion}. {describe_fields(splits['train'].fields)}" if plan.fusion else "")
 
 
 def _report(plan: Plan, model: Classifier, trainer: Trainer, setup_seconds: float) -> dict[str, Any]:
@@ -162,45 +184,3 @@ def _report(plan: Plan, model: Classifier, trainer: Trainer, setup_seconds: floa
         "seconds": {"setup": setup_seconds, "training": training, "first_step": trainer.first_step_seconds},
         "history": [epoch._asdict() for epoch in trainer.history],
     }
-
-
-def evaluate(
-    data: PathLike, model: PathLike, *, split: str | None = None, label_column: str | None = None,
-    watcher: Watcher | None = None,
-) -> dict[str, Any]:  # fmt: skip
-    """The scores of a saved model on the test split, else the validation split, else all of `data`.
-
-    "All" leaves out the images that the model's run learned from, unless `split` is "train".
-    """
-    watcher, run = watcher or Watcher(), Path(model).expanduser()
-    splits = open_data(data, label_column)
-    if (run / PLAN).is_file() and Plan.read(run / PLAN).fingerprints == _fingerprints(splits):
-        splits = with_validation(splits)  # as the run divided them
-    name = (
-        SPLIT_NAMES.get(split.lower(), split)
-        if split
-        else min(splits, key=["test", "validation", "train"].index)
-    )
-    if name not in splits:
-        raise ValueError(f"{data} has no {name} split, only {' and '.join(splits)}")
-    chosen = splits[name]
-    if name == "train" and not split:
-        name = "all"
-        seen = set((run / TRAINED_ON).read_text().split()) if (run / TRAINED_ON).is_file() else set()
-        if seen and not (unseen := np.array([digest not in seen for digest in chosen.digests()])).all():
-            name, chosen = "unseen", chosen[unseen]
-        if not len(chosen):
-            raise ValueError(
-                f"the model was trained on all of {data}: to score it anyway, give --split train"
-            )
-
-    device = default_device()
-    classifier = load(model).to(device)
-    if not classifier.labels:
-        raise ValueError(f"{model} has no classification head: train one with `vit train --model --freeze`")
-    advance = watcher.stage("Reading images", len(chosen))
-    examples = load_examples({name: chosen}, classifier.labels, classifier.preprocessing, device, advance)[
-        name
-    ]
-    logits = compute_outputs(classifier.float(), examples, advance=watcher.stage("Evaluating", len(chosen)))
-    return {"split": name, **score(logits, examples.labels)}

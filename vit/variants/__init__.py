@@ -99,7 +99,7 @@ def feature_map(model: Classifier, images: Tensor) -> tuple[Tensor, Tensor]:
         tokens, grid = model.encode(images), model.patch_embed.grid(images)
         vector = tokens[:, 0]
     else:
-        raise ValueError(f"a {type(model).__name__} has no map of features")
+        raise ValueError(f"a {type(model).__name__} model has no map of features to show")
     return vector, to_image(split_prefix(tokens, grid)[1], grid)
 
 

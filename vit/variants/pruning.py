@@ -1,13 +1,15 @@
 """Pruning (after Zhu et al., 2021): give every head and MLP unit a score, and cut out those that score low.
 
-A score multiplies its part's output. vit/training/pruning.py trains the scores under a penalty on
-their size, so those that the answer does not need sink towards 0. What is left is a smaller dense model.
+While the scores are learned (vit/training/pruning.py), each is the chance that its part is present, and
+a penalty pulls them all down. Those that the answer depends on are pushed back up. The paper multiplies
+by the score instead, but a LayerNorm can undo a factor, so a part that is needed may shrink unnoticed.
 """
 
 import re
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vit.model.mlp import DepthwiseMLP
@@ -22,7 +24,11 @@ class Scored(nn.Module):
         self.layer, self.scores = layer, nn.Parameter(layer.weight.new_ones(parts))
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.layer((x.unflatten(-1, (len(self.scores), -1)) * self.scores[:, None]).flatten(-2))
+        if not torch.is_grad_enabled():
+            return self.layer(x)
+        present = (torch.rand(len(x), 1, len(self.scores), device=x.device) < self.scores).float()
+        gate = present + self.scores - self.scores.detach()  # 0 or 1, and its gradient goes to the score
+        return self.layer((x.unflatten(-1, (len(self.scores), -1)) * gate[..., None].to(x.dtype)).flatten(-2))
 
 
 def narrow(block: Any, heads: int, units: int) -> None:
@@ -37,32 +43,50 @@ def narrow(block: Any, heads: int, units: int) -> None:
 
 def survivors(scores: list[Tensor], share: float, multiple: int = 1) -> list[Tensor]:
     """Each block's parts that are left once `share` of all blocks' parts are cut. No block loses them all."""
-    order = torch.cat(scores).abs().argsort(descending=True, stable=True)
+    order = torch.cat(scores).argsort(descending=True, stable=True)
     is_kept = order.argsort() < round((1 - share) * len(order))
     counts = [
         max(1, round(int(kept.sum()) / multiple)) * multiple for kept in is_kept.split(list(map(len, scores)))
     ]
-    return [own.abs().topk(min(count, len(own))).indices.sort().values for own, count in zip(scores, counts)]
+    return [own.topk(min(count, len(own))).indices.sort().values for own, count in zip(scores, counts)]
+
+
+def refit(weight: Tensor, bias: Tensor, kept: Tensor, moments: Tensor) -> tuple[Tensor, Tensor]:
+    """A layer that reads only its `kept` inputs, and guesses the others from them by least squares.
+
+    `moments` is XᵀX over sample inputs X with a column of ones added. What the samples leave open stays as it was.
+    """
+    whole, kept = (
+        torch.cat([weight, bias[:, None]], dim=1).double(),
+        F.pad(kept, (0, 1), value=weight.shape[1]),
+    )
+    among_kept = moments[kept][:, kept].double()
+    ridge = torch.diag(0.01 * among_kept.diagonal() + 1e-6)
+    lost = whole.index_fill(1, kept, 0) @ moments[:, kept].double()
+    new = (whole[:, kept] + torch.linalg.solve(among_kept + ridge, lost, left=False)).to(weight.dtype)
+    return new[:, :-1].contiguous(), new[:, -1]
 
 
 def cut(
-    weights: dict[str, Tensor], head_scores: list[Tensor], unit_scores: list[Tensor], share: float
+    weights: dict[str, Tensor], scores: dict[str, Tensor], moments: dict[str, Tensor], share: float
 ) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    """The smaller model's config fields and weights. The scores that are left go into the weights."""
-    weights = dict(weights)
-    heads, units = (
-        survivors(head_scores, share),
-        survivors(unit_scores, share, multiple=8),
-    )  # for tensor cores
-    for index in range(len(heads)):
-        layers = [
-            ("attn.qkv", "attn.proj", 3, head_scores, heads),
-            ("mlp.(fc1|depthwise)", "mlp.fc2", 1, unit_scores, units),
-        ]
-        for writers, reader, copies, scores, kept in layers:
-            own, chosen = scores[index], kept[index]
-            for name in [name for name in weights if re.match(rf"blocks\.{index}\.{writers}\.", name)]:
-                weights[name] = weights[name].unflatten(0, (copies, len(own), -1))[:, chosen].flatten(0, 2)
-            name = f"blocks.{index}.{reader}.weight"
-            weights[name] = (weights[name].unflatten(1, (len(own), -1)) * own[:, None])[:, chosen].flatten(1)
-    return {"kept_heads": tuple(map(len, heads)), "kept_units": tuple(map(len, units))}, weights
+    """The smaller model's config fields and weights. `scores` and `moments` go by the reading layer's name."""
+    weights, fields = dict(weights), {}
+    for field, reader, writers, copies, multiple in [
+        ("kept_heads", "attn.proj", "attn.qkv", 3, 1),
+        ("kept_units", "mlp.fc2", "mlp.(fc1|depthwise)", 1, 8),  # Tensor cores want multiples of 8.
+    ]:
+        layers = [name for name in scores if name.endswith(reader)]
+        kept = survivors([scores[layer] for layer in layers], share, multiple)
+        fields[field] = tuple(map(len, kept))
+        for layer, chosen in zip(layers, kept):
+            parts, weight, bias = len(scores[layer]), f"{layer}.weight", f"{layer}.bias"
+            for name in [
+                name for name in weights if re.match(re.escape(layer.removesuffix(reader)) + writers, name)
+            ]:
+                weights[name] = weights[name].unflatten(0, (copies, parts, -1))[:, chosen].flatten(0, 2)
+            inputs = (
+                torch.arange(weights[weight].shape[1], device=chosen.device).view(parts, -1)[chosen].flatten()
+            )
+            weights[weight], weights[bias] = refit(weights[weight], weights[bias], inputs, moments[layer])
+    return fields, weights

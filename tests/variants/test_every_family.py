@@ -1,0 +1,122 @@
+"""What every architecture must do, on its small preset."""
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+import vit
+from tests.helpers import scramble
+from vit.explain.costs import fold_blocks, walk
+from vit.showcase import sample_photo
+from vit.variants import NAMED, feature_map
+from vit.variants.adaptable import POSITIONS
+
+MINIS = [(name, {}) for name in NAMED if name.endswith("_mini_32")]
+MINIS += [("vit_mini_32", {"positions": positions}) for positions in POSITIONS[1:]]
+MINIS += [
+    ("deit_mini_32", {"merge": 9}),
+    ("deit_mini_32", {"positions": "relative"}),
+    ("pit_mini_32", {"distilled": True}),
+]
+every_family = pytest.mark.parametrize("name, changes", MINIS, ids=str)
+
+
+@pytest.mark.parametrize("name", [name for name in NAMED if "_mini_" in name])
+def test_the_presets_are_small_and_take_grey_images(name):
+    model, side = vit.create(name, channels=1), int(name[-2:])
+    assert model(torch.randn(2, 1, side, side)).shape == (2, 10)
+    assert 100_000 < sum(x.numel() for x in model.parameters()) < 250_000
+
+
+@every_family
+def test_save_load_features_trace_and_shapes(name, changes, tmp_path):
+    model, images = scramble(vit.create(name, **changes)), torch.randn(3, 3, 32, 32)
+    vit.save(model, tmp_path)
+    loaded = vit.load(tmp_path)
+    assert loaded.config == model.config
+    assert_close(loaded(images), model(images), rtol=0, atol=0)
+
+    steps, (vector, places) = vit.trace(model, images), feature_map(model, images)
+    assert all(len(step) == 3 for step in steps.values())
+    assert_close(steps["logits"], model(images))
+    assert_close(steps["features"], model.features(images))
+    assert_close(vector, steps["features"])
+    assert places.shape[:2] == vector.shape
+    assert_close(model(images[1:2]), model(images)[1:2])  # no image depends on its neighbours in the batch
+
+    costs = walk(model.config)
+    assert [step[:2] for step in costs[1:]] == [(step, x.shape[1:]) for step, x in steps.items()]
+    assert sum(step.parameters for step in fold_blocks(costs)) == sum(x.numel() for x in model.parameters())
+
+
+@every_family
+def test_other_image_sizes_no_head_and_half_precision(name, changes):
+    model, images = scramble(vit.create(name, num_classes=0, **changes)), torch.randn(2, 3, 32, 64)
+    exact = model(images)
+    assert_close(exact, model.features(images))
+    with torch.autocast("cpu", torch.bfloat16):
+        mixed = model(images)
+    for rounded in (mixed, model.bfloat16()(images.bfloat16())):
+        assert torch.cosine_similarity(rounded.float(), exact).min() > 0.98
+
+
+@pytest.mark.triton
+@every_family
+def test_the_kernel_gives_the_references_outputs_and_gradients(name, changes, device):
+    model, images = scramble(vit.create(name, **changes)).to(device), torch.randn(1, 3, 32, 32, device=device)
+    learned = [x for x in model.parameters() if x.requires_grad]
+    results = []
+    for backend in ("triton", "reference"):
+        vit.set_backend(model, backend)
+        logits = model(images)
+        gradients = torch.autograd.grad(logits.square().mean(), learned)  # which fails if one is unused
+        results.append(torch.cat([x.flatten() for x in (logits, *gradients)]))
+    assert (results[0] - results[1]).abs().max() < 1e-4 * results[1].abs().max()
+
+
+@every_family
+def test_train_then_predict(name, changes, class_folders, tmp_path):
+    data = class_folders(count=10)
+    report = vit.train(data, tmp_path / "run", model=name, epochs=4, **changes)
+    assert report["history"][-1]["train_loss"] < report["history"][0]["train_loss"]
+    (result,) = vit.predict(vit.load(tmp_path / "run"), data / "red/0.png")
+    assert result.predictions[0].label == "red"
+
+
+@every_family
+def test_explain_works_or_says_why_not(name, changes):
+    model = vit.create(name, **changes)
+    assert len(vit.explain.explain(model, sample_photo(), method="pca").axes) == 2
+    if name.startswith(("vit", "deit", "localvit", "t2t")) and "merge" not in changes:
+        assert len(vit.explain.explain(model, sample_photo()).axes) == 4
+    else:
+        with pytest.raises(ValueError, match=r"do not apply to this \w+: .{20,}"):
+            vit.explain.explain(model, sample_photo())
+
+
+@pytest.mark.parametrize(
+    "name, changes", [MINIS[-3], *((f"{x}_mini_32", {}) for x in ("swin", "coat", "cait"))], ids=str
+)
+def test_one_graph(name, changes):
+    model, images = vit.create(name, **changes).eval(), torch.randn(2, 3, 32, 32)
+    torch.compiler.reset()
+    assert_close(torch.compile(model, fullgraph=True, backend="eager")(images), model(images))
+
+
+@pytest.mark.parametrize(
+    "name, changes, cause",
+    [
+        ("swin_mini_32", {"image_size": 40}, "do not tile 40×40"),
+        ("swin_mini_32", {"depths": (2,)}, "depths must be 2 whole numbers"),
+        ("swin_mini_32", {"positions": "rope"}, "no setting positions"),
+        ("coat_mini_32", {"image_size": 36}, "multiple of patch_size"),
+        ("pit_mini_32", {"heads": (3, 3)}, "3 heads"),
+        ("t2t_vit_mini_32", {"patch_size": 8}, "strides"),
+        ("vit_mini_32", {"positions": "alibi"}, "sincos, relative"),
+        ("vit_mini_32", {"merge": 2, "mlp": "depthwise"}, "breaks up the grid"),
+        ("swin_tiny", {}, "swin_tiny_patch4_window7_224"),
+    ],
+)
+def test_a_bad_request_is_named(name, changes, cause):
+    with pytest.raises(ValueError, match=cause):
+        vit.create(name, **changes)

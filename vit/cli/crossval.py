@@ -1,0 +1,68 @@
+"""`vit crossval`: images with a table, compared over folds."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vit.cli import options
+from vit.cli.output import inform, say, table, watching
+
+
+def crossval(
+    path: Annotated[Path, typer.Argument(metavar="TABLE", help="A .csv or .xlsx with a row for each image.")],
+    out: Annotated[Path, typer.Option(help="A new folder for the report.")],
+    model: Annotated[str, typer.Option(help="The backbone: a checkpoint or an architecture, ours or timm's.")] = "facebook/dinov2-small",
+    images: options.Images = None,
+    preset: options.Preset = None,
+    image_column: options.ImageColumn = None,
+    label_column: options.LabelColumn = None,
+    group_column: options.GroupColumn = None,
+    feature_columns: options.FeatureColumns = None,
+    freeze: Annotated[bool, typer.Option("--freeze", help="Compute the backbone's features once, and train only on them.")] = False,
+    fusion: Annotated[list[str] | None, typer.Option(help="concat, metablock, metanet or mat; by default all. May be repeated.")] = None,
+    protocol: Annotated[str, typer.Option(help="grouped, or paper, which is optimistic: it ignores groups and lets the scored fold choose the epoch.")] = "grouped",
+    folds: int = 5,
+    seed: int = 0,
+    recipe: str | None = None,
+    epochs: int | None = None,
+    settings: options.Settings = None,
+    cache: Annotated[Path | None, typer.Option(help="Where frozen features are kept. By default --out.")] = None,
+    as_json: options.Json = False,
+) -> None:  # fmt: skip
+    """Compare ways to classify images with a table, on folds that keep each patient together."""
+    given = {
+        "model": model, "images": images, "preset": preset, "image_column": image_column, "label_column": label_column,
+        "group_column": group_column, "feature_columns": feature_columns, "freeze": freeze, "fusions": fusion or None,
+        "protocol": protocol, "folds": folds, "seed": seed, "recipe": recipe, "epochs": epochs, "cache": cache,
+    }  # fmt: skip
+    arguments = options.with_settings({"table": path, "out": out} | given, settings)
+    import vit
+
+    with watching() as watcher:
+        report = vit.crossval(watcher=watcher, **arguments)
+    if protocol == "paper":
+        inform(
+            "These scores are optimistic: patients are in several folds, and each fold chose its own epoch."
+        )
+    if as_json:
+        print(json.dumps(report))
+        return
+
+    classes = list(report[0]["recall"])[:8]
+    rows = [
+        [
+            row["method"],
+            *("{mean:.3f} ± {std:.3f}".format(**row[name]) for name in ("balanced_accuracy", "auc")),
+        ]
+        + [f"{row['recall'][name]:.2f}" for name in classes]
+        for row in report
+    ]
+    table(["method", "balanced accuracy", "macro AUC", *classes], rows)
+    say(
+        f"Mean ± standard deviation over {folds} folds, then recall by class. Protocol: {report[0]['protocol']}."
+    )
+    say(
+        f"`blanks` sees only which fields are empty. Chance is {1 / len(report[0]['recall']):.3f}. The report is in {out}."
+    )

@@ -1,0 +1,31 @@
+"""`vit prune`: a smaller copy of a trained model."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vit.cli.options import DEFAULT_MODEL, Model
+from vit.cli.output import say, watching
+
+
+def prune(
+    data: Annotated[
+        str, typer.Argument(metavar="DATA", help="Images like those the model will meet. No labels needed.")
+    ],
+    out: Annotated[Path, typer.Option(help="A new folder for the smaller model.")],
+    model: Model = DEFAULT_MODEL,
+    share: Annotated[float, typer.Option(help="The share of the heads and MLP units to cut.")] = 0.2,
+) -> None:
+    """Cut out the heads and MLP units that a model needs least."""
+    if out.exists() and any(out.iterdir()):
+        raise FileExistsError(f"{out} is not empty: choose another folder")
+    import vit
+    from vit.inference import default_device
+
+    whole = vit.load(model).to(default_device())
+    with watching() as watcher:
+        smaller = vit.prune(whole, data, share, watcher)
+    vit.save(smaller, out)
+    before, after = (sum(x.numel() for x in each.parameters()) for each in (whole, smaller))
+    say(f"From {before:,} parameters to {after:,}, in {out}. Score it with `vit evaluate`.")

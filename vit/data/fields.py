@@ -1,0 +1,85 @@
+"""A table's feature columns as numbers and categories, however they were typed."""
+
+import math
+import re
+from collections.abc import Collection, Mapping
+
+import numpy as np
+import pandas as pd
+
+from vit.data.tables import tidy
+
+BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "?", "-"}
+MOST_MIXED = 10  # A column of numbers and words with no more values than this is a set of categories.
+
+
+def is_blank_text(text: str) -> bool:
+    return text.casefold() in BLANKS
+
+
+def parse_number(text: str, decimal: str) -> float | None:
+    """With `decimal` as the decimal mark. The other mark, a space or an apostrophe may part the thousands."""
+    text = re.sub(r"\s", " ", text).replace("−", "-")
+    apart = f"[{',' if decimal == '.' else '.'} '’]"
+    whole = rf"(\d+|[1-9]\d{{0,2}}({apart}\d{{3}})+)"
+    if not re.fullmatch(rf"[+-]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][+-]?\d+)?", text):
+        return None
+    number = float(re.sub(apart, "", text).replace(",", "."))
+    return number if abs(number) < 1e100 else None
+
+
+def looks_numeric(text: str) -> bool:
+    return any(parse_number(text, decimal) is not None for decimal in ".,")
+
+
+def read_fields(table: pd.DataFrame, numbers: Collection[str] | None = None) -> dict[str, np.ndarray]:
+    """Floats with NaN for a blank, or lower-case text with "" for one. `numbers` says which, if it is known."""
+    values = {
+        name: [text for text in table[name].unique() if not is_blank_text(text)] for name in table.columns
+    }
+    if numbers is None:
+        numbers = [name for name in values if _holds_numbers(values[name])]
+    # A cell such as 6,5 can be read in one way only, and shows how its table writes decimals.
+    marks = {mark for name in numbers for text in values[name] for mark in _only_mark(text)}
+
+    cells = {}
+    for name in table.columns:
+        if name in numbers:
+            own = {mark for text in values[name] for mark in _only_mark(text)} or marks
+            meaning = {text: _number(text, own, table[name]) for text in values[name]}
+            cells[name] = np.array([meaning.get(text, math.nan) for text in table[name]], dtype=float)
+        else:
+            meaning = {text: tidy(text).casefold() for text in values[name]}
+            cells[name] = np.array([meaning.get(text, "") for text in table[name]], dtype=object)
+    return cells
+
+
+def _holds_numbers(values: list[str]) -> bool:
+    count = sum(map(looks_numeric, values))
+    return 0 < count == len(values) or (len(values) > MOST_MIXED and count >= len(values) / 2)
+
+
+def _only_mark(text: str) -> list[str]:
+    possible = [decimal for decimal in ".," if parse_number(text, decimal) is not None]
+    return possible if len(possible) == 1 else []
+
+
+def _number(text: str, marks: set[str], column: pd.Series) -> float:
+    """`marks` are the decimal marks in use."""
+    readings = {decimal: number for decimal in ".," if (number := parse_number(text, decimal)) is not None}
+    if len(set(readings.values())) == 1:
+        return next(iter(readings.values()))
+    if readings and len(marks) == 1:
+        return readings[next(iter(marks))]
+    if readings and not marks and "," not in text:
+        return readings["."]
+    problem = "could have a decimal mark or a thousands separator" if readings else "is not a number"
+    raise ValueError(
+        f"row {(column == text).idxmax()}: {text!r} in the column {column.name} {problem}. Write it like 1234.5"
+    )
+
+
+def describe_fields(cells: Mapping[str, np.ndarray]) -> str:
+    numbers = [name for name, column in cells.items() if column.dtype != object]
+    categories = [name for name in cells if name not in numbers]
+    return f"Numbers: {', '.join(numbers) or 'none'}. Categories: {', '.join(categories) or 'none'}."

@@ -1,0 +1,54 @@
+"""What a user can say about a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from os import PathLike
+from typing import Any, Literal, Self
+
+# PAD-UFES-20's 21 clinical fields. `biopsed` is not among them: a biopsy follows from the diagnosis.
+PAD_FIELDS = (
+    "age", "background_father", "background_mother", "bleed", "cancer_history", "changed", "diameter_1",
+    "diameter_2", "drink", "elevation", "fitspatrick", "gender", "grew", "has_piped_water", "has_sewage_system",
+    "hurt", "itch", "pesticide", "region", "skin_cancer_history", "smoke",
+)  # fmt: skip
+PRESETS: dict[str, dict[str, Any]] = {
+    "pad-ufes-20": {
+        "image_column": "img_id",
+        "label_column": "diagnostic",
+        "group_column": "patient_id",
+        "feature_columns": PAD_FIELDS,
+    }
+}
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    images: str | PathLike[str] | None = None  # the folder in which the images are; by default the table's
+    image_column: str | None = None
+    label_column: str | None = None
+    group_column: str | None = None  # "none" for no groups
+    feature_columns: Sequence[str] | None = None
+
+    # Set by the caller, not the user.
+    purpose: Literal["train", "crossval", "evaluate"] = "train"
+    with_features: bool = False
+    numbers: Sequence[str] | None = None  # the features that a trained model takes as numbers
+
+    @classmethod
+    def take(cls, settings: dict[str, Any]) -> Self:
+        """Remove the table's options from `settings`. What they leave open, `preset` fills in."""
+        preset = settings.pop("preset", None)
+        if preset is not None and preset not in PRESETS:
+            raise ValueError(f"unknown preset {preset!r}: choose from {', '.join(PRESETS)}")
+        given = {field.name: settings.pop(field.name, None) for field in fields(cls)[:5]}
+        if isinstance(given["feature_columns"], str):
+            given["feature_columns"] = [name.strip() for name in given["feature_columns"].split(",")]
+        return cls(**given).or_else(PRESETS.get(preset, {}))
+
+    def or_else(self, defaults: dict[str, Any]) -> Self:
+        return replace(
+            self, **{name: value for name, value in defaults.items() if getattr(self, name) is None}
+        )
+
+    def column_names(self) -> dict[str, str | None]:
+        return {name: getattr(self, name) for name in ("image_column", "label_column", "group_column")}

@@ -1,0 +1,15 @@
+"""An image and a table's row, read together. In reading order:
+
+encoder.py        a row's cells become numbers
+fusions.py        four ways to join them with the image's features, and three baselines
+model.py          backbone → adapter → fusion → reducer → classifier
+timm_backbone.py  any of timm's models as the backbone
+"""
+
+from vit.multimodal.model import Fused, FusedConfig
+from vit.multimodal.timm_backbone import TimmBackbone, TimmConfig
+from vit.variants import FAMILIES
+
+FAMILIES.update(fused=(FusedConfig, Fused), timm=(TimmConfig, TimmBackbone))
+
+__all__ = ["FAMILIES", "Fused", "FusedConfig"]

@@ -1,0 +1,63 @@
+"""A table's rows as vectors. What the encoding needs to know is learned from the training rows alone."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+# A column's name -> its cells: floats with NaN for a blank, or text with "" for a blank.
+Cells = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Field:
+    """A number, which is standardised, or a category, which is one-hot. A blank or unseen value is all zeros."""
+
+    name: str
+    categories: Sequence[str] | None = None
+    mean: float = 0.0
+    std: float = 1.0
+
+    @property
+    def width(self) -> int:
+        return 1 if self.categories is None else max(1, len(self.categories))
+
+    def encode(self, cells: np.ndarray) -> np.ndarray:
+        if self.categories is None:  # The limit keeps one mistyped number from drowning all the others.
+            return np.nan_to_num((cells - self.mean) / self.std).clip(-10, 10)[:, None]
+        if not self.categories:
+            return np.zeros((len(cells), 1))
+        return cells[:, None] == np.array(self.categories, dtype=object)
+
+
+def is_blank(cells: np.ndarray) -> np.ndarray:
+    return cells == "" if cells.dtype == object else np.isnan(cells)
+
+
+def fit(table: Cells) -> tuple[Field, ...]:
+    fields = []
+    for name, cells in table.items():
+        known = cells[~is_blank(cells)]
+        if cells.dtype == object:
+            fields.append(Field(name, categories=sorted(set(known))))
+        else:
+            fields.append(
+                Field(name, None, float(known.mean()), float(known.std()) or 1.0)
+                if len(known)
+                else Field(name)
+            )
+    return tuple(fields)
+
+
+def encode(fields: Sequence[Field], table: Cells) -> Tensor:
+    """(rows, the fields' widths added up)."""
+    return torch.from_numpy(
+        np.hstack([field.encode(table[field.name]) for field in fields]).astype(np.float32)
+    )
+
+
+def blanks(table: Cells) -> Cells:
+    """The table with nothing left in it but which cells are empty."""
+    return {name: is_blank(cells).astype(float) for name, cells in table.items()}

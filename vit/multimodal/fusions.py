@@ -1,0 +1,153 @@
+"""Ways to join an image with a row, after Lima and Krohling (2022).
+
+Each takes the image's tokens, (batch, 1 + regions, dim), of which the first is its feature vector f,
+and the encoded row m, (batch, width). Each ends in the reducer, and gives the classifier `out` numbers.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from vit.model import ViTConfig
+from vit.model.block import Block
+from vit.model.config import NO_GRID
+from vit.model.recorder import SILENT
+from vit.variants.class_attention import CrossAttention
+from vit.variants.stages import learned_tokens
+
+REDUCED = 90
+
+
+def reducer(dim: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(dim, REDUCED), nn.BatchNorm1d(REDUCED), nn.ReLU(), nn.Dropout(0.5))
+
+
+def for_each_feature(values: Tensor, group: int, dim: int) -> Tensor:
+    """One value for each group of neighbouring features, repeated for its members."""
+    return values.repeat_interleave(group, dim=1)[:, :dim]
+
+
+class ImageOnly(nn.Module):
+    """A baseline, and the start of the fusions."""
+
+    out = REDUCED
+
+    def __init__(self, dim: int, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.reducer = reducer(dim)
+
+    def forward(self, tokens: Tensor, row: Tensor) -> Tensor:
+        return self.reducer(tokens[:, 0])
+
+
+class RowOnly(ImageOnly):
+    def __init__(self, dim: int, widths: Sequence[int]) -> None:
+        super().__init__(sum(widths), widths)
+
+    def forward(self, tokens: Tensor, row: Tensor) -> Tensor:
+        return self.reducer(row)
+
+
+class Concat(ImageOnly):
+    """[R(f); m]. The row comes in after the reducer, so that hundreds of features do not outvote it."""
+
+    def __init__(self, dim: int, widths: Sequence[int]) -> None:
+        super().__init__(dim, widths)
+        self.out = REDUCED + sum(widths)
+
+    def forward(self, tokens: Tensor, row: Tensor) -> Tensor:
+        return torch.cat([self.reducer(tokens[:, 0]), row], dim=1)
+
+
+class MetaBlock(ImageOnly):
+    """R(sigmoid(tanh(f·a(m)) + b(m))): the row scales and shifts the features, 32 at a time."""
+
+    def __init__(self, dim: int, widths: Sequence[int]) -> None:
+        super().__init__(dim, widths)
+        groups = -(-dim // 32)
+        self.scale, self.shift = (
+            nn.Sequential(nn.Linear(sum(widths), groups), nn.BatchNorm1d(groups)) for _ in range(2)
+        )
+
+    def forward(self, tokens: Tensor, row: Tensor) -> Tensor:
+        features = tokens[:, 0]
+        scale, shift = (
+            for_each_feature(layer(row), 32, features.shape[1]) for layer in (self.scale, self.shift)
+        )
+        return self.reducer(torch.sigmoid(torch.tanh(features * scale) + shift))
+
+
+class MetaNet(ImageOnly):
+    """R(f·gate(m)): the row turns the features up or down, 64 at a time."""
+
+    def __init__(self, dim: int, widths: Sequence[int]) -> None:
+        super().__init__(dim, widths)
+        self.gate = nn.Sequential(
+            nn.Linear(sum(widths), 64), nn.ReLU(), nn.Linear(64, -(-dim // 64)), nn.Sigmoid()
+        )
+
+    def forward(self, tokens: Tensor, row: Tensor) -> Tensor:
+        return self.reducer(tokens[:, 0] * for_each_feature(self.gate(row), 64, tokens.shape[2]))
+
+
+STREAM = ViTConfig(dim=64, heads=8, mlp_ratio=2, dropout=0.1)
+
+
+class Stream(nn.Module):
+    """One side of mutual attention: a block over its own tokens, then one in which they ask the other side's."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.alone, self.across = Block(STREAM), Block(STREAM)
+        self.cross = CrossAttention(STREAM)  # in place of the second block's own
+        del self.across.attn
+        self.summary = nn.Sequential(
+            nn.LayerNorm(STREAM.dim), nn.Linear(STREAM.dim, 2 * REDUCED), nn.ReLU(), nn.Dropout(0.1)
+        )
+
+    def forward(self, own: Tensor, other: Tensor) -> Tensor:
+        norm = self.across.norm1
+        own = own + self.across.drop(self.cross.between(norm(own), norm(other)))
+        return self.summary(self.across.feed_forward(own, NO_GRID, SILENT).mean(dim=1))
+
+
+class MutualAttention(ImageOnly):
+    """The image's regions and the row's fields are tokens. Each side attends to itself, then to the other.
+
+    The published code has one token a side, so every softmax is 1, and it multiplies the image's summary
+    by a function of that same summary. Here the two sides' summaries are multiplied.
+    """
+
+    def __init__(self, dim: int, widths: Sequence[int]) -> None:
+        super().__init__(2 * REDUCED, widths)
+        self.widths = list(widths)
+        self.embed_regions = nn.Sequential(nn.LayerNorm(dim), nn.Linear(dim, STREAM.dim))
+        self.embed_values = nn.Parameter(nn.init.normal_(torch.empty(sum(widths), STREAM.dim), std=0.3))
+        self.field_names = learned_tokens(len(widths), STREAM.dim)  # what positions are to patches
+        self.image, self.table = Stream(), Stream()
+
+    def forward(self, tokens: Tensor, row: Tensor) -> Tensor:
+        belongs = torch.block_diag(*(row.new_ones(1, width) for width in self.widths))  # (fields, width)
+        fields = (belongs * row[:, None]) @ self.embed_values + self.field_names  # (batch, fields, 64)
+        regions, fields = (
+            self.image.alone(self.embed_regions(tokens), NO_GRID),
+            self.table.alone(fields, NO_GRID),
+        )
+        return self.reducer(self.image(regions, fields) * self.table(fields, regions))
+
+
+FUSIONS = {"concat": Concat, "metablock": MetaBlock, "metanet": MetaNet, "mat": MutualAttention}
+BASELINES = {"image": ImageOnly, "metadata": RowOnly, "blanks": RowOnly}
+
+
+class Head(nn.Module):
+    """Fusion, reducer and classifier: all that is trained when the backbone is frozen."""
+
+    def __init__(self, method: str, dim: int, widths: Sequence[int], num_classes: int) -> None:
+        super().__init__()
+        self.fusion = (FUSIONS | BASELINES)[method](dim, widths)
+        self.classifier = nn.Linear(self.fusion.out, num_classes)
+
+    def forward(self, tokens: Tensor, row: Tensor) -> Tensor:
+        return self.classifier(self.fusion(tokens, row))

@@ -1,0 +1,87 @@
+"""Backbone → adapter → fusion → reducer → classifier."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from vit.model import Classifier
+from vit.model.checks import check_choice
+from vit.model.patches import to_tokens
+from vit.model.recorder import SILENT, Recorder
+from vit.multimodal.encoder import Field
+from vit.multimodal.fusions import FUSIONS, Head
+from vit.variants import FAMILIES, build, family_of, feature_map
+
+REGIONS = (3, 3)
+
+
+def adapt(backbone: Classifier, images: Tensor) -> Tensor:
+    """Any backbone in one form: its feature vector, then the mean token of each region. (batch, 10, dim)."""
+    vector, places = feature_map(backbone, images)
+    return torch.cat([vector[:, None], to_tokens(F.adaptive_avg_pool2d(places, REGIONS))], dim=1)
+
+
+@torch.no_grad()
+def feature_width(backbone: Classifier) -> int:
+    blank = torch.zeros(1, len(backbone.preprocessing.mean), *backbone.preprocessing.size)
+    return adapt(backbone.eval(), blank.to(next(backbone.parameters()))).shape[2]
+
+
+@dataclass(frozen=True)
+class FusedConfig:
+    family: str  # the backbone's, with its config and its features' width
+    backbone: Any
+    dim: int
+    fusion: str
+    fields: tuple[Field, ...]  # the table's encoder
+    num_classes: int
+
+    @property
+    def image_shape(self) -> tuple[int, int]:
+        return self.backbone.image_shape
+
+    @property
+    def channels(self) -> int:
+        return self.backbone.channels
+
+    def __post_init__(self) -> None:
+        check_choice(self, fusion=[*FUSIONS, "image"], family=sorted(FAMILIES.keys() - {"fused"}))
+        if isinstance(self.backbone, dict):  # as JSON gives them back
+            object.__setattr__(self, "backbone", FAMILIES[self.family][0](**self.backbone))
+            object.__setattr__(self, "fields", tuple(Field(**field) for field in self.fields))  # type: ignore[arg-type]
+
+
+class Fused(Classifier):
+    """`model(images, rows)`, where `rows` is `encoder.encode(model.config.fields, cells)`."""
+
+    config: FusedConfig
+
+    def __init__(self, config: FusedConfig, backbone: Classifier | None = None) -> None:
+        super().__init__(config)
+        self.backbone = backbone or build(config.backbone)
+        self.head = Head(
+            config.fusion, config.dim, [field.width for field in config.fields], config.num_classes
+        )
+
+    @classmethod
+    def around(cls, backbone: Classifier, fusion: str, fields: tuple[Field, ...], labels: list[str]) -> Self:
+        config = FusedConfig(
+            family_of(backbone.config), backbone.config, feature_width(backbone), fusion, fields, len(labels)
+        )
+        model = cls(config, backbone)
+        model.labels, model.preprocessing = labels, backbone.preprocessing
+        return model
+
+    def features(self, images: Tensor, record: Recorder = SILENT) -> Tensor:
+        return self.head_input(images)[:, 0]
+
+    def head_input(self, images: Tensor, record: Recorder = SILENT) -> Tensor:
+        return adapt(self.backbone, images)
+
+    def forward(self, images: Tensor, rows: Any = None) -> Tensor:  # type: ignore[override]
+        if not isinstance(rows, Tensor):
+            raise ValueError("this model reads a table's row with each image, and was given none")
+        return self.head(self.head_input(images), rows.to(images.dtype))

@@ -1,0 +1,65 @@
+"""Cutting a data set into folds that share no patient and no picture."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from sklearn.model_selection import StratifiedGroupKFold
+
+from vit.data.dataset import Splits, with_validation
+from vit.data.examples import Examples
+
+
+def pixel_digests(examples: Examples) -> list[str]:
+    """A hash of each image as the model sees it, so a copy under another name or format has the same."""
+    batches = examples.batches(torch.arange(len(examples)).split(64))
+    return [hashlib.sha256(image.numpy().tobytes()).hexdigest() for batch in batches for image in batch.cpu()]
+
+
+def join_groups(*keys: Sequence[str] | np.ndarray) -> np.ndarray:
+    """A number for each row. Rows that share any key get the same, however long the chain between them."""
+    rows, ends = np.arange(len(keys[0])), []
+    for key in keys:
+        _, first, which = np.unique(np.asarray(key), return_index=True, return_inverse=True)
+        ends.append(first[which])  # Each row is tied to the first that has its key.
+    ties = coo_array(
+        (np.ones(len(rows) * len(keys)), (np.tile(rows, len(keys)), np.hstack(ends))), (len(rows),) * 2
+    )
+    return connected_components(ties, directed=False)[1]
+
+
+def set_aside_validation(splits: Splits) -> Splits:
+    """`with_validation`. Beside a table's fields, copies of one file also stay together."""
+    if (train := splits.get("train")) and train.fields and train.groups is not None:
+        splits = splits | {"train": replace(train, groups=join_groups(train.groups, list(train.digests())))}
+    return with_validation(splits)
+
+
+def check_class_sizes(labels: np.ndarray, groups: np.ndarray, folds: int) -> None:
+    if folds < 2:
+        raise ValueError(f"there must be 2 or more folds, not {folds}")
+    for label in sorted(set(labels)):
+        if (count := len(set(groups[labels == label]))) < folds:
+            raise ValueError(
+                f"the class {label!r} has {count} separate patients or images, too few for {folds} folds: "
+                "add more, remove the class, or lower --folds"
+            )
+
+
+def assign_folds(labels: np.ndarray, groups: np.ndarray, folds: int, seed: int) -> np.ndarray:
+    """Each row's fold. A group stays whole, and every fold gets about its share of each class, never none."""
+    check_class_sizes(labels, groups, folds)
+    chance, fold = np.random.RandomState(seed), np.zeros(len(labels), dtype=int)
+    for _ in range(20):  # Groups with several classes can leave a fold without one. Another order may not.
+        shuffled = chance.permutation(groups.max() + 1)[groups]
+        for number, (_, held_out) in enumerate(StratifiedGroupKFold(folds).split(labels, labels, shuffled)):
+            fold[held_out] = number
+        if not (short := [label for label in sorted(set(labels)) if len(set(fold[labels == label])) < folds]):
+            return fold
+    raise ValueError(
+        f"the class {short[0]!r} cannot be spread over {folds} folds without parting a group: lower --folds"
+    )

@@ -1,0 +1,117 @@
+"""A cross-validation's results: scores over the folds, three pictures, and every prediction."""
+
+import json
+import math
+from pathlib import Path
+from statistics import mean, stdev
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from sklearn.metrics import confusion_matrix, roc_curve
+from torch import Tensor
+
+from vit.data.dataset import Split
+from vit.data.tables import write_table
+from vit.files import save_figure, write_text
+from vit.multimodal.fusions import BASELINES
+from vit.text import caption
+from vit.training.metrics import score
+from vit.training.plan import Plan
+from vit.training.plots import MOST_CLASSES, draw_confusion
+
+Report = list[dict[str, Any]]
+
+
+def summarise(logits: Tensor, labels: Tensor, fold_of: np.ndarray, classes: list[str]) -> dict[str, Any]:
+    """The mean and standard deviation over the folds; and recall and confusion over all rows together."""
+    each = [score(logits[fold_of == fold], labels[fold_of == fold]) for fold in range(fold_of.max() + 1)]
+    summary: dict[str, Any] = {}
+    for name in ("balanced_accuracy", "auc"):
+        values = [scores[name] for scores in each]
+        summary[name] = {"mean": mean(values), "std": stdev(values), "folds": values}
+    counts = confusion_matrix(labels, logits.argmax(dim=1))
+    return summary | {
+        "recall": dict(zip(classes, (counts.diagonal() / counts.sum(axis=1)).tolist())),
+        "confusion": counts.tolist(),
+    }
+
+
+def write_report(
+    out: Path,
+    report: Report,
+    plan: Plan,
+    data: Split,
+    fold_of: np.ndarray,
+    logits: dict[str, Tensor],
+    labels: Tensor,
+) -> None:
+    classes, title = data.classes(), f"held-out folds, protocol: {report[0]['protocol']}"
+    about = {"image": data.images, "group": data.groups, "fold": fold_of, "label": data.labels}
+    predictions = [
+        pd.DataFrame(
+            {
+                "method": method,
+                **about,
+                "predicted": np.array(classes, dtype=object)[own.argmax(dim=1).numpy()],
+            }
+            | {
+                f"p({name})": column
+                for name, column in zip(classes, own.double().softmax(dim=1).T.numpy().round(6))
+            }
+        )
+        for method, own in logits.items()
+    ]
+    write_text(out / "report.json", json.dumps(report, indent=2))
+    plan.write(out / "settings.json")
+    write_table(out / "predictions.csv", pd.concat(predictions))
+    save_figure(out / "scores.png", plot_scores(report, title))
+
+    figure, panels = _panels(len(logits), 2.2 + 0.3 * min(len(classes), MOST_CLASSES), title)
+    for axes, (method, own) in zip(panels, logits.items()):
+        draw_confusion(axes, labels, own.argmax(dim=1), classes, method)
+    save_figure(out / "confusion.png", figure)
+    save_figure(out / "roc.png", plot_roc(logits, labels, classes, title))
+
+
+def plot_scores(report: Report, title: str) -> Figure:
+    classes = list(report[0]["recall"])[:MOST_CLASSES]
+    figure = Figure(figsize=(8 + 0.5 * len(classes), 3.6), layout="constrained")
+    figure.suptitle(title)
+    *panels, recall = figure.subplots(1, 3, sharey=True, width_ratios=[3, 3, 1 + 0.5 * len(classes)])
+    colours = ["0.7" if row["method"] in BASELINES else "C0" for row in report]
+    for axes, name in zip(panels, ["balanced_accuracy", "auc"]):
+        axes.barh([row["method"] for row in report], [row[name]["mean"] for row in report], color=colours)
+        for place, row in enumerate(report):
+            axes.plot(row[name]["folds"], [place] * len(row[name]["folds"]), "k.", markersize=4)
+        axes.set(title=f"{name.replace('_', ' ').replace('auc', 'macro AUC')}; a dot is a fold", xlim=(0, 1))
+    shares = np.array([[row["recall"][name] for name in classes] for row in report])
+    recall.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    for (y, x), share in np.ndenumerate(shares):
+        recall.text(
+            x, y, f"{share:.2f}", ha="center", va="center", size=8, color="white" if share > 0.5 else "black"
+        )
+    recall.set_xticks(range(len(classes)), list(map(caption, classes)), rotation=45)
+    recall.set_title("recall")
+    return figure
+
+
+def plot_roc(logits: dict[str, Tensor], labels: Tensor, classes: list[str], title: str) -> Figure:
+    figure, panels = _panels(min(len(classes), MOST_CLASSES), 3.2, f"each class against the rest; {title}")
+    for index, axes in enumerate(panels):
+        for method, own in logits.items():
+            false, true, _ = roc_curve(labels == index, own.softmax(dim=1)[:, index])
+            axes.plot(false, true, "--" if method in BASELINES else "-", linewidth=1.2, label=method)
+        axes.set(title=caption(classes[index]), xlabel="false positive rate", ylabel="true positive rate")
+    panels[0].legend(fontsize=8)
+    return figure
+
+
+def _panels(count: int, side: float, title: str) -> tuple[Figure, list[Axes]]:
+    rows = math.ceil(count / 4)
+    columns = math.ceil(count / rows)
+    figure = Figure(figsize=(side * columns, side * rows + 0.3), layout="constrained")
+    figure.suptitle(title)
+    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
