@@ -15,7 +15,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 
 bench: .venv/installed-dev
-	$(BIN)/python -m benchmarks.attention
+	$(BIN)/python -m benchmarks
 
 lessons: .venv/installed-dev
 	$(BIN)/python -m vit.course.notebooks

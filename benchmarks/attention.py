@@ -19,7 +19,7 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.attention.flex_attention import flex_attention
 
-from benchmarks.report import DEVICE, RESULTS, save
+from benchmarks.report import DEVICE, ON_GPU, PASSES, PEAK, RESULTS, save
 from vit.cli.output import inform, say, table
 from vit_kernels import attention, scaled_dot_product_attention
 from vit_kernels.accuracy import Function, errors
@@ -29,17 +29,12 @@ from vit_kernels.reference import split_qkv
 
 Shape = tuple[int, ...]  # batch, tokens, heads, dim
 
-ON_GPU = DEVICE.type == "cuda"
 GPU_SHAPES = ["256,50,12,64", "8,50,12,64", "1024,50,4,32", "512,65,6,64"]
 GPU_SHAPES += ["128,197,12,64", "64,257,12,64", "32,577,12,64", "8,1370,12,64"]
 CPU_SHAPES = ["32,50,12,64", "32,65,6,64", "8,197,12,64", "4,257,12,64", "2,577,12,64"]
 SDPA_BACKENDS = {"flash": SDPBackend.FLASH_ATTENTION, "math": SDPBackend.MATH}
 if ON_GPU:
     SDPA_BACKENDS |= {"efficient": SDPBackend.EFFICIENT_ATTENTION, "cudnn": SDPBackend.CUDNN_ATTENTION}
-PASSES = ("forward", "forward + backward")
-
-# Bytes and FLOPs a second that a card sustains. Other cards get no floor.
-PEAKS = {"H100": (3.0e12, 800e12)}
 
 
 class Contender(NamedTuple):
@@ -59,6 +54,7 @@ def from_packed(function: Any, qkv: Tensor) -> Tensor:
 def contenders(compiled: bool) -> Iterator[Contender]:
     sdpa = partial(from_packed, F.scaled_dot_product_attention)
     yield Contender("triton", partial(attention, backend="triton"))
+    yield Contender("auto", attention)
     yield Contender("reference", partial(attention, backend="reference"))
     yield Contender("sdpa default", sdpa)
     for name, backend in SDPA_BACKENDS.items():
@@ -95,10 +91,9 @@ def measure(contender: Contender, qkv: Tensor, grad_out: Tensor) -> dict[str, An
 
 def floor_us(shape: Shape, element_size: int) -> dict[str, float] | None:
     """The time that the bytes or the products alone would take, whichever is longer."""
-    peaks = [peak for card, peak in PEAKS.items() if ON_GPU and card in torch.cuda.get_device_name()]
-    if not peaks or element_size != 2:
+    if not PEAK or element_size != 2:
         return None
-    (bandwidth, flops), (batch, tokens, heads, dim) = peaks[0], shape
+    (bandwidth, flops), (batch, tokens, heads, dim) = PEAK, shape
     tensor, product = batch * tokens * heads * dim * element_size, 2 * batch * heads * tokens**2 * dim
     moved_and_multiplied = zip(PASSES, [4, 11], [2, 7])
     return {

@@ -12,7 +12,7 @@ import torch
 import typer
 
 import vit
-from benchmarks.report import DEVICE, RESULTS, inference, save, take_turns, training_step
+from benchmarks.report import DEVICE, ON_GPU, RESULTS, inference, save, take_turns, training_step
 from vit.cli.output import say
 from vit.data.examples import load_examples
 from vit.data.sources import open_data
@@ -23,7 +23,6 @@ from vit.training.recipes import Recipe
 from vit.variants import NAMED
 from vit.variants.adaptable import POSITIONS
 
-ON_GPU = DEVICE.type == "cuda"
 SMALL: list[tuple[str, dict[str, Any]]] = [
     ("vit_mini_32", {"positions": positions}) for positions in POSITIONS
 ]

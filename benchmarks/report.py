@@ -19,6 +19,12 @@ from vit_kernels.timing import mean_seconds
 
 RESULTS = Path(__file__).parent / "results"
 DEVICE = default_device()
+ON_GPU = DEVICE.type == "cuda"
+PASSES = ("forward", "forward + backward")
+
+# Bytes and FLOPs a second that a card sustains. Other cards get no floor.
+PEAKS = {"H100": (3.0e12, 800e12)}
+PEAK = next((peak for card, peak in PEAKS.items() if ON_GPU and card in torch.cuda.get_device_name()), None)
 
 
 def machine() -> dict[str, Any]:

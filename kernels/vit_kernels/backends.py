@@ -15,6 +15,8 @@ Backend = Literal["auto", "reference", "sdpa", "triton"]
 BACKENDS: tuple[Backend, ...] = get_args(Backend)
 
 MAX_HEAD_DIM = 256
+# Up to this many elements of Q, an eager forward pass costs what it takes to launch, and PyTorch's launch is shorter.
+LAUNCH_BOUND = 2**22
 HALF_DTYPES = (torch.float16, torch.bfloat16)
 HAS_TRITON = triton is not None
 ALWAYS_INTERPRETS = HAS_TRITON and triton.knobs.runtime.interpret  # the user set TRITON_INTERPRET=1
@@ -44,6 +46,10 @@ def uses_kernel(backend: Backend, x: Tensor, obstacle: str | None = None, pays: 
 
 def choose_backend(backend: Backend, q: Tensor, v: Tensor, dropout_p: float) -> Backend:
     """The backend that computes attention. In full fp32 the kernel gets no tensor cores."""
+    if backend == "auto" and not (
+        q.is_cuda and (torch.compiler.is_compiling() or v.requires_grad or q.numel() > LAUNCH_BOUND)
+    ):
+        return "sdpa"
     if uses_kernel(backend, q, _attention_obstacle(q, v, dropout_p), pays=q.dtype in HALF_DTYPES):
         return "triton"
     return "sdpa" if backend == "auto" else backend

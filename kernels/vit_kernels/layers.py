@@ -3,6 +3,8 @@
 Each falls back on its plain PyTorch line, which is all that the "reference" backend runs.
 """
 
+from typing import Any
+
 import torch
 from einops import rearrange
 from torch import Tensor, nn
@@ -26,13 +28,17 @@ class Switchable(nn.Module):
 class Linear(nn.Linear, Switchable):
     def forward(self, x: Tensor) -> Tensor:
         if _suits_onednn(self, x):
-            return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, "none", [], "")
+            return (_OneDNN.apply if _needs_gradient(self, x) else _OneDNN.forward)(x, self.weight, self.bias)
         return super().forward(x)
 
 
 def linear_gelu(layer: nn.Module, gelu: nn.Module, x: Tensor) -> Tensor:
-    """gelu(layer(x)). Without gradients, GELU is applied as the product is written, which saves a pass."""
-    if type(layer) is Linear and type(gelu) is nn.GELU and not (_is_hooked(layer) or _is_hooked(gelu)):
+    """gelu(layer(x)). Without gradients, GELU is applied as the product is written, which saves a pass.
+
+    A layer that is wrapped, replaced or has a hook is simply called.
+    """
+    is_hooked = any(module._forward_hooks or module._forward_pre_hooks for module in (layer, gelu))
+    if type(layer) is Linear and type(gelu) is nn.GELU and not (is_hooked or _needs_gradient(layer, x)):
         if _suits_onednn(layer, x):
             return torch.ops.mkldnn._linear_pointwise(
                 x, layer.weight, layer.bias, "gelu", [], gelu.approximate
@@ -54,16 +60,14 @@ class PatchConv(nn.Conv2d, Switchable):
         return nn.functional.linear(patches, self.weight.flatten(1), self.bias).permute(0, 3, 1, 2)
 
 
-def _is_hooked(module: nn.Module) -> bool:
-    """A hook expects the module to be called, and to see that module's own result."""
-    return bool(module._forward_hooks or module._forward_pre_hooks)
+def _needs_gradient(layer: Linear, x: Tensor) -> bool:
+    return torch.is_grad_enabled() and any(each.requires_grad for each in (x, *layer.parameters()))
 
 
-def _only_infers(layer: Linear, x: Tensor) -> bool:
-    """The quicker routes have no derivatives, and know nothing of autocast, vmap or tensor subclasses."""
+def _is_ordinary(layer: Linear, x: Tensor) -> bool:
+    """The quicker routes know nothing of autocast, vmap, exporting or tensor subclasses."""
     return not (
         layer.backend == "reference"
-        or (torch.is_grad_enabled() and any(t.requires_grad for t in (x, *layer.parameters())))
         or torch.is_autocast_enabled(x.device.type)
         or torch._C._are_functorch_transforms_active()
         or torch.compiler.is_exporting()
@@ -75,18 +79,40 @@ def _only_infers(layer: Linear, x: Tensor) -> bool:
 def _suits_onednn(layer: Linear, x: Tensor) -> bool:
     return (
         PREFERS_ONEDNN
+        and not torch.compiler.is_compiling()
+        and torch.backends.mkldnn.enabled
         and x.is_cpu
         and x.dtype == layer.weight.dtype == torch.float32
         and x.shape[-1] == layer.in_features >= 192  # On less, its 20 µs to start are not repaid.
         and x.numel() * layer.out_features >= 2**23
-        and _only_infers(layer, x)
+        and _is_ordinary(layer, x)
     )
+
+
+class _OneDNN(torch.autograd.Function):
+    @staticmethod
+    def forward(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple, output: Tensor) -> None:
+        ctx.save_for_backward(*inputs[:2])
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), (for_x, for_weight, for_bias) = ctx.saved_tensors, ctx.needs_input_grad
+        rows = grad.reshape(-1, len(weight))
+        return (
+            grad @ weight if for_x else None,
+            rows.T @ x.reshape(len(rows), -1) if for_weight else None,
+            rows.sum(dim=0) if for_bias else None,
+        )
 
 
 def _suits_cublas(layer: Linear, x: Tensor) -> bool:
     """cuBLAS has only GELU's tanh form, which is up to 5e-4 off: well within the rounding of bf16."""
     in_bf16 = x.dtype == layer.weight.dtype == torch.bfloat16
-    return x.is_cuda and in_bf16 and layer.bias is not None and _only_infers(layer, x)
+    return x.is_cuda and in_bf16 and layer.bias is not None and _is_ordinary(layer, x)
 
 
 def _cublas(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

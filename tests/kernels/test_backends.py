@@ -66,10 +66,11 @@ def test_what_is_kept_for_the_backward_pass_is_linear_in_tokens(device):
     assert sum(saved) == 200 * (3 * 8 + 8 + 2)  # QKV, the output and two statistics
 
 
-def like_a_gpu_tensor(dtype=torch.bfloat16):
+def like_a_gpu_tensor(dtype=torch.bfloat16, batch=1, requires_grad=True):
     return SimpleNamespace(
-        is_cuda=True, device=torch.device("cuda"), dtype=dtype, ndim=4, shape=(1, 1, 50, 64)
-    )
+        is_cuda=True, device=torch.device("cuda"), dtype=dtype, ndim=4, shape=(batch, 12, 50, 64),
+        requires_grad=requires_grad, numel=lambda: batch * 12 * 50 * 64,
+    )  # fmt: skip
 
 
 @needs_triton
@@ -81,6 +82,8 @@ def test_auto_takes_the_kernel_only_where_it_is_compiled_and_has_tensor_cores(mo
         return backends.choose_backend("auto", x, x, dropout_p)
 
     assert choice(like_a_gpu_tensor()) == "triton"
+    assert choice(like_a_gpu_tensor(batch=32, requires_grad=False)) == "sdpa"  # whose launch is shorter
+    assert choice(like_a_gpu_tensor(batch=256, requires_grad=False)) == "triton"
     assert choice(like_a_gpu_tensor(), dropout_p=0.1) == "sdpa"
     assert choice(like_a_gpu_tensor(torch.float32)) == "sdpa"
     assert choice(torch.zeros(1, 1, 50, 64, dtype=torch.bfloat16)) == "sdpa"

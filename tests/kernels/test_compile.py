@@ -1,4 +1,4 @@
-"""Compile what would be launched, for real cards, without one. Triton brings its own assembler."""
+"""What would be launched, compiled for real cards without one."""
 
 import os
 import re
@@ -7,52 +7,18 @@ from itertools import product
 import pytest
 import torch
 
-from vit_kernels import attention
-
 pytest.importorskip("triton")
-from triton.backends.compiler import GPUTarget
-from triton.runtime import driver
-
-from vit_kernels.fused import launch, tuning
+from benchmarks.offline import pretending, resources
+from vit_kernels.fused import tuning
 
 # The most shared memory that one block may use, from the CUDA programming guide.
 SHARED_BYTES = {80: 166_912, 86: 101_376, 89: 101_376, 90: 232_448, 120: 101_376}
 
 
-class Card:
-    """Stands in for Triton's driver, which is asked only what to compile for."""
-
-    def __init__(self, arch):
-        self.arch, self.compiled = arch, []
-
-    def get_current_device(self):
-        return f"sm_{self.arch}"
-
-    def get_current_stream(self, device):
-        return 0
-
-    def get_current_target(self):
-        return GPUTarget("cuda", self.arch, 32)
-
-    def compile(self, kernel, programs, device, *arguments, **constants):
-        self.compiled.append(kernel.warmup(*arguments, grid=(programs,), **constants))
-
-    def train_step(self, tokens, dim, dtype, mask=None, batch=2):
-        """The kernels of one forward and backward pass."""
-        first = len(self.compiled)
-        out = attention(
-            torch.zeros(batch, tokens, 3, 2, dim, dtype=dtype, requires_grad=True), mask, backend="triton"
-        )
-        out.backward(torch.zeros_like(out))
-        return self.compiled[first:]
-
-
 @pytest.fixture
-def card(request, monkeypatch):
-    card = Card(getattr(request, "param", 90))
-    monkeypatch.setattr(driver, "_active", card)
-    monkeypatch.setattr(launch, "run_kernel", card.compile)
-    return card
+def card(request):
+    with pretending(getattr(request, "param", 90)) as card:
+        yield card
 
 
 def learned_bias(tokens):
@@ -72,6 +38,17 @@ def test_the_usual_shapes_use_tensor_cores_and_wide_loads(card, tokens):
     assert_fit(card, kernels)
     for kernel in kernels:
         assert re.search(r"mma\.sync|wgmma", kernel.asm["ptx"])
+        assert "ld.global.b16" not in kernel.asm["ptx"] and "atom." not in kernel.asm["ptx"]
+
+
+@pytest.mark.parametrize("card", SHARED_BYTES, indirect=True)
+def test_the_depthwise_kernels_spill_nothing_and_compile_once_for_all_grids(card):
+    for grid, batch in [((7, 7), 2), ((1, 1), 1), ((16, 4), 16)]:
+        kernels = card.depthwise_step(grid, 3072, torch.bfloat16, batch)
+    assert_fit(card, kernels)
+    assert len({kernel.hash for kernel in card.compiled}) == 2
+    for kernel in kernels:
+        assert resources(kernel)["spilled_bytes"] == 0
         assert "ld.global.b16" not in kernel.asm["ptx"] and "atom." not in kernel.asm["ptx"]
 
 
@@ -106,5 +83,5 @@ def test_boolean_masks_and_tf32(card):
 def test_all_lengths_and_batches_share_a_few_compilations(card):
     for tokens in range(1, 600, 7):
         card.train_step(tokens, 64, torch.bfloat16, batch=1 + tokens % 3)
-    # 4 one-tile sizes for 2 kernels; 4 last tiles for forward and dQ, and 3 for dK and dV.
-    assert len({kernel.hash for kernel in card.compiled}) == 4 * 2 + 4 + 4 + 3
+    # 4 one-tile sizes for 2 kernels; 3 + 4 last tiles for the two forward plans, 4 for dQ, 3 for dK and dV.
+    assert len({kernel.hash for kernel in card.compiled}) == 4 * 2 + 3 + 4 + 4 + 3

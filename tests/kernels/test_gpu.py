@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 import torch
 
+import vit
 from tests.helpers import assert_accurate, small_vit
 from vit_kernels import attention
 from vit_kernels import scaled_dot_product_attention as sdpa
@@ -62,3 +63,19 @@ def test_inputs_on_a_second_gpu():
     if torch.cuda.device_count() < 2:
         pytest.skip("needs two GPUs")
     assert_accurate(torch.randn(2, 50, 3, 2, 64, dtype=torch.bfloat16, device="cuda:1"))
+
+
+@pytest.mark.parametrize("mlp", ["gelu", "depthwise"])
+def test_an_accelerated_model_keeps_its_results_and_trains(mlp):
+    model, images = small_vit(mlp=mlp).to(**BF16).eval(), torch.randn(4, 2, 3, 16, 16, **BF16)
+    fast = vit.accelerate(model)
+    with torch.inference_mode():
+        results = [fast(batch) for batch in images]  # all kept, across replays
+        torch.testing.assert_close(results, [model(batch) for batch in images], rtol=0, atol=0.05)
+    optimizer, losses = torch.optim.SGD(model.train().parameters(), 0.05), []
+    for _ in range(5):
+        losses.append(fast(images[0]).float().square().mean())
+        losses[-1].backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    assert losses[-1] < losses[0]

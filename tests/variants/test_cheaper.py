@@ -58,8 +58,14 @@ def test_the_lowest_scores_of_all_blocks_go_and_no_block_is_emptied():
 @pytest.mark.parametrize("changes", [{}, {"mlp": "depthwise"}, {"positions": "rope"}], ids=str)
 @torch.no_grad()
 def test_cutting_equals_silencing(changes, tmp_path):
-    model, images = scramble(vit.create("deit_mini_32", heads=4, depth=2, **changes)), torch.randn(2, 3, 32, 32)
-    scores = {"blocks.0.attn.proj": torch.tensor([0, 1.0, 0, 0]), "blocks.1.attn.proj": torch.tensor([1.0, 0, 1, 1])}
+    model, images = (
+        scramble(vit.create("deit_mini_32", heads=4, depth=2, **changes)),
+        torch.randn(2, 3, 32, 32),
+    )
+    scores = {
+        "blocks.0.attn.proj": torch.tensor([0, 1.0, 0, 0]),
+        "blocks.1.attn.proj": torch.tensor([1.0, 0, 1, 1]),
+    }
     scores |= {f"blocks.{n}.mlp.fc2": (torch.randperm(128) < kept).float() for n, kept in enumerate([40, 88])}
     unrelated = {name: torch.eye(model.get_submodule(name).in_features + 1) for name in scores}
     vit.save(rebuilt(model, *cut(model.state_dict(), scores, unrelated, 0.5)), tmp_path)

@@ -1,5 +1,6 @@
 """Many images at once: decoded on a few threads, one batch ahead of whoever uses them."""
 
+import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -11,7 +12,7 @@ from torch import Tensor
 from vit.data.images import ImageError, load_image
 from vit.model import Preprocessing
 
-THREADS = 4  # each holds one photo at its full size
+THREADS = min(16, max(4, os.cpu_count() or 1))  # each holds one photo at its full size
 
 Decoded = tuple[Any, Tensor | ImageError]
 

@@ -1,9 +1,10 @@
 """Ways to join an image with a row, after Lima and Krohling (2022).
 
-Each takes the image's tokens, (batch, 1 + regions, dim), of which the first is its feature vector f,
-and the encoded row m, (batch, width). Each ends in the reducer, and gives the classifier `out` numbers.
+Each takes the image's tokens, (batch, 1 + regions, dim), and the encoded row m, (batch, width).
+Each ends in the reducer R, and gives the classifier `out` numbers.
 """
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -16,11 +17,19 @@ from vit.model.recorder import SILENT
 from vit.variants.class_attention import CrossAttention
 from vit.variants.stages import learned_tokens
 
+REGIONS = (3, 3)  # into which the adapter pools a backbone's last map
 REDUCED = 90
 
 
-def reducer(dim: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(dim, REDUCED), nn.BatchNorm1d(REDUCED), nn.ReLU(), nn.Dropout(0.5))
+def reducer(dim: int, thin: bool = True) -> nn.Module:
+    """With `thin`, it first standardises its input and drops half: an image has more features than we have rows."""
+    first = [nn.BatchNorm1d(dim, affine=False), nn.Dropout(0.5)] if thin else []
+    return nn.Sequential(*first, nn.Linear(dim, REDUCED), nn.BatchNorm1d(REDUCED), nn.ReLU(), nn.Dropout(0.5))
+
+
+def summary(tokens: Tensor) -> Tensor:
+    """f: the backbone's own vector, and beside it the middle region's, where a photo's subject usually is."""
+    return torch.cat([tokens[:, 0], tokens[:, tokens.shape[1] // 2]], dim=1)
 
 
 def for_each_feature(values: Tensor, group: int, dim: int) -> Tensor:
@@ -35,29 +44,30 @@ class ImageOnly(nn.Module):
 
     def __init__(self, dim: int, widths: Sequence[int]) -> None:
         super().__init__()
-        self.reducer = reducer(dim)
+        self.reducer = reducer(2 * dim)
 
     def forward(self, tokens: Tensor, row: Tensor) -> Tensor:
-        return self.reducer(tokens[:, 0])
+        return self.reducer(summary(tokens))
 
 
 class RowOnly(ImageOnly):
     def __init__(self, dim: int, widths: Sequence[int]) -> None:
-        super().__init__(sum(widths), widths)
+        super().__init__(dim, widths)
+        self.reducer = reducer(sum(widths), thin=False)
 
     def forward(self, tokens: Tensor, row: Tensor) -> Tensor:
         return self.reducer(row)
 
 
 class Concat(ImageOnly):
-    """[R(f); m]. The row comes in after the reducer, so that hundreds of features do not outvote it."""
+    """[R(f); 3m]. The row comes in after the reducer, and enlarged, so that the image does not outvote it."""
 
     def __init__(self, dim: int, widths: Sequence[int]) -> None:
         super().__init__(dim, widths)
         self.out = REDUCED + sum(widths)
 
     def forward(self, tokens: Tensor, row: Tensor) -> Tensor:
-        return torch.cat([self.reducer(tokens[:, 0]), row], dim=1)
+        return torch.cat([self.reducer(summary(tokens)), 3 * row], dim=1)
 
 
 class MetaBlock(ImageOnly):
@@ -65,13 +75,13 @@ class MetaBlock(ImageOnly):
 
     def __init__(self, dim: int, widths: Sequence[int]) -> None:
         super().__init__(dim, widths)
-        groups = -(-dim // 32)
+        groups = math.ceil(2 * dim / 32)
         self.scale, self.shift = (
             nn.Sequential(nn.Linear(sum(widths), groups), nn.BatchNorm1d(groups)) for _ in range(2)
         )
 
     def forward(self, tokens: Tensor, row: Tensor) -> Tensor:
-        features = tokens[:, 0]
+        features = summary(tokens)
         scale, shift = (
             for_each_feature(layer(row), 32, features.shape[1]) for layer in (self.scale, self.shift)
         )
@@ -84,11 +94,12 @@ class MetaNet(ImageOnly):
     def __init__(self, dim: int, widths: Sequence[int]) -> None:
         super().__init__(dim, widths)
         self.gate = nn.Sequential(
-            nn.Linear(sum(widths), 64), nn.ReLU(), nn.Linear(64, -(-dim // 64)), nn.Sigmoid()
+            nn.Linear(sum(widths), 64), nn.ReLU(), nn.Linear(64, math.ceil(2 * dim / 64)), nn.Sigmoid()
         )
 
     def forward(self, tokens: Tensor, row: Tensor) -> Tensor:
-        return self.reducer(tokens[:, 0] * for_each_feature(self.gate(row), 64, tokens.shape[2]))
+        features = summary(tokens)
+        return self.reducer(features * for_each_feature(self.gate(row), 64, features.shape[1]))
 
 
 STREAM = ViTConfig(dim=64, heads=8, mlp_ratio=2, dropout=0.1)
@@ -120,9 +131,11 @@ class MutualAttention(ImageOnly):
     """
 
     def __init__(self, dim: int, widths: Sequence[int]) -> None:
-        super().__init__(2 * REDUCED, widths)
+        super().__init__(dim, widths)
+        self.reducer = reducer(2 * REDUCED, thin=False)
         self.widths = list(widths)
-        self.embed_regions = nn.Sequential(nn.LayerNorm(dim), nn.Linear(dim, STREAM.dim))
+        self.embed_regions = nn.Sequential(nn.LayerNorm(dim), nn.Dropout(0.5), nn.Linear(dim, STREAM.dim))
+        self.places = learned_tokens(1 + REGIONS[0] * REGIONS[1], STREAM.dim)
         self.embed_values = nn.Parameter(nn.init.normal_(torch.empty(sum(widths), STREAM.dim), std=0.3))
         self.field_names = learned_tokens(len(widths), STREAM.dim)  # what positions are to patches
         self.image, self.table = Stream(), Stream()
@@ -131,7 +144,7 @@ class MutualAttention(ImageOnly):
         belongs = torch.block_diag(*(row.new_ones(1, width) for width in self.widths))  # (fields, width)
         fields = (belongs * row[:, None]) @ self.embed_values + self.field_names  # (batch, fields, 64)
         regions, fields = (
-            self.image.alone(self.embed_regions(tokens), NO_GRID),
+            self.image.alone(self.embed_regions(tokens) + self.places, NO_GRID),
             self.table.alone(fields, NO_GRID),
         )
         return self.reducer(self.image(regions, fields) * self.table(fields, regions))

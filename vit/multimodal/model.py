@@ -12,10 +12,8 @@ from vit.model.checks import check_choice
 from vit.model.patches import to_tokens
 from vit.model.recorder import SILENT, Recorder
 from vit.multimodal.encoder import Field
-from vit.multimodal.fusions import FUSIONS, Head
+from vit.multimodal.fusions import FUSIONS, REGIONS, Head
 from vit.variants import FAMILIES, build, family_of, feature_map
-
-REGIONS = (3, 3)
 
 
 def adapt(backbone: Classifier, images: Tensor) -> Tensor:

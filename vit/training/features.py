@@ -13,7 +13,8 @@ from safetensors.torch import load_file
 from vit.data.examples import Examples
 from vit.files import write_tensors
 from vit.model import Classifier
-from vit.multimodal.model import REGIONS, adapt
+from vit.multimodal.fusions import REGIONS
+from vit.multimodal.model import adapt
 from vit.training.evaluation import compute_outputs
 from vit.training.watcher import Watcher
 

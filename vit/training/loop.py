@@ -12,13 +12,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from vit.acceleration import accelerate
 from vit.data.augment import DICE, augment
 from vit.data.examples import Examples
 from vit.training import distributed
 from vit.training.evaluation import compute_outputs, model_input
 from vit.training.optimizers import make_optimizers
 from vit.training.recipes import Recipe
-from vit_kernels.backends import device_obstacle
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -60,10 +60,12 @@ class Trainer:
 
         self.shared = DistributedDataParallel(model) if distributed.active() else None
         self.forward: Callable[..., Tensor] = model if self.shared is None else self.shared
-        # On a GPU torch.compile needs Triton. Its CUDA graphs also remove the cost of launching small kernels.
-        if recipe.compile and not (self.device.type == "cuda" and device_obstacle(self.device)):
-            graphs = self.device.type == "cuda" and self.shared is None and len(self.pieces) == 1
-            self.forward = torch.compile(self.forward, mode="reduce-overhead" if graphs else None)
+        if recipe.compile and self.device.type == "cuda":
+            self.forward = accelerate(
+                self.shared or model, graphs=self.shared is None and len(self.pieces) == 1
+            )
+        elif recipe.compile:
+            self.forward = torch.compile(self.forward)
 
     def fit(
         self, after_epoch: Callable[[], None] = lambda: None, after_step: Callable[[], None] = lambda: None

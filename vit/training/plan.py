@@ -71,6 +71,7 @@ def new_plan(
     if name not in RECIPES:
         raise ValueError(f"unknown recipe {name!r}: choose from {', '.join(RECIPES)}")
     chosen = RECIPES[name].fitted(len(train))
+    chosen = replace(chosen, compile=chosen.compile and on_gpu)  # On a CPU it gains little.
     if fusion:
         if teacher or settings.get("mixup") or settings.get("cutmix"):
             raise ValueError("a teacher, mixup and cutmix work on images alone, not on images with a table")

@@ -75,7 +75,7 @@ _CPU = Recipe(family="conv_stem", batch_size=256, learning_rate=1e-2, warp=0.08,
 # A prototype's settings on an H100, not tuned further.
 _GPU = Recipe(epochs=100, batch_size=512, warp=0.15, shift=0.075, compile=True)
 _COLOUR: dict[str, Any] = {"light": 0.1, "cutmix": 0.5}
-_FUSION = Recipe(optimizer="adamw", class_weights=True)
+_FUSION = Recipe(optimizer="adamw", class_weights=True, label_smoothing=0.0)
 
 RECIPES = {
     "mnist-cpu": replace(_CPU, most_images=385_000, architecture=_sizes(32, 8, 0, 64, 2, 2)),
@@ -104,6 +104,7 @@ RECIPES = {
         optimizer="adamw",
         learning_rate=5e-5,
         head_boost=40,
+        compile=True,
         warp=0.1,
         shift=0.05,
         light=0.1,
@@ -111,7 +112,7 @@ RECIPES = {
     "freeze": Recipe(epochs=50, most_images=2_000_000, batch_size=256, optimizer="adamw"),
     # Images with a table. The first was tuned on PAD-UFES-20, and the last has Lima and Krohling's settings.
     "fusion-freeze": replace(
-        _FUSION, epochs=30, most_images=300_000, batch_size=64, learning_rate=5e-3, weight_decay=1.0
+        _FUSION, epochs=15, most_images=300_000, batch_size=64, learning_rate=1e-2, weight_decay=3.0
     ),
     "fusion-finetune": replace(
         _FUSION, epochs=8, batch_size=32, learning_rate=5e-5, head_boost=60, warp=0.2, shift=0.05, light=0.1
@@ -123,7 +124,6 @@ RECIPES = {
         optimizer="sgd",
         learning_rate=1e-3,
         weight_decay=1e-3,
-        label_smoothing=0.0,
         plateau=10,
         patience=15,
         flip=True,

@@ -32,16 +32,26 @@ def neighbourhood(token, tokens, rows, columns):
 
 
 @triton.jit
+def move(addresses, step: tl.constexpr, columns, CHANNELS: tl.constexpr):
+    """With CHANNELS known to the compiler, a step sideways is a constant in the load, and costs nothing."""
+    return addresses + (step // 3 - 1) * columns * CHANNELS + (step % 3 - 1) * CHANNELS
+
+
+@triton.jit
 def load(addresses, mask):
     return tl.load(addresses, mask=mask, other=0.0).to(tl.float32)
 
 
 @triton.jit
-def load_filters(Taps, channel, channels):
-    """Taps is (10, channels): the nine weights, row by row, then the bias."""
+def load_filters(Taps, channel, is_patch, CHANNELS: tl.constexpr):
+    """Taps is (10, channels): the nine weights, row by row, then the bias.
+
+    A prefix token has no neighbours. With a middle weight of 1 and no bias, it passes unchanged.
+    """
     taps = ()
     for step in tl.static_range(10):
-        taps += (load(Taps + step * channels + channel, channel < channels),)
+        tap = load(Taps + step * CHANNELS + channel, channel < CHANNELS)
+        taps += (tl.where(is_patch, tap, 1.0 if step == 4 else 0.0),)
     return taps
 
 
@@ -60,24 +70,23 @@ def gelu_and_slope(z, TANH: tl.constexpr):
 @kernel
 def forward(
     X, Taps, Out, Slope,
-    total, tokens, rows, columns, channels, lanes,
+    total, tokens, rows, columns, lanes, CHANNELS: tl.constexpr,
     TOKEN_TILE: tl.constexpr, CHANNEL_TILE: tl.constexpr, TANH: tl.constexpr,
 ):  # fmt: skip
     """Out = GELU(z). Before a backward pass it also keeps GELU's slope, which is all that z is needed for."""
     _, token, channel = my_tile(lanes, TOKEN_TILE, CHANNEL_TILE)
     is_patch, lands = neighbourhood(token, tokens, rows, columns)
-    taps = load_filters(Taps, channel, channels)
+    taps = load_filters(Taps, channel, is_patch, CHANNELS)
 
     for jump in range(0, total, lanes * TOKEN_TILE):
-        here = (jump + token).to(tl.int64) * channels + channel
-        real = (jump + token < total) & (channel < channels)
+        here = (jump + token).to(tl.int64) * CHANNELS + channel
+        real = (jump + token < total) & (channel < CHANNELS)
         x = load(X + here, real)
         z = taps[9] + taps[4] * x
         for step in tl.static_range(9):
             if step != 4:
-                away = ((step // 3 - 1) * columns + step % 3 - 1) * channels
-                z += taps[step] * load(X + here + away, real & lands[step])
-        out, slope = gelu_and_slope(tl.where(is_patch, z, x), TANH)
+                z += taps[step] * load(move(X + here, step, columns, CHANNELS), real & lands[step])
+        out, slope = gelu_and_slope(z, TANH)
         tl.store(Out + here, out.to(Out.dtype.element_ty), mask=real)
         if Slope is not None:
             tl.store(Slope + here, slope.to(Slope.dtype.element_ty), mask=real)
@@ -86,7 +95,7 @@ def forward(
 @kernel
 def backward(
     X, Taps, Slope, GradOut, GradX, GradTaps,
-    total, tokens, rows, columns, channels, lanes,
+    total, tokens, rows, columns, lanes, CHANNELS: tl.constexpr,
     TOKEN_TILE: tl.constexpr, CHANNEL_TILE: tl.constexpr,
 ):  # fmt: skip
     """With dz = dOut·slope: a token fed its neighbour at step s through the opposite weight, 8 - s.
@@ -96,30 +105,30 @@ def backward(
     """
     lane, token, channel = my_tile(lanes, TOKEN_TILE, CHANNEL_TILE)
     is_patch, lands = neighbourhood(token, tokens, rows, columns)
-    taps = load_filters(Taps, channel, channels)
+    taps = load_filters(Taps, channel, is_patch, CHANNELS)
     sums = ()
     for _ in tl.static_range(10):
         sums += (tl.zeros([TOKEN_TILE, CHANNEL_TILE], tl.float32),)
 
     for jump in range(0, total, lanes * TOKEN_TILE):
-        here = (jump + token).to(tl.int64) * channels + channel
-        real = (jump + token < total) & (channel < channels)
+        here = (jump + token).to(tl.int64) * CHANNELS + channel
+        real = (jump + token < total) & (channel < CHANNELS)
         x = load(X + here, real)
         own = load(GradOut + here, real) * load(Slope + here, real)
-        grad_x = tl.where(is_patch, 0.0, own)
+        grad_x = tl.zeros_like(x)
         added = ()
         for tap in tl.static_range(9):
             if tap == 4:
-                grad_z = tl.where(is_patch, own, 0.0)
+                grad_z = own
             else:
-                there = here - ((tap // 3 - 1) * columns + tap % 3 - 1) * channels
-                exists = real & lands[8 - tap]
-                grad_z = load(GradOut + there, exists) * load(Slope + there, exists)
+                grad_z = load(move(GradOut + here, 8 - tap, columns, CHANNELS), real & lands[8 - tap])
+                grad_z *= load(move(Slope + here, 8 - tap, columns, CHANNELS), real & lands[8 - tap])
             grad_x += grad_z * taps[tap]
             added += (sums[tap] + grad_z * x,)
-        sums = added + (sums[9] + tl.where(is_patch, own, 0.0),)  # noqa: RUF005 (Triton has no *)
+        sums = added + (sums[9] + own,)  # noqa: RUF005 (Triton has no *)
         tl.store(GradX + here, grad_x.to(GradX.dtype.element_ty), mask=real)
 
     for tap in tl.static_range(10):
-        addresses = GradTaps + (lane.to(tl.int64) * 10 + tap) * channels + channel
-        tl.store(addresses, tl.sum(sums[tap], axis=0, keep_dims=True), mask=channel < channels)
+        addresses = GradTaps + (lane.to(tl.int64) * 10 + tap) * CHANNELS + channel
+        over_patches = tl.sum(tl.where(is_patch, sums[tap], 0.0), axis=0, keep_dims=True)
+        tl.store(addresses, over_patches, mask=channel < CHANNELS)

@@ -11,28 +11,33 @@ from vit_kernels.fused import depthwise
 from vit_kernels.fused.tuning import ENOUGH_PROGRAMS, count_tiles
 from vit_kernels.interpreter import run_kernel
 
-TOKEN_TILE, CHANNEL_TILE = 16, 64
+TOKEN_TILE = 16
+# Channels in a tile. The backward pass also holds ten sums for each, and half as many keeps them in registers.
+FORWARD_WIDTH, BACKWARD_WIDTH = 64, 32
 
 
 def _lanes(x: Tensor) -> int:
     """How many tiles of tokens lie side by side. A multiple of an image's tokens makes a jump whole images."""
     batch, tokens, channels = x.shape
-    multiple = max(1, ENOUGH_PROGRAMS // max(1, tokens * count_tiles(channels, CHANNEL_TILE)))
+    multiple = max(1, ENOUGH_PROGRAMS // max(1, tokens * count_tiles(channels, FORWARD_WIDTH)))
     return min(tokens * multiple, count_tiles(batch * tokens, TOKEN_TILE))  # with fewer, there is no jump
 
 
-def _launch(kernel: Any, x: Tensor, grid: Sequence[int], *tensors: Tensor | None, **constants: Any) -> None:
+def _launch(
+    kernel: Any, width: int, x: Tensor, grid: Sequence[int], *tensors: Tensor | None, **constants: Any
+) -> None:
     (batch, tokens, channels), lanes = x.shape, _lanes(x)
     run_kernel(
-        kernel, lanes * count_tiles(channels, CHANNEL_TILE), x.device,
-        x, *tensors, batch * tokens, tokens, *grid, channels, lanes,
-        TOKEN_TILE=TOKEN_TILE, CHANNEL_TILE=CHANNEL_TILE, num_warps=8, **constants,
+        kernel, lanes * count_tiles(channels, width), x.device,
+        x, *tensors, batch * tokens, tokens, *grid, lanes,
+        CHANNELS=channels, TOKEN_TILE=TOKEN_TILE, CHANNEL_TILE=width, num_warps=4, **constants,
     )  # fmt: skip
 
 
 def _forward(x: Tensor, taps: Tensor, grid: Sequence[int], tanh: bool, with_slope: bool) -> list[Tensor]:
     results = _forward_shapes(x, taps, grid, tanh, with_slope)
-    _launch(depthwise.forward, x, grid, taps, results[0], results[1] if with_slope else None, TANH=tanh)
+    slope = results[1] if with_slope else None
+    _launch(depthwise.forward, FORWARD_WIDTH, x, grid, taps, results[0], slope, TANH=tanh)
     return results
 
 
@@ -44,7 +49,7 @@ def _forward_shapes(
 
 def _backward(x: Tensor, taps: Tensor, grid: Sequence[int], slope: Tensor, grad_out: Tensor) -> list[Tensor]:
     grad_x, sums = torch.empty_like(x), x.new_empty(_lanes(x), *taps.shape, dtype=torch.float32)
-    _launch(depthwise.backward, x, grid, taps, slope, grad_out.contiguous(), grad_x, sums)
+    _launch(depthwise.backward, BACKWARD_WIDTH, x, grid, taps, slope, grad_out.contiguous(), grad_x, sums)
     return [grad_x, sums.sum(dim=0).to(taps.dtype)]
 
 

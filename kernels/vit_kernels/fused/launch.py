@@ -22,7 +22,7 @@ def forward(
     if tiles := tuning.one_tile(queries, keys, dim, q.element_size(), masked=mask is not None):
         _launch(one_tile.forward, _pairs(q), tiles, q, k, scale, *tensors)
         return
-    tiles = tuning.online(dim, q.element_size()).forward
+    tiles = tuning.online(keys, dim, q.element_size()).forward
     programs = _pairs(q) * count_tiles(queries, tiles.queries)
     last = last_tile(keys, tiles.keys)
     _launch(online_forward.forward, programs, tiles, q, k, scale, *tensors, *stats.unbind(), LAST_TILE=last)
@@ -41,7 +41,7 @@ def backward(
         _launch(one_tile.backward, _pairs(q), tiles, q, k, scale, *tensors)
         return grad_bias
 
-    plan = tuning.online(dim, q.element_size())
+    plan = tuning.online(keys, dim, q.element_size())
     row_stats = (*stats.unbind(), stats.new_empty(q.shape[:3]))  # row_max, log_sum, delta
 
     tiles = plan.query_gradient

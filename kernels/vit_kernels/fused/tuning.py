@@ -61,5 +61,8 @@ ONLINE_PLANS = {
 }
 
 
-def online(dim: int, element_size: int) -> Plan:
-    return ONLINE_PLANS[element_size, max(64, tile_for(dim))]
+def online(keys: int, dim: int, element_size: int) -> Plan:
+    plan = ONLINE_PLANS[element_size, max(64, tile_for(dim))]
+    if keys <= 320 and plan.forward.keys == 64:  # At 197 and 257 tokens the prototype was faster so.
+        return plan._replace(forward=plan.forward._replace(keys=32))
+    return plan

@@ -1,0 +1,86 @@
+"""Compiling what would be launched, for a real card, without one. Triton brings its own assembler."""
+
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from unittest.mock import patch
+
+import torch
+import triton
+from torch import Tensor
+from triton.backends.compiler import GPUTarget
+from triton.runtime import driver
+
+from vit_kernels import attention, depthwise_gelu
+from vit_kernels.fused import depthwise_autograd, launch
+
+
+class Card:
+    """Stands in for Triton's driver, which is asked only what to compile for."""
+
+    def __init__(self, arch: int) -> None:
+        self.arch = arch
+        self.compiled: list[Any] = []
+
+    def get_current_device(self) -> str:
+        return f"sm_{self.arch}"
+
+    def get_current_stream(self, device: object) -> int:
+        return 0
+
+    def get_current_target(self) -> GPUTarget:
+        return GPUTarget("cuda", self.arch, 32)
+
+    def compile(self, kernel: Any, programs: int, device: object, *arguments: Any, **constants: Any) -> None:
+        self.compiled.append(kernel.warmup(*arguments, grid=(programs,), **constants))
+
+    def train_step(
+        self, tokens: int, dim: int, dtype: torch.dtype, mask: Tensor | None = None, batch: int = 2
+    ) -> list[Any]:
+        """Attention's kernels for one forward and backward pass."""
+        first = len(self.compiled)
+        out = attention(
+            torch.zeros(batch, tokens, 3, 2, dim, dtype=dtype, requires_grad=True), mask, backend="triton"
+        )
+        out.backward(torch.zeros_like(out))
+        return self.compiled[first:]
+
+    def depthwise_step(
+        self, grid: tuple[int, int], channels: int, dtype: torch.dtype, batch: int = 2
+    ) -> list[Any]:
+        first = len(self.compiled)
+        x = torch.zeros(batch, 1 + grid[0] * grid[1], channels, dtype=dtype, requires_grad=True)
+        out = depthwise_gelu(x, x.new_zeros(channels, 1, 3, 3), x.new_zeros(channels), grid, backend="triton")
+        out.backward(torch.zeros_like(out))
+        return self.compiled[first:]
+
+
+@contextmanager
+def pretending(arch: int) -> Iterator[Card]:
+    """Inside, the kernels are compiled for this architecture instead of being run."""
+    card = Card(arch)
+    with ExitStack() as patches:
+        patches.enter_context(patch.object(driver, "_active", card))
+        for module in (launch, depthwise_autograd):
+            patches.enter_context(patch.object(module, "run_kernel", card.compile))
+        yield card
+
+
+def dump(kernel: Any, option: str) -> str:
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
+        file.write(kernel.asm["cubin"])
+        file.flush()
+        return subprocess.check_output([triton.knobs.nvidia.cuobjdump.path, option, file.name], text=True)
+
+
+def resources(kernel: Any) -> dict[str, int]:
+    """What each thread needs in registers, what did not fit in them, and the block's shared memory."""
+    usage = dict(re.findall(r"(REG|STACK):(\d+)", dump(kernel, "--dump-resource-usage")))
+    return {
+        "registers": int(usage["REG"]),
+        "spilled_bytes": int(usage["STACK"]),
+        "shared_bytes": kernel.metadata.shared,
+    }
