@@ -53,7 +53,7 @@ def peak_bytes(function: Function, qkv: Tensor, grad_out: Tensor) -> int:
         output_and_gradients(function, [qkv], grad_out)
     changes = sorted(
         (x.start_ns(), x.nbytes()) for x in profile.kineto_results.events() if x.name() == "[memory]"
-    )  # type: ignore[union-attr]
+    )
     return max(accumulate(size for _, size in changes))
 
 
@@ -73,7 +73,7 @@ def run_case(case: Case, with_reference: bool) -> dict[str, Any]:
     if with_reference:
         contenders["reference"] = partial(attention, backend="reference")
 
-    row = case._asdict() | {
+    row: dict[str, Any] = case._asdict() | {
         "batch": batch,
         "floor": floor_us((batch, case.tokens, HEADS, case.dim), qkv.element_size()),
     }

@@ -124,7 +124,7 @@ def plot(rows: list[dict[str, Any]], path: Path) -> None:
         axes.set(
             title=f"inference, {row['size']} px, batch {row['batch']}", xlabel="ms, in one profiled call"
         )
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right")
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right upper")
     figure.savefig(path, dpi=100)
 
 

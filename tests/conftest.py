@@ -114,3 +114,14 @@ def class_folders(tmp_path):
         return tmp_path / root
 
     return make
+
+
+@pytest.fixture(scope="session")
+def stand_in(tmp_path_factory):
+    """A synthetic table of 45 patients with two photos each, in images/ beside it, and a tiny backbone."""
+    from vit.course.stand_in import write_stand_in
+
+    folder = tmp_path_factory.mktemp("stand-in")
+    torch.manual_seed(0)
+    vit.save(vit.create("vit_mini_32", patch_size=8, dim=16, depth=1), folder / "backbone")
+    return write_stand_in(folder, patients=45, photos=2)

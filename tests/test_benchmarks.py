@@ -5,7 +5,19 @@ import json
 import pytest
 import torch
 
-from benchmarks import attention, faithfulness, page, recipe, training_speed, vit_vs_cnn
+from benchmarks import (
+    attention,
+    cheaper,
+    depthwise,
+    faithfulness,
+    family,
+    page,
+    recipe,
+    sweep,
+    training_speed,
+    vit_vs_cnn,
+    whole_model,
+)
 
 SPLITS = [f"{split}/{colour}" for split in ("train", "test") for colour in ("red", "blue")]
 
@@ -30,6 +42,37 @@ def test_attention(tmp_path):
     contenders = written(tmp_path, "attention")["results"][0]["contenders"]
     assert contenders["triton"]["correct"] and contenders["reference"]["correct"]
     assert ("forward" in contenders["triton"]) == attention.ON_GPU  # the interpreter is never timed
+
+
+def test_depthwise_sweep_and_whole_model(tmp_path, monkeypatch):
+    depthwise.main(shape=["2,3,16"], out=tmp_path)
+    assert ("triton" in written(tmp_path, "depthwise")["results"][0]) == attention.ON_GPU
+    monkeypatch.setattr(sweep, "ALL_TOKENS", 50)
+    sweep.main(every=99, out=tmp_path)
+    first = written(tmp_path, "sweep")["results"][0]
+    assert (
+        first["reference"]["peak_bytes"] > first["batch"] * first["tokens"] * 2304 * 2
+    )  # the gradient, at least
+    whole_model.main(size=[16], depth=1, rounds=1, out=tmp_path)
+    assert [row["work"] for row in written(tmp_path, "whole-model")["results"]][:3] == ["inference"] * 2 + [
+        "training step"
+    ]
+
+
+def test_family_and_cheaper(class_folders, model_folder, tmp_path, monkeypatch):
+    data = class_folders(SPLITS, count=3)
+    family.accuracy(str(data), epochs=1, out=tmp_path)
+    assert len(written(tmp_path, "family-accuracy")["results"]) == 6 + 9
+    family.speed(["pit_mini_32"], batch=2, rounds=1, out=tmp_path)
+    assert written(tmp_path, "family-speed")["results"][0]["training"].keys() == {"ours"}
+
+    (data / "labels.csv").write_text(
+        "file,class_index\n" + "".join(f"{x}/{n}.png,{n}\n" for x in SPLITS for n in range(3))
+    )
+    monkeypatch.setattr("vit.training.pruning.MOST_IMAGES", 12)
+    cheaper.main(data, str(model_folder), rounds=1, out=tmp_path)
+    rows = written(tmp_path, "cheaper")["results"]
+    assert rows[-1]["parameters"] < rows[1]["parameters"] == rows[0]["parameters"] and rows[-1]["photos"] == 6
 
 
 def test_vit_against_cnn_gives_every_run_its_share_of_the_data(class_folders, tmp_path):

@@ -62,7 +62,7 @@ def predict(
     batch_size = batch_size or (8 if on_cpu else 64)
     is_long = isinstance(paths, Sized) and len(paths) >= WORTH_COMPILING
     forward = accelerate(model) if is_long else model
-    remaining = map(os.fspath, paths)
+    remaining = (os.fspath(path) for path in paths)
     for batch in decode_batches(iter(lambda: list(islice(remaining, batch_size)), []), model.preprocessing):
         readable = [(x, row) for (_, x), row in zip(batch, rows) if isinstance(x, Tensor)]
         rankings = iter(_rank(model, forward, readable, top_k))

@@ -80,7 +80,7 @@ def _suits_onednn(layer: Linear, x: Tensor) -> bool:
     return (
         PREFERS_ONEDNN
         and not torch.compiler.is_compiling()
-        and torch.backends.mkldnn.enabled
+        and bool(torch.backends.mkldnn.enabled)
         and x.is_cpu
         and x.dtype == layer.weight.dtype == torch.float32
         and x.shape[-1] == layer.in_features >= 192  # On less, its 20 µs to start are not repaid.

@@ -97,6 +97,18 @@ MISTAKES = {
     "softmax_backward": [(" - delta", "", "δ is missing"), ("dim=-1, keepdim", "dim=0, keepdim", "wrong axis")],
     "attention_backward": [("v.T) * scale", "v.T)", "missing from dQ and dK"), (" - delta", "", "δ is missing")],
     "backward_kernel": [(KEY_MASK, "scores", "padded keys"), ("delta) * scale", "delta)", "missing from dQ and dK")],
+    "distillation_loss": [("temperature**2 * ", "", "τ² is missing"), ("log_p.exp() * (log_p - log_q)", "log_q.exp() * (log_q - log_p)", "swapped")],
+    "windows": [("return rearrange(", "return x.reshape(-1, size**2, x.shape[3])  # ", "strips")],
+    "factorised_attention": [("softmax(dim=0)", "softmax(dim=1)", "wrong axis")],
+    "mix_heads": [("gh,hqk", "hg,hqk", "transposed")],
+    "relative_index": [("(2 * side - 1)", "side", "skip that many"), ("return (y", "y, x = -y, -x\n    return (y", "key − query")],
+    "rotate": [("angles.sin()", "-angles.sin()", "clockwise")],
+    "merge_two": [("(size_a * a + size_b * b) / (size_a + size_b)", "(a + b) / 2", "weighted by size")],
+    "cut_units": [(".sort().values", "", "order of score")],
+    "standardise": [("train.", "held_out.", "their own mean"), ("train.", "torch.cat([train, held_out]).", "in the mean")],
+    "metablock": [("repeat_interleave(32, dim=1)", "repeat(1, 32)", "32 neighbours")],
+    "balanced_accuracy": [("right[labels == label]", "right", "plain accuracy")],
+    "leaked_share": [("patients[held_out], patients[~held_out]", "patients[~held_out], patients[held_out]", "training rows")],
 }  # fmt: skip
 BY_NAME = {exercise.name: exercise for exercise in EXERCISES}
 

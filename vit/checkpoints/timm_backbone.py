@@ -38,8 +38,13 @@ def load_timm_backbone(name: str, changes: dict[str, Any]) -> Classifier:
         with naming_failures(name):
             source = Source(name)
             settings = source.json("config.json") or {}
-            if settings.get("model_args"):
-                raise ValueError("a timm backbone cannot have model_args")
+            # Others could name a file for timm to unpickle.
+            if unknown := settings.get("model_args", {}).keys() - {
+                "num_classes",
+                "global_pool",
+                *from_timm.IGNORED,
+            }:
+                raise ValueError(f"unsupported model_args: {', '.join(sorted(unknown))}")
             architecture, data = settings["architecture"], settings.get("pretrained_cfg", settings)
             import_timm(architecture)
             weights = source.weights()

@@ -9,20 +9,26 @@ import typer
 from vit.cli import options
 from vit.cli.output import inform, say, table, watching
 
+MODEL_HELP = "The backbone: a checkpoint or an architecture, ours or timm's."
+FUSION_HELP = "concat, metablock, metanet or mat; by default all. May be repeated."
+PROTOCOL_HELP = (
+    "grouped; or paper, which is optimistic: it ignores groups, and the scored fold chooses the epoch."
+)
+
 
 def crossval(
     path: Annotated[Path, typer.Argument(metavar="TABLE", help="A .csv or .xlsx with a row for each image.")],
     out: Annotated[Path, typer.Option(help="A new folder for the report.")],
-    model: Annotated[str, typer.Option(help="The backbone: a checkpoint or an architecture, ours or timm's.")] = "facebook/dinov2-small",
+    model: Annotated[str, typer.Option(help=MODEL_HELP)] = "facebook/dinov2-small",
     images: options.Images = None,
     preset: options.Preset = None,
     image_column: options.ImageColumn = None,
     label_column: options.LabelColumn = None,
     group_column: options.GroupColumn = None,
     feature_columns: options.FeatureColumns = None,
-    freeze: Annotated[bool, typer.Option("--freeze", help="Compute the backbone's features once, and train only on them.")] = False,
-    fusion: Annotated[list[str] | None, typer.Option(help="concat, metablock, metanet or mat; by default all. May be repeated.")] = None,
-    protocol: Annotated[str, typer.Option(help="grouped, or paper, which is optimistic: it ignores groups and lets the scored fold choose the epoch.")] = "grouped",
+    freeze: Annotated[bool, typer.Option("--freeze", help="Compute the backbone's features only once.")] = False,
+    fusion: Annotated[list[str] | None, typer.Option(help=FUSION_HELP)] = None,
+    protocol: Annotated[str, typer.Option(help=PROTOCOL_HELP)] = "grouped",
     folds: int = 5,
     seed: int = 0,
     recipe: str | None = None,
@@ -63,6 +69,5 @@ def crossval(
     say(
         f"Mean ± standard deviation over {folds} folds, then recall by class. Protocol: {report[0]['protocol']}."
     )
-    say(
-        f"`blanks` sees only which fields are empty. Chance is {1 / len(report[0]['recall']):.3f}. The report is in {out}."
-    )
+    say(f"`blanks` sees only which fields are empty. Chance is {1 / len(report[0]['recall']):.3f}.")
+    say(f"The report is in {out}.")

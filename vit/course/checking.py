@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from vit.course import checks_kernels, checks_model
+from vit.course import checks_family, checks_kernels, checks_model
 from vit.course.exercise import Exercise
 from vit_kernels.backends import HAS_TRITON
 
-EXERCISES = checks_model.EXERCISES + checks_kernels.EXERCISES
+EXERCISES = checks_model.EXERCISES + checks_kernels.EXERCISES + checks_family.EXERCISES
 
 
 class Outcome(NamedTuple):

@@ -4,11 +4,22 @@ It has a real one's traps: several photos of each patient, fields that are blank
 for others, and a column that was filled in after the diagnosis.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 from PIL import Image
+
+import vit
+from vit.data.dataset import Split
+from vit.data.examples import Examples, load_examples
+from vit.data.images import find_images
+from vit.data.sources import open_data
+from vit.data.table_options import PAD_FIELDS, TableOptions
+from vit.data.tables import read_table
+from vit.model import Classifier
 
 CLASSES = ("kind A", "kind B", "kind C")
 
@@ -39,3 +50,23 @@ def write_stand_in(folder: Path, patients: int = 120, photos: int = 3, seed: int
             Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(folder / "images" / rows[-1]["photo"])
     pd.DataFrame(rows).to_csv(folder / "synthetic.csv", index=False)
     return folder / "synthetic.csv"
+
+
+def load_study(folder: Path | None, scratch: Path) -> tuple[Split, Examples, Classifier]:
+    """The rows, the images and a backbone: PAD-UFES-20's if its folder is given, or else the stand-in's."""
+    if folder is None:
+        path, backbone = write_stand_in(scratch), vit.create("vit_mini_32", num_classes=0)
+        options = TableOptions(scratch / "images", label_column="diagnosis")
+    else:
+        at_hand, table = {image.stem for image in find_images(folder)}, read_table(folder / "metadata.csv")
+        path, backbone = scratch / "at-hand.csv", vit.load("facebook/dinov2-small")
+        table[[Path(name).stem in at_hand for name in table["img_id"]]].to_csv(path, index=False)
+        options = TableOptions.take(
+            {"images": folder, "preset": "pad-ufes-20", "feature_columns": [*PAD_FIELDS, "biopsed"]}
+        )
+    data = open_data(path, replace(options, with_features=True))["train"]
+    return (
+        data,
+        load_examples({"all": data}, data.classes(), backbone.preprocessing, torch.device("cpu"))["all"],
+        backbone,
+    )

@@ -49,8 +49,8 @@ def read_fields(table: pd.DataFrame, numbers: Collection[str] | None = None) -> 
             meaning = {text: _number(text, own, table[name]) for text in values[name]}
             cells[name] = np.array([meaning.get(text, math.nan) for text in table[name]], dtype=float)
         else:
-            meaning = {text: tidy(text).casefold() for text in values[name]}
-            cells[name] = np.array([meaning.get(text, "") for text in table[name]], dtype=object)
+            spelling = {text: tidy(text).casefold() for text in values[name]}
+            cells[name] = np.array([spelling.get(text, "") for text in table[name]], dtype=object)
     return cells
 
 

@@ -1,5 +1,7 @@
 """The MLP: widen each token, bend it with GELU, narrow it again."""
 
+from typing import cast
+
 from torch import Tensor, nn
 
 from vit.model.config import Grid, ViTConfig
@@ -43,7 +45,7 @@ class DepthwiseMLP(MLP):
 
     def widen(self, x: Tensor, grid: Grid, record: Recorder) -> Tensor:
         x = record("fc1", self.fc1(x))  # (batch, 50, 3072)
-        weight, bias = self.depthwise.weight, self.depthwise.bias
+        weight, bias = self.depthwise.weight, cast(Tensor, self.depthwise.bias)
         if record.active:
             return self.act(record("depthwise", convolve_patches(x, weight, bias, grid)))
         return depthwise_gelu(

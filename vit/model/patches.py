@@ -24,7 +24,7 @@ class PatchEmbedding(nn.Module):
         super().__init__()
         self.channels, self.size, self.overlap = config.channels, config.patch_size, config.patch_overlap
         self.window = self.size + 2 * self.overlap
-        self.proj = PatchConv(
+        self.proj: nn.Conv2d = PatchConv(
             config.channels, config.dim, self.window, stride=self.size, padding=self.overlap
         )
 

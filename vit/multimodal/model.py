@@ -79,7 +79,7 @@ class Fused(Classifier):
     def head_input(self, images: Tensor, record: Recorder = SILENT) -> Tensor:
         return adapt(self.backbone, images)
 
-    def forward(self, images: Tensor, rows: Any = None) -> Tensor:  # type: ignore[override]
+    def forward(self, images: Tensor, rows: Any = None) -> Tensor:
         if not isinstance(rows, Tensor):
             raise ValueError("this model reads a table's row with each image, and was given none")
         return self.head(self.head_input(images), rows.to(images.dtype))

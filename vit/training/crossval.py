@@ -68,7 +68,7 @@ def crossval(
     device = default_device()
     plan = new_plan(
         data[: len(data) - len(data) // folds], device.type == "cuda", {},
-        model=model and os.fspath(model), seed=seed, freeze=freeze, fusion="concat", **settings,
+        model=os.fspath(model) if model else None, seed=seed, freeze=freeze, fusion="concat", **settings,
     )  # fmt: skip
     backbone = new_backbone(plan).to(device)
     advance = watcher.stage("Reading images", len(data))

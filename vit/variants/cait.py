@@ -45,8 +45,9 @@ class CaiT(ViT):
         super().__init__(config)
         self.pos_embed = learned_tokens(self.pos_embed.shape[1] - 1, config.dim)  # no row for the class token
         self.class_blocks = Stack(Block(replace(config, mlp="gelu")) for _ in range(2))
+        self.blocks = Stack(Block(config, config.drop_path) for _ in self.blocks)  # the same rate in each
         for block in self.blocks:
-            block.attn, block.drop_path = TalkingHeads(config), config.drop_path
+            block.attn = TalkingHeads(config)
         for block in self.class_blocks:
             block.attn = ClassAttention(config)
         add_layer_scale([*self.blocks, *self.class_blocks], config.layer_scale)

@@ -57,7 +57,7 @@ class Stem(PatchEmbedding):
         super().__init__(config)
         del self.proj
         widths = [config.channels, config.dim // 4, config.dim // 2, config.dim]
-        first, second, third = (nn.Conv2d(*widths[n : n + 2], *STEMS[self.size][n]) for n in range(3))
+        first, second, third = (nn.Conv2d(widths[n], widths[n + 1], *STEMS[self.size][n]) for n in range(3))
         self.stem = nn.Sequential(first, nn.ReLU(inplace=True), second, nn.ReLU(inplace=True), third)
 
     def forward(self, images: Tensor, record: Recorder = SILENT) -> Tensor:

@@ -105,13 +105,14 @@ class PiT(Staged):
 
 NAMED = {
     f"pit_{name}{'_distilled' * distilled}_224": PiTConfig(
-        224, step, dims=(dim, 2 * dim, 4 * dim), depths=depths, heads=(heads, 2 * heads, 4 * heads), distilled=distilled
+        224, step, dims=(dim, 2 * dim, 4 * dim), depths=(depth, 6, 4), heads=(heads, 2 * heads, 4 * heads),
+        distilled=distilled,
     )
-    for name, step, dim, depths, heads in [
-        ("ti", 8, 64, (2, 6, 4), 2), ("xs", 8, 96, (2, 6, 4), 2), ("s", 8, 144, (2, 6, 4), 3), ("b", 7, 256, (3, 6, 4), 4),
+    for name, step, dim, depth, heads in [
+        ("ti", 8, 64, 2, 2), ("xs", 8, 96, 2, 2), ("s", 8, 144, 2, 3), ("b", 7, 256, 3, 4),
     ]
     for distilled in (False, True)
 } | {
-    f"pit_mini_{side}": PiTConfig(side, 4, dims=(40, 80), depths=(2, 2), heads=(1, 2), mlp_ratios=(2, 2), num_classes=10)
+    f"pit_mini_{side}": PiTConfig(side, dims=(40, 80), depths=(2, 2), heads=(1, 2), mlp_ratios=(2, 2), num_classes=10)
     for side in (28, 32)
 }  # fmt: skip

@@ -41,7 +41,8 @@ class StagedConfig:
         sizes = {"dim": self.dims[index], "depth": self.depths[index], "heads": self.heads[index]}
         sizes["mlp_ratio"] = self.mlp_ratios[index] if self.mlp_ratios else 4
         size = changes.setdefault("patch_size", self.patch_size)
-        return ViTConfig(**{"image_size": size} | shared | sizes | changes)
+        settings: dict[str, Any] = {"image_size": size} | shared | sizes | changes
+        return ViTConfig(**settings)
 
     def blocks(self, index: int) -> Stack:
         rates = drop_paths(self.drop_path, sum(self.depths))[sum(self.depths[:index]) :]

@@ -1,0 +1,259 @@
+"""Each question's stored results as a table: its headings and its rows."""
+
+from collections.abc import Callable, Iterable
+from statistics import mean, median, stdev
+from typing import Any
+
+from benchmarks.report import PASSES
+
+Results = dict[str, Any]
+Table = tuple[list[str], Iterable[list[Any]]]
+
+
+def attention(results: Results) -> Table:
+    def times(row: dict[str, Any]) -> str:
+        passes = [row[name]["us"] for name in ("forward", "forward + backward") if name in row]
+        return " / ".join(f"{us:,.0f}" for us in passes) or "not measured"
+
+    def cells(result: dict[str, Any]) -> list[str]:
+        rows = result["contenders"]
+        peers = [
+            row for name, row in rows.items() if name.startswith(("sdpa", "flex")) and "unpacked" not in name
+        ]
+        best = {
+            name: min((row[name] for row in peers if name in row), key=lambda clocks: clocks["us"])
+            for name in ("forward", "forward + backward")
+        }
+        shown = [rows["reference"], rows["sdpa default"], best, rows["triton"]]
+        return [", ".join(map(str, result["shape"])), *map(times, shown)]
+
+    return ["batch, tokens, heads, dim", "Reference", "Default SDPA", "Fastest peer", "Kernel"], map(
+        cells, results["results"]
+    )
+
+
+def agreement(results: Results) -> Table:
+    rows = [
+        [
+            name,
+            f"{top1:.1%}",
+            f"{results['agreement']:.1%}" * (name == "ours"),
+            f"{results['seconds'][name]:.0f}",
+        ]
+        for name, top1 in results["top1"].items()
+    ]
+    return ["", "Top-1", "Same label as transformers", "Seconds"], rows
+
+
+def recipe(results: Results) -> Table:
+    rows = [
+        [
+            run["seed"],
+            f"{run['accuracy']:.2%}",
+            *(f"{run['seconds'][part]:.0f}" for part in ("training", "setup")),
+        ]
+        for run in results["runs"]
+    ]
+    spread = f" ± {results['accuracy']['std']:.2%}" if len(rows) > 1 else ""
+    title = f"`{results['recipe']}`: {results['parameters']:,} parameters, {results['epochs']} epochs. Seed"
+    summary = ["mean ± standard deviation", f"{results['accuracy']['mean']:.2%}{spread}", "", ""]
+    return [title, "Test accuracy", "Loop, s", "Set-up, s"], [*rows, summary]
+
+
+def vit_vs_cnn(results: Results) -> Table:
+    rows = [
+        [data, f"{run['share']:.0%}", run["model"], f"{run['parameters']:,}", f"{run['seconds']:.0f}"]
+        + [f"{run[name]:.3f}" for name in ("accuracy", "precision", "recall", "f1")]
+        for data, runs in results["results"].items()
+        for run in runs
+    ]
+    return ["Data", "Share", "Model", "Parameters", "Seconds", "Accuracy", "Precision", "Recall", "F1"], rows
+
+
+def training_speed(results: Results) -> Table:
+    rows = [
+        [f"Loop: {name}", f"{rate:,.0f} images a second"]
+        for name, rate in results["images_per_second"].items()
+    ]
+    return ["", "Median"], rows + [
+        [f"Muon: {name}", f"{ms:.1f} ms a step"] for name, ms in results["muon_ms"].items()
+    ]
+
+
+def folder_scaling(results: Results) -> Table:
+    figures = ("setup_seconds", "epoch_seconds", "peak_mb")
+    rows = [
+        [f"{run['images']:,}", run["mode"], *(f"{run[name]:,.1f}" for name in figures)]
+        for run in results["runs"]
+    ]
+    return ["Images", "Kept", "Set-up, s", "One epoch, s", "Peak memory, MB"], rows
+
+
+def faithfulness(results: Results) -> Table:
+    rows = [
+        [name, *(f"{value:.3f}" for value in row), ""] for name, row in results["mean_probability"].items()
+    ]
+    rows[0][-1] = f"{results['photos_where_relevance_wins']} of {results['photos']}"
+    return ["Hidden by", *(f"{share:.0%}" for share in results["shares"]), "Photos where it hurts more"], rows
+
+
+def whole_model(results: Results) -> Table:
+    def cells(row: dict[str, Any]) -> list[str]:
+        ms = row["ms"]
+        others = (
+            f"{name} {time:,.2f} (**{time / ms['ours']:.2f}×**)"
+            for name, time in ms.items()
+            if name not in ("ours", "floor")
+        )
+        floor = f"{ms['floor']:,.2f}" if "floor" in ms else ""
+        return [
+            f"{row['work']}, {row['size']} px, batch {row['batch']}",
+            f"{ms['ours']:,.2f}",
+            floor,
+            "; ".join(others),
+        ]
+
+    return ["Work", "Ours, ms", "Floor, ms", "Others, ms (our speed over theirs)"], map(
+        cells, results["results"]
+    )
+
+
+def sweep(results: Results) -> Table:
+    rows = []
+    for clock, title in (
+        [("us", "Device time"), ("wall_us", "Wall time")] if results["machine"]["gpu"] else [("us", "Time")]
+    ):
+        for which in PASSES:
+            ratios = [
+                (row["sdpa"][which][clock] / row["auto"][which][clock], row) for row in results["results"]
+            ]
+            least, worst = min(ratios, key=lambda pair: pair[0])
+            where = "batch {batch}, {tokens} tokens of {dim}, {dtype}, mask: {mask}".format(**worst)
+            behind = f"{sum(ratio < 0.95 for ratio, _ in ratios)} of {len(ratios)}"
+            rows.append(
+                [
+                    f"{title}, {which}",
+                    f"{median(ratio for ratio, _ in ratios):.2f}×",
+                    f"{least:.2f}× ({where})",
+                    behind,
+                ]
+            )
+    return ["`auto`'s speed over SDPA's", "Median", "Worst", "Over 5% behind"], rows
+
+
+def depthwise(results: Results) -> Table:
+    rows = [
+        [", ".join(map(str, row["shape"])), f"{row['copy']:,.0f}"]
+        + [
+            " / ".join(f"{us:,.0f}" for us in row.get(name, {}).values()) or "not measured"
+            for name in ("eager", "compiled", "triton")
+        ]
+        for row in results["results"]
+    ]
+    return ["batch, grid side, channels", "A copy", "PyTorch", "Compiled", "Kernel"], rows
+
+
+def registers(results: Results) -> Table:
+    return ["Work", "Kernel", "Registers", "Spilled bytes", "Shared bytes"], [
+        list(row.values()) for row in results["results"]
+    ]
+
+
+def family_accuracy(results: Results) -> Table:
+    rows = [
+        [
+            f"`{row['model']}`",
+            row.get("positions", ""),
+            f"{row['accuracy']:.1%}",
+            f"{row['parameters']:,}",
+            f"{row['flops'] / 1e6:.0f}",
+            f"{row['seconds']:.0f}",
+        ]
+        for row in results["results"]
+    ]
+    return ["Model", "Positions", "Accuracy", "Parameters", "MFLOP", "Seconds"], rows
+
+
+def family_speed(results: Results) -> Table:
+    def cell(rates: dict[str, float]) -> str:
+        beside = (
+            f" / {rates['timm']:,.1f} (**{rates['ours'] / rates['timm']:.2f}×**)" if "timm" in rates else ""
+        )
+        return f"{rates['ours']:,.1f}{beside}"
+
+    rows = [
+        [f"`{row['model']}`", cell(row["inference"]), cell(row["training"])] for row in results["results"]
+    ]
+    return [f"Images a second at batch {results['batch']}, ours / timm's", "Inference", "Training"], rows
+
+
+def cheaper(results: Results) -> Table:
+    whole = results["results"][0]
+    rows = [
+        [
+            f"{row['method']} {row['amount'] or ''}",
+            f"{row['parameters'] / 1e6:.1f}",
+            row["photos"],
+            f"{row['top1']:.1%}",
+        ]
+        + [f"{100 * row['loss']:.1f} ± {100 * row['loss_error']:.1f}" * (row is not whole)]
+        + [f"{row['speed'] / base:.2f}×" for base in (whole["speed"], results["timm_speed"])]
+        for row in results["results"]
+    ]
+    return [
+        "Model",
+        "Million parameters",
+        "Photos",
+        "Top-1",
+        "Points lost",
+        "Speed over the whole",
+        "Over timm",
+    ], rows
+
+
+def skin_lesions(results: Results) -> Table:
+    columns: dict[str, list[dict[str, Any]]] = {}
+    for run in results["runs"]:
+        columns.setdefault(run.get("protocol") or ("frozen" if run["freeze"] else "fine-tuned"), []).append(
+            run
+        )
+
+    def cell(runs: list[dict[str, Any]], method: str, name: str) -> str:
+        scores = [run["methods"][method][name] for run in runs]
+        spread = stdev(score["mean"] for score in scores) if len(runs) > 1 else scores[0]["std"]
+        return f"{mean(score['mean'] for score in scores):.3f} ± {spread:.3f}"
+
+    scores = {"balanced_accuracy": "Balanced accuracy", "auc": "AUC"}
+    rows = [
+        [f"`{method}`", *(cell(runs, method, name) for runs in columns.values() for name in scores)]
+        for method in results["runs"][0]["methods"]
+    ]
+    times = [
+        text for runs in columns.values() for text in (", ".join(f"{run['seconds']:.0f}" for run in runs), "")
+    ]
+    return ["", *(f"{title}, {column}" for column in columns for title in scores.values())], [
+        *rows,
+        ["Seconds", *times],
+    ]
+
+
+TABLES: dict[str, Callable[[Results], Table]] = {
+    "attention": attention,
+    "sweep": sweep,
+    "depthwise": depthwise,
+    "registers": registers,
+    "whole-model": whole_model,
+    "family-accuracy": family_accuracy,
+    "family-speed": family_speed,
+    "cheaper": cheaper,
+    "skin-frozen": skin_lesions,
+    "skin-finetune": skin_lesions,
+    "agreement": agreement,
+    "recipe-mnist": recipe,
+    "recipe-cifar10": recipe,
+    "recipe-colour": recipe,
+    "vit-vs-cnn": vit_vs_cnn,
+    "training-speed": training_speed,
+    "folder-scaling": folder_scaling,
+    "faithfulness": faithfulness,
+}

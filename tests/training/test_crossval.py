@@ -1,0 +1,210 @@
+"""Cross-validation of images with a table, on the synthetic stand-in."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from PIL import Image
+
+import vit
+from vit.training import crossval as module
+from vit.training.folds import assign_folds, join_groups
+from vit.training.loop import after_plateaus
+
+COLUMNS = {
+    "label_column": "diagnosis",
+    "group_column": "patient_id",
+    "feature_columns": "age,region,smoke,diameter",
+}
+
+
+@pytest.fixture
+def table(stand_in, tmp_path):
+    shutil.copytree(stand_in.parent, tmp_path / "data")
+    return tmp_path / "data" / stand_in.name
+
+
+def options(table, **changes):
+    return (
+        {"images": table.parent / "images", "model": table.parent / "backbone", "freeze": True}
+        | COLUMNS
+        | changes
+    )
+
+
+def flags(table, **changes):
+    given = {name: value for name, value in options(table, **changes).items() if value}
+    return [
+        f"--{name.replace('_', '-')}" + f"={value}" * (value is not True) for name, value in given.items()
+    ]
+
+
+@pytest.fixture
+def predictions(table, tmp_path, monkeypatch):
+    """Runs a short study without its plots, and gives its predictions."""
+    monkeypatch.setattr("vit.training.report.save_figure", lambda path, figure: None)
+    runs = iter(range(9))
+
+    def run(**changes):
+        out = tmp_path / f"run{next(runs)}"
+        vit.crossval(
+            table, out, **options(table, **{"fusions": ["concat"], "epochs": 2, "folds": 3} | changes)
+        )
+        return pd.read_csv(out / "predictions.csv")
+
+    return run
+
+
+def edit(table, change):
+    rows = pd.read_csv(table, dtype=str, keep_default_na=False)
+    change(rows)
+    rows.to_csv(table, index=False)
+
+
+def test_the_report(table, run_vit, tmp_path):
+    run = run_vit("crossval", table, "--out", tmp_path / "out", "--json", "--epochs", 4, *flags(table))
+    report = {row["method"]: row for row in run.json()}
+    assert list(report) == ["image", "metadata", "blanks", "concat", "metablock", "metanet", "mat"]
+    assert report["concat"]["balanced_accuracy"]["mean"] > 0.55 and report["mat"]["auc"].keys() >= {
+        "mean",
+        "std",
+    }
+    names = {path.name for path in (tmp_path / "out").iterdir()}
+    assert names >= {"report.json", "predictions.csv", "scores.png", "confusion.png", "roc.png"}
+
+    rows = pd.read_csv(tmp_path / "out/predictions.csv").query("method == 'concat'")
+    assert len(rows) == 90 == rows["image"].nunique() and rows.groupby("group")["fold"].nunique().max() == 1
+    recalls = (rows["label"] == rows["predicted"]).groupby([rows["fold"], rows["label"]]).mean()
+    assert list(recalls.groupby("fold").mean()) == pytest.approx(
+        report["concat"]["balanced_accuracy"]["folds"]
+    )
+    assert "not empty" in run_vit("crossval", table, "--out", tmp_path / "out", *flags(table)).err
+
+
+@pytest.mark.parametrize(
+    "changes", [{}, {"patience": 1, "epochs": 4}, {"freeze": False, "epochs": 1}], ids=str
+)
+def test_nothing_about_a_held_out_patient_reaches_the_model_that_scores_their_fold(
+    changes, table, predictions
+):
+    before = predictions(**changes)
+    patient = before["group"][0]
+
+    def disturb(rows):
+        rows.loc[rows["patient_id"].str.lower() == patient, ["age", "region", "smoke"]] = "900", "moon", ""
+
+    edit(table, disturb)
+    for index, path in enumerate(before["image"][before["group"] == patient].unique()):
+        Image.new("RGB", (32, 32), (index, 255, 0)).save(path)
+    after = predictions(**changes)
+    same_fold = before["fold"] == before["fold"][0]
+    others = same_fold & (before["group"] != patient)
+    pd.testing.assert_frame_equal(before[others], after[others], atol=2e-6)
+    assert not before[~same_fold].equals(after[~same_fold])
+
+
+def test_the_papers_protocol_parts_patients_and_says_that_it_is_optimistic(
+    table, run_vit, tmp_path, monkeypatch
+):
+    chose_on, fit = [], module.Trainer.fit
+    monkeypatch.setattr(
+        module.Trainer, "fit", lambda self: chose_on.append(len(self.validation)) or fit(self)
+    )
+    arguments = flags(
+        table, group_column=None, protocol="paper", fusion="concat", epochs=1, recipe="fusion-paper"
+    )
+    run = run_vit("crossval", table, "--out", tmp_path / "out", *arguments)
+    assert "optimistic" in run.out and "optimistic" in (tmp_path / "out/report.json").read_text()
+    assert set(chose_on) == {18}
+    rows = pd.read_csv(tmp_path / "out/predictions.csv")
+    assert rows.groupby(rows["image"].str.extract(r"(P\d+)_\d.png")[0])["fold"].nunique().max() == 2
+
+
+def test_the_same_picture_under_another_patient_and_format_shares_a_fold(table, predictions):
+    images = table.parent / "images"
+    for patient in range(1, 7):
+        Image.open(images / "P0_0.png").save(images / f"P{patient}_0.png", format="BMP")
+    rows = predictions()
+    assert rows[rows["group"].isin([f"p{n}" for n in range(7)])]["fold"].nunique() == 1
+
+
+def test_features_are_cached_until_an_image_changes(table, predictions, tmp_path, monkeypatch):
+    first = predictions(cache=tmp_path / "cache")
+    with monkeypatch.context() as patch:
+        patch.setattr("vit.training.features.compute_outputs", None)
+        pd.testing.assert_frame_equal(first, predictions(cache=tmp_path / "cache"))
+    Image.new("RGB", (32, 32)).save(first["image"][0])
+    predictions(cache=tmp_path / "cache")
+    assert len(list((tmp_path / "cache").iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    "cell, changes, cause",
+    [
+        (None, {"group_column": None}, "--group-column patient_id"),
+        (None, {"feature_columns": "age,height"}, "no column 'height'"),
+        (None, {"preset": "pad-ufes-20"}, "no column 'img_id'"),
+        (None, {"fusion": "sum"}, "unknown fusion"),
+        (None, {"set": "mixup=0.5"}, "images alone"),
+        (("photo", "gone.png"), {}, "row 5: no such file"),
+        (("patient_id", ""), {}, "row 5: no patient_id"),
+        (("diagnosis", "rare"), {}, "'rare' has 1 separate patients"),
+        (("age", "old"), {}, "row 5: 'old' in the column age"),
+    ],
+)
+def test_problems_are_named_before_any_training(cell, changes, cause, table, run_vit, tmp_path):
+    if cell:
+        edit(table, lambda rows: rows.loc.__setitem__((3, cell[0]), cell[1]))
+    run = run_vit("crossval", table, "--out", tmp_path / "out", *flags(table, **changes))
+    assert run.status == 1 and cause in run.err and not (tmp_path / "out").exists()
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from("ab"), st.integers(0, 25), st.integers(0, 200)), min_size=20, max_size=60
+    ),
+    st.integers(0, 9),
+)
+def test_folds_part_no_patient_and_no_picture_and_hold_every_class(rows, seed):
+    labels, patients, pictures = map(np.array, zip(*rows))
+    groups = join_groups(patients, pictures)
+    assume(all(len(set(groups[labels == label])) >= 4 for label in "ab"))
+    fold = assign_folds(labels, groups, 3, seed)
+    for key in (patients, pictures):
+        assert len(set(zip(key, fold))) == len(set(key))
+    assert len(set(zip(labels, fold))) == 6
+
+
+def test_the_rate_falls_on_a_plateau():
+    assert [after_plateaus([3, 2, 2, 2, 2, 1, 1, 1, 1][:n], patience=2) for n in (4, 5, 8, 9)] == [
+        1,
+        0.1,
+        0.1,
+        0.01,
+    ]
+
+
+@pytest.mark.parametrize("fusion, freeze", [(None, True), ("mat", False)])
+def test_a_final_model_is_trained_scored_and_predicts_new_rows(fusion, freeze, table, run_vit, tmp_path):
+    run, images = tmp_path / "run", table.parent / "images"
+    report = run_vit(
+        "train", table, "--out", run, "--json", "--epochs", 3, *flags(table, fusion=fusion, freeze=freeze)
+    ).json()
+    scores = run_vit("evaluate", table, "--model", run, "--images", images, "--json").json()
+    assert scores == {"split": "validation", **report["validation"]}
+
+    new = tmp_path / "new.csv"
+    new.write_text(
+        "Smoke;AGE;diameter;region;file\nTRUE;70;2,5;ear;P0_0.png\n;;;;gone.png\nTRUE;70;2,5;;P0_0.png\n;20;;ARM;P0_0\n"
+    )
+    with pytest.warns(UserWarning, match="region: the model has not seen ear"):
+        unseen, missing, blank, young = vit.predict(vit.load(run), new, images=images)
+    assert unseen.predictions == blank.predictions != young.predictions and "gone.png" in missing.error
+    said = run_vit("predict", new, "--model", run, "--images", images, "--json")
+    assert said.status == 1 and len(said.json()) == 3
+    assert "not a table" in run_vit("predict", images / "P0_0.png", "--model", run).err
+    new.write_text("file,age\nP0_0.png,3\n")
+    assert "no column 'region'" in run_vit("predict", new, "--model", run).err

@@ -1,0 +1,192 @@
+# %% [markdown]
+# # 15. Images with a table, and scores that lie
+#
+# **You will build** a model that reads a photo together with a row of a spreadsheet, and measure three
+# ways in which its score can look better than it is.
+#
+# **This is not a medical device.** Nothing here may be used to diagnose anyone.
+#
+# As it stands, the lesson runs on a **synthetic stand-in**: drawn spots and made-up rows, with the traps
+# of a real data set built in on purpose. To run it on the real PAD-UFES-20 (Pacheco et al., 2020, CC BY 4.0),
+# set the environment variable `PAD_UFES_20` to a folder that holds its `metadata.csv` and its photos.
+
+# %%
+import os
+import tempfile
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import torch
+from sklearn.metrics import balanced_accuracy_score
+from torch import nn
+
+from vit.course.stand_in import load_study
+from vit.course.tools import SHORT, shapes, show
+from vit.data.examples import Examples
+from vit.multimodal import encoder, fusions
+from vit.multimodal.model import adapt
+from vit.training.evaluation import compute_outputs
+from vit.training.folds import assign_folds, join_groups
+from vit.training.loop import Trainer
+from vit.training.recipes import RECIPES
+
+torch.manual_seed(0)
+folder = os.environ.get("PAD_UFES_20")
+with tempfile.TemporaryDirectory() as scratch:
+    data, images, backbone = load_study(folder and Path(folder), Path(scratch))
+source, classes = "PAD-UFES-20" if folder else "synthetic stand-in", data.classes()
+table = {name: cells for name, cells in data.fields.items() if name != "biopsed"}
+
+print(f"{source}: {len(data)} photos of {len(set(data.groups))} patients; {', '.join(classes)}")
+print({name: cells[:1].tolist()[0] for name, cells in table.items()})
+first = next(images.batches([torch.arange(6)]))
+show({f"{data.groups[n]}: {data.labels[n]}": first[n] / 127.5 - 1 for n in range(6)}, size=1.8)
+
+# %% [markdown]
+# ## Two inputs
+#
+# With a few hundred photos there is too little to train a ViT, so one is used as a fixed **backbone**:
+# each photo goes through it once, and only a small head learns. For the real photos it is DINOv2. For the
+# stand-in, a ViT with random weights is enough. The **adapter** keeps the backbone's feature vector and
+# the mean token of each of 3×3 regions.
+#
+# The row must become numbers too. A number is **standardised**: less the mean, over the standard
+# deviation. A category is **one-hot**: a column for each value, with a 1 in the right one. A blank is zeros.
+
+# %%
+tokens = compute_outputs(backbone, images, lambda batch: adapt(backbone, batch))
+rows = encoder.encode(encoder.fit(table), table)
+shapes(tokens=tokens, features=fusions.summary(tokens), rows=rows)
+show({"the first 24 rows, encoded": rows[:24]}, size=3.5, cmap="RdBu_r", vmin=-2, vmax=2)
+
+# %% [markdown]
+# ## Fusion
+#
+# Joining the two is called **fusion**. The simplest puts them side by side, after a **reducer** has
+# shrunk the image's hundreds of features to 90, so that they do not outvote the row.
+#
+# **MetaBlock** lets the row steer instead. From it come a scale a and a shift b for each group of 32
+# features f, and the result is sigmoid(tanh(f·a) + b). The same spot can then mean one thing at 20 and
+# another at 80. The library also has MetaNet, which only scales, and mutual attention, in which regions
+# and fields are tokens that attend to each other.
+
+
+# %%
+def metablock(features, scale, shift):
+    groups = features.unflatten(1, (-1, 32))  # (batch, groups, 32)
+    return torch.sigmoid(torch.tanh(groups * scale[..., None]) + shift[..., None]).flatten(1)
+
+
+line = torch.linspace(-3, 3, 32)
+_, axes = plt.subplots(figsize=(5, 3), layout="constrained")
+for a, b in [(2.0, 0.0), (-1.0, 0.0), (0.3, 1.5)]:
+    axes.plot(
+        line, metablock(line[None], torch.tensor([[a]]), torch.tensor([[b]]))[0], label=f"a = {a}, b = {b}"
+    )
+axes.set(xlabel="a feature", ylabel="after MetaBlock", title="three rows, three readings of one feature")
+axes.legend()
+plt.show()
+
+# %% [markdown]
+# ## An honest score
+#
+# A small data set cannot spare a large test split. **Cross-validation** cuts it into five **folds**,
+# and each in turn is **held out** and scored by a model trained on the other four. Everything that is
+# learned, even the encoder's means, must come from those four.
+#
+# The score is **balanced accuracy**: each class's share of right answers, averaged. Always naming the
+# commonest class earns no more than guessing.
+
+
+# %%
+def cross_validate(method, table, groups, peek=False):
+    fold_of, scores = assign_folds(data.labels, join_groups(groups), folds=5, seed=0), []
+    for fold in range(2 if SHORT else 5):
+        rest = fold_of != fold
+        fields = encoder.fit({name: cells[rest] for name, cells in table.items()})
+        rows = encoder.encode(fields, table)
+        train, held_out = (Examples(tokens[part], images.labels[part]) for part in (rest, ~rest))
+        train.rows, held_out.rows = rows[rest], rows[~rest]
+
+        torch.manual_seed(0)
+        head = fusions.Head(method, tokens.shape[2], [field.width for field in fields], len(classes))
+        history = []
+
+        def score(head=head, held_out=held_out, history=history):
+            history.append(
+                balanced_accuracy_score(held_out.labels, compute_outputs(head, held_out).argmax(dim=1))
+            )
+
+        Trainer(head, train, None, len(classes), RECIPES["fusion-freeze"].fitted(len(train))).fit(
+            after_epoch=score
+        )
+        scores.append(max(history) if peek else history[-1])
+    return np.mean(scores)
+
+
+def bars(scores, title, grey):
+    _, axes = plt.subplots(figsize=(7, 0.9 + 0.4 * len(scores)), layout="constrained")
+    colours = ["0.7"] * grey + ["C0"] * (len(scores) - grey)
+    axes.bar_label(axes.barh(list(scores), list(scores.values()), color=colours), fmt="%.2f", padding=3)
+    axes.axvline(1 / len(classes), color="black", linestyle=":")
+    axes.set(
+        title=f"{title} ({source})", xlabel="balanced accuracy; the dotted line is chance", xlim=(0, 1.1)
+    )
+    axes.invert_yaxis()
+    plt.show()
+
+
+honest = {
+    method: cross_validate(method, table, data.groups)
+    for method in ("image", "metadata", "concat", "metablock")
+}
+bars(honest, "each input alone, and both", grey=2)
+
+# %% [markdown]
+# ## Three leaks
+#
+# A **leak** is a way for the answer to reach the model that will not exist when it is used.
+#
+# 1. **One patient in two folds.** Their photos look alike and their rows are equal, so the model can
+#    recognise the patient instead of the disease. The folds above kept each patient together.
+# 2. **The held-out fold chooses the epoch.** Scores wobble, and the best of many is partly luck.
+# 3. **A column that was filled in afterwards.** Whether a spot was biopsied follows from what the doctor
+#    already thought it was.
+
+# %%
+each_alone = np.arange(len(data))
+leaky = {
+    "honest": honest["concat"],
+    "patients in several folds": cross_validate("concat", table, each_alone),
+    "the held-out fold picks the epoch": cross_validate("concat", table, data.groups, peek=True),
+    "with the column biopsed": cross_validate("concat", data.fields, data.groups),
+    "all three": cross_validate("concat", data.fields, each_alone, peek=True),
+}
+bars(leaky, "one model, five scores", grey=1)
+
+# %% [markdown]
+# A fourth leak cannot be removed by dropping a column. In PAD-UFES-20 no cancer has a blank field, and
+# most other rows have one, so the gaps themselves give a hint. Train on nothing but where they are:
+
+# %%
+print(
+    f"blanks alone: {cross_validate('blanks', encoder.blanks(table), data.groups):.2f}; chance: {1 / len(classes):.2f}"
+)
+
+# %% [markdown]
+# Whatever this is above chance, a model may be earning in the same way, and would lose in a clinic that
+# fills in its forms differently. So `vit crossval` always reports it beside the fusions.
+#
+# ## Check
+
+# %%
+library = fusions.MetaBlock(tokens.shape[2], [rows.shape[1]]).eval()
+library.reducer = nn.Identity()
+torch.testing.assert_close(
+    metablock(fusions.summary(tokens), library.scale(rows), library.shift(rows)), library(tokens, rows)
+)
+print("This MetaBlock is the library's.")
+
+# %% [markdown]
+# **Your turn.** Fill in `exercises/15_images_and_tables.py`, then run `vit check 15`.
