@@ -22,8 +22,9 @@ DEVICE = default_device()
 ON_GPU = DEVICE.type == "cuda"
 PASSES = ("forward", "forward + backward")
 
-# Bytes and FLOPs a second that a card sustains. Other cards get no floor.
-PEAKS = {"H100": (3.0e12, 800e12)}
+# Bytes and FLOPs a second that a card sustains; the H200's bytes are its data sheet's.
+# Other cards get no floor.
+PEAKS = {"H100": (3.0e12, 800e12), "H200": (4.8e12, 800e12)}
 PEAK = next((peak for card, peak in PEAKS.items() if ON_GPU and card in torch.cuda.get_device_name()), None)
 
 

@@ -29,8 +29,8 @@ from vit.data.examples import load_examples
 from vit.data.sources import open_data
 from vit.model import Classifier
 from vit.training.loop import Trainer
-from vit.training.optimizers import Muon
 from vit.training.models import new_model
+from vit.training.optimizers import Muon
 from vit.training.plan import new_plan
 from vit.training.recipes import Recipe
 from vit_kernels.timing import wall_seconds

@@ -22,10 +22,11 @@ from vit.cli.output import say
 
 Calls = dict[str, Callable[[], object]]
 DTYPE = torch.bfloat16 if ON_GPU else torch.float32
-# What a profiled operation's name shows it to be. The first that fits counts.
+# What a profiled operation's name shows it to be. The first that fits counts. A compiled kernel
+# (triton_…) is named after everything that feeds it.
 PARTS = {
-    "attention": r"attention|sdpa|flash|fmha|^forward$",
-    "products": r"linear_pointwise|addmm|aten::mm|conv|gemm|nvjet|cutlass",
+    "attention": r"^(?!triton_).*(attention|sdpa|flash|fmha)|^forward$",
+    "products": r"^(?!triton_).*(linear_pointwise|addmm|aten::mm|conv|gemm|nvjet|cutlass)",
     "GELU": r"gelu",
     "norms and sums": r"norm|add",
     "other": "",
@@ -69,7 +70,7 @@ def inference_calls(size: int, batch: int, depth: int) -> Calls:
     else:
         calls |= {
             "ours, eager": inference(model, images),
-            "timm, compiled": inference(torch.compile(peer), images),
+            "timm, compiled": inference(torch.compile(peer, dynamic=False), images),
         }
     return calls if ON_GPU and batch == 1 else calls | {"floor": products(model, images)}
 
@@ -86,14 +87,14 @@ def cases(size: int, depth: int) -> Iterator[tuple[str, int, Calls]]:
         "timm": training_step(peer, images),
     }
     if ON_GPU:
-        calls["timm, compiled"] = training_step(peer, images, torch.compile(peer))
+        calls["timm, compiled"] = training_step(peer, images, torch.compile(peer, dynamic=False))
     yield "training step", large, calls
     if ON_GPU:  # On a CPU both would run the same code.
         fused, plain = (ours(size, depth, mlp="depthwise") for _ in range(2))
         vit.set_backend(plain, "sdpa")
         yield "training step, depthwise MLP", large, {
             "ours": training_step(fused, images, vit.accelerate(fused)),
-            "ours, compiled on sdpa": training_step(plain, images, torch.compile(plain)),
+            "ours, compiled on sdpa": training_step(plain, images, vit.accelerate(plain)),
         }  # fmt: skip
 
 
@@ -144,7 +145,9 @@ def main(
             )
             if work == "inference" and batch > 1:
                 rows[-1]["parts"] = {name: breakdown(call) for name, call in calls.items() if name != "floor"}
-    plot(rows, save("whole-model", {"results": rows}, out).with_suffix(".png"))
+            plot(
+                rows, save("whole-model", {"results": rows}, out).with_suffix(".png")
+            )  # as far as it has got
 
 
 if __name__ == "__main__":

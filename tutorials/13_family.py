@@ -84,7 +84,8 @@ print(f"a perfect one: {distillation_loss(teacher, teacher, 3).item():.4f}")
 # LocalViT puts a depthwise convolution into the MLP, which you built in lesson 5. T2T-ViT
 # ("tokens to token") changes the start. It gathers overlapping 7×7 windows into tokens, lets a small
 # attention layer work on them, and gathers those again in 3×3 windows, twice. So a token is made from
-# far more than its own 16×16 pixels. Count how often each pixel reaches the token in the middle:
+# far more than its own 16×16 pixels. To see which, let each window take a plain mean (`avg_pool2d`), and
+# ask for the gradient of the middle token: it says how much each pixel counts.
 
 # %%
 pixels = torch.zeros(1, 1, 112, 112, requires_grad=True)
@@ -156,7 +157,8 @@ shapes(grid=grid, windows=windows(grid, 7))
 # %% [markdown]
 # ### CoaT: move the brackets
 #
-# (Q·Kᵀ)·V builds a tokens × tokens matrix. Q·(Kᵀ·V) is the same product, and builds one of dim × dim.
+# (Q·Kᵀ)·V builds a tokens × tokens matrix. Q·(Kᵀ·V) is the same product, and builds one that is
+# only a head's width each way, such as 32 × 32.
 # Only the softmax stands in the way, so CoaT moves it onto K. Every query then reads one small summary
 # of the whole image, and depthwise convolutions supply the detail that this loses.
 
@@ -208,7 +210,7 @@ plt.show()
 
 # %%
 def mix_heads(maps, weight):
-    return torch.einsum("gh,bhqk->bgqk", weight, maps)
+    return (weight @ maps.flatten(2)).view(maps.shape)  # (heads, heads) @ (batch, heads, queries·keys)
 
 
 maps, mixer = steps["blocks.8.attn.weights"], AcrossHeads(12, 12).to(DEVICE)
@@ -226,7 +228,7 @@ show(
 # %% [markdown]
 # ## Which is best?
 #
-# Here is each family's small preset after the same short training on a JPEG copy of CIFAR-10. These are
+# Here is a small model of each family after the same short training on a JPEG copy of CIFAR-10. These are
 # stored figures from one seed. A short run rewards whatever is built in, so this ranks how fast the
 # families learn, and not how far they get. `docs/benchmarks.md` has the method.
 

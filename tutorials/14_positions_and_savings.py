@@ -69,8 +69,8 @@ show(
 #
 # **RoPE** (rotary position embedding) gets the same effect with no table and no bias. It takes the
 # channels of Q and K two at a time as points in a plane, and turns each point by a clock hand's angle.
-# A dot product depends only on the angle between two points, so a score depends only on the step
-# between two patches. To see it, give every patch the same q and k:
+# Turning two points by the same angle leaves their dot product as it was, so position enters a score
+# only through the step between the two patches. To see it, give every patch the same q and k:
 
 
 # %%
@@ -120,6 +120,7 @@ for row in results("family-accuracy-gpu", "family-accuracy-cpu")["results"]:
 # in every block, with no retraining:
 #
 # 1. Deal the tokens into two sets, even and odd. Each even one picks the odd one whose key is most like its own.
+#    The class token stays out of it.
 # 2. The best few of those pairs are joined into their mean. A token's **size** counts the patches that
 #    it stands for, and weights the mean.
 # 3. Attention adds log(size) to a key's scores. Since e^(s + log 3) = 3·eˢ, a token of size 3 draws as
@@ -157,7 +158,8 @@ for name, logits in {"whole": google(image), "merged": steps["logits"]}.items():
 # **Pruning** removes whole heads and hidden units, so that the matrices really get smaller. A hidden
 # unit is one row of `fc1` and one column of `fc2`. The art is in choosing. Try three ways on one MLP:
 # at random; by a score, here how much the unit writes; and by that score with a repair, in which
-# **least squares** finds the new `fc2` that comes closest to the old output.
+# **least squares** finds the new `fc2` that comes closest to the old output. The library's
+# `refit` does that.
 
 # %%
 mlp = google.blocks[6].mlp
@@ -167,7 +169,7 @@ hidden = torch.cat([vit.trace(google, view)["blocks.6.mlp.hidden"] for view in v
 seen, unseen = hidden[2:].flatten(0, 1), hidden[:2].flatten(0, 1)
 score = seen.square().mean(dim=0).sqrt() * mlp.fc2.weight.norm(dim=0)
 with_ones = F.pad(seen, (0, 1), value=1)  # so that the bias is repaired too
-moments = with_ones.T @ with_ones
+moments = with_ones.T @ with_ones  # how each two units go together: all that least squares needs
 shapes(seen=seen, score=score)
 
 

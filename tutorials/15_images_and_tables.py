@@ -27,7 +27,7 @@ from vit.data.examples import Examples
 from vit.multimodal import encoder, fusions
 from vit.multimodal.model import adapt
 from vit.training.evaluation import compute_outputs
-from vit.training.folds import assign_folds, join_groups
+from vit.training.folds import assign_folds
 from vit.training.loop import Trainer
 from vit.training.recipes import RECIPES
 
@@ -41,7 +41,7 @@ table = {name: cells for name, cells in data.fields.items() if name != "biopsed"
 print(f"{source}: {len(data)} photos of {len(set(data.groups))} patients; {', '.join(classes)}")
 print({name: cells[:1].tolist()[0] for name, cells in table.items()})
 first = next(images.batches([torch.arange(6)]))
-show({f"{data.groups[n]}: {data.labels[n]}": first[n] / 127.5 - 1 for n in range(6)}, size=1.8)
+show({f"{Path(data.images[n]).stem}\n{data.labels[n]}": first[n] / 127.5 - 1 for n in range(6)}, size=1.8)
 
 # %% [markdown]
 # ## Two inputs
@@ -100,47 +100,55 @@ plt.show()
 
 
 # %%
-def cross_validate(method, table, groups, peek=False):
-    fold_of, scores = assign_folds(data.labels, join_groups(groups), folds=5, seed=0), []
-    for fold in range(2 if SHORT else 5):
-        rest = fold_of != fold
-        fields = encoder.fit({name: cells[rest] for name, cells in table.items()})
-        rows = encoder.encode(fields, table)
-        train, held_out = (Examples(tokens[part], images.labels[part]) for part in (rest, ~rest))
-        train.rows, held_out.rows = rows[rest], rows[~rest]
+def train_fold(method, cells, is_held_out):
+    """Train on the other rows, and return the held-out rows' score after each epoch."""
+    rest = ~is_held_out
+    fields = encoder.fit({name: column[rest] for name, column in cells.items()})
+    encoded = encoder.encode(fields, cells)
+    train, held_out = (Examples(tokens[part], images.labels[part]) for part in (rest, is_held_out))
+    train.rows, held_out.rows = encoded[rest], encoded[is_held_out]
 
-        torch.manual_seed(0)
-        head = fusions.Head(method, tokens.shape[2], [field.width for field in fields], len(classes))
-        history = []
+    torch.manual_seed(0)
+    head = fusions.Head(method, tokens.shape[2], [field.width for field in fields], len(classes))
+    scores = []
 
-        def score(head=head, held_out=held_out, history=history):
-            history.append(
-                balanced_accuracy_score(held_out.labels, compute_outputs(head, held_out).argmax(dim=1))
-            )
+    def score():
+        scores.append(balanced_accuracy_score(held_out.labels, compute_outputs(head, held_out).argmax(dim=1)))
 
-        Trainer(head, train, None, len(classes), RECIPES["fusion-freeze"].fitted(len(train))).fit(
-            after_epoch=score
-        )
-        scores.append(max(history) if peek else history[-1])
-    return np.mean(scores)
+    Trainer(head, train, None, len(classes), RECIPES["fusion-freeze"].fitted(len(train))).fit(
+        after_epoch=score
+    )
+    return scores
+
+
+def cross_validate(method, cells, groups):
+    """Scores of (folds, epochs). Rows with the same number in `groups` share a fold."""
+    fold_of = assign_folds(data.labels, groups, folds=5, seed=0)
+    return np.array([train_fold(method, cells, fold_of == fold) for fold in range(1 if SHORT else 5)])
 
 
 def bars(scores, title, grey):
     _, axes = plt.subplots(figsize=(7, 0.9 + 0.4 * len(scores)), layout="constrained")
     colours = ["0.7"] * grey + ["C0"] * (len(scores) - grey)
-    axes.bar_label(axes.barh(list(scores), list(scores.values()), color=colours), fmt="%.2f", padding=3)
+    drawn = axes.barh(list(scores), [folds.mean() for folds in scores.values()], color=colours)
+    axes.bar_label(drawn, fmt="%.2f", label_type="center")
+    for place, folds in enumerate(scores.values()):
+        axes.plot(folds, [place] * len(folds), "k.")
     axes.axvline(1 / len(classes), color="black", linestyle=":")
     axes.set(
-        title=f"{title} ({source})", xlabel="balanced accuracy; the dotted line is chance", xlim=(0, 1.1)
+        title=f"{title} ({source})",
+        xlabel="balanced accuracy; a dot is a fold, and the line is chance",
+        xlim=(0, 1.1),
     )
     axes.invert_yaxis()
     plt.show()
 
 
-honest = {
-    method: cross_validate(method, table, data.groups)
-    for method in ("image", "metadata", "concat", "metablock")
+patients = np.unique(data.groups, return_inverse=True)[1]  # a number for each
+runs = {
+    method: cross_validate(method, table, patients) for method in ("image", "metadata", "concat", "metablock")
 }
+honest = {method: scores[:, -1] for method, scores in runs.items()}  # after the last epoch
 bars(honest, "each input alone, and both", grey=2)
 
 # %% [markdown]
@@ -158,21 +166,23 @@ bars(honest, "each input alone, and both", grey=2)
 each_alone = np.arange(len(data))
 leaky = {
     "honest": honest["concat"],
-    "patients in several folds": cross_validate("concat", table, each_alone),
-    "the held-out fold picks the epoch": cross_validate("concat", table, data.groups, peek=True),
-    "with the column biopsed": cross_validate("concat", data.fields, data.groups),
-    "all three": cross_validate("concat", data.fields, each_alone, peek=True),
+    "patients in several folds": cross_validate("concat", table, each_alone)[:, -1],
+    "the held-out fold picks the epoch": runs["concat"].max(axis=1),
+    "with the column biopsed": cross_validate("concat", data.fields, patients)[:, -1],
+    "all three": cross_validate("concat", data.fields, each_alone).max(axis=1),
 }
 bars(leaky, "one model, five scores", grey=1)
 
 # %% [markdown]
+# The method is the same in all five bars, and would do no better on a new patient. The dots show how
+# much a score moves by chance alone: trust no difference that is small beside their spread.
+#
 # A fourth leak cannot be removed by dropping a column. In PAD-UFES-20 no cancer has a blank field, and
 # most other rows have one, so the gaps themselves give a hint. Train on nothing but where they are:
 
 # %%
-print(
-    f"blanks alone: {cross_validate('blanks', encoder.blanks(table), data.groups):.2f}; chance: {1 / len(classes):.2f}"
-)
+blanks = cross_validate("blanks", encoder.blanks(table), patients)[:, -1].mean()
+print(f"blanks alone: {blanks:.2f}; chance: {1 / len(classes):.2f}")
 
 # %% [markdown]
 # Whatever this is above chance, a model may be earning in the same way, and would lose in a clinic that

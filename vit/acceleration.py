@@ -13,6 +13,7 @@ def accelerate(model: nn.Module, graphs: bool = True) -> Callable[..., Tensor]:
 
     On a GPU it is compiled, which fuses each residual sum with the LayerNorm after it, and replayed as
     a CUDA graph, which takes Python out of a call. The first calls with each shape are slow.
+    To accumulate gradients over several calls, or under DistributedDataParallel, pass `graphs=False`.
     On a CPU, and on a GPU that Triton cannot use, it is the model itself.
     """
     device = next(model.parameters()).device

@@ -88,7 +88,8 @@ def _attend(
     if backend == "triton":
         return FusedAttention.apply(mask, scale, q, k, v).transpose(1, 2)
     if mask is not None:
-        mask = torch.atleast_2d(mask.to(q.dtype) if mask.is_floating_point() else mask)
+        mask = mask.to(q.dtype) if mask.is_floating_point() else mask
+        mask = mask[(None,) * (q.ndim - mask.ndim)]  # SDPA's fast backends take no mask of three dimensions
         if mask.shape[-1] == 1:  # on a GPU, SDPA cannot broadcast along the keys
             mask = mask.repeat_interleave(k.shape[-2], dim=-1)
     out = F.scaled_dot_product_attention(q, k, v, mask, dropout_p, scale=scale)

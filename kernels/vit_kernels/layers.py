@@ -70,7 +70,7 @@ def _is_ordinary(layer: Linear, x: Tensor) -> bool:
         layer.backend == "reference"
         or torch.is_autocast_enabled(x.device.type)
         or torch._C._are_functorch_transforms_active()
-        or torch.compiler.is_exporting()
+        or torch.compiler._is_exporting_flag  # in PyTorch 2.11, is_exporting() is true in torch.compile too
         or torch.jit.is_tracing()
         or type(layer.weight) is not nn.Parameter
     )

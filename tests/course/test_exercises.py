@@ -100,7 +100,7 @@ MISTAKES = {
     "distillation_loss": [("temperature**2 * ", "", "τ² is missing"), ("log_p.exp() * (log_p - log_q)", "log_q.exp() * (log_q - log_p)", "swapped")],
     "windows": [("return rearrange(", "return x.reshape(-1, size**2, x.shape[3])  # ", "strips")],
     "factorised_attention": [("softmax(dim=0)", "softmax(dim=1)", "wrong axis")],
-    "mix_heads": [("gh,hqk", "hg,hqk", "transposed")],
+    "mix_heads": [("weight @", "weight.T @", "transposed")],
     "relative_index": [("(2 * side - 1)", "side", "skip that many"), ("return (y", "y, x = -y, -x\n    return (y", "key − query")],
     "rotate": [("angles.sin()", "-angles.sin()", "clockwise")],
     "merge_two": [("(size_a * a + size_b * b) / (size_a + size_b)", "(a + b) / 2", "weighted by size")],

@@ -92,11 +92,11 @@ def test_identifiers_are_never_features(class_folders):
         "Patient No": n // 2,
     }
     rows |= {
-        "counter": n + 100,
+        "counter": n**2,
         "comment": [f"seen on day {i}" for i in n],
         "lipid": n % 9,
         "mass": n * 37.1,
-        "side": n % 2,
+        "side": n % 3,
     }
     pd.DataFrame(rows).to_csv(path)
     assert list(fields_of(path, group_column="who")) == ["lipid", "mass", "side"]
@@ -107,7 +107,8 @@ def test_identifiers_are_never_features(class_folders):
 
 
 @pytest.mark.parametrize(
-    "name, values", [("Patient ID", "7"), ("subject", "7"), ("lesion_id", "7"), ("animal", "M-7")]
+    "name, values",
+    [("Patient ID", "7"), ("subject", "7"), ("lesion_id", "7"), ("animal", "M-7"), ("Pat. No.", "7")],
 )
 def test_a_column_that_looks_like_a_group_must_be_named(name, values, class_folders):
     path = class_folders("a", count=30) / "table.csv"
@@ -117,6 +118,26 @@ def test_a_column_that_looks_like_a_group_must_be_named(name, values, class_fold
     with pytest.raises(ValueError, match=f"--group-column {name}"):
         fields_of(path)
     assert list(fields_of(path, group_column="none")) == list(fields_of(path, group_column=name)) == ["age"]
+
+
+def test_what_would_be_misread_in_silence_is_refused(class_folders):
+    path = class_folders("ab", count=20) / "table.csv"
+    copied = "path,label,code\n" + "".join(f"a/{n}.png,{'xy'[n % 2]},{n % 2}\n" for n in range(20))
+    for text, cause in [
+        (copied, "'code' is the label in other words"),
+        (SEMICOLONS.replace("6,5", "850").replace("1200.0", "1.200"), "'1.200'.*thousands"),
+        (CLEAN.replace("left arm", '"left arm'), "row 2: a quote is not closed"),
+        (CLEAN.replace(",y,", ",NA,"), "row 4: no label"),
+    ]:
+        path.write_text(text)
+        with pytest.raises(ValueError, match=cause):
+            fields_of(path)
+
+
+def test_a_dash_is_a_category_and_a_title_may_hold_a_comma(class_folders):
+    path = class_folders("a", count=3) / "table.csv"
+    path.write_text("Skin study, March\npath,label,marker\na/0.png,x,+\na/1.png,x,-\na/2.png,y,\n")
+    assert fields_of(path) == {"marker": ["+", "-", ""]}
 
 
 def test_written_text_is_not_a_formula(tmp_path):

@@ -57,6 +57,9 @@ def test_auto_is_the_kernel_in_a_compiled_model():
     compiled = torch.compile(model, fullgraph=True, backend=lambda graph, _: graphs.append(graph) or graph)
     assert torch.equal(compiled(images), model(images))
     assert "vit_kernels.attention" in graphs[0].print_readable(print_output=False)
+    with torch.no_grad():
+        compiled(images)
+    assert "vit_kernels.linear_gelu" in graphs[1].print_readable(print_output=False)
 
 
 def test_inputs_on_a_second_gpu():

@@ -1,7 +1,5 @@
 """The quicker routes give what PyTorch's own layers give."""
 
-from functools import partial
-
 import pytest
 import torch
 import torch.nn.functional as F
@@ -100,9 +98,13 @@ def test_the_tanh_form_keeps_the_error_rule_in_bf16(scale, device):
     assert errors(fused, plain_linear_gelu, inputs, inputs[0].new_ones(50, 96))[0].ok
 
 
-def test_the_cublas_call_compiles_as_one_operator(device):
-    inputs = [
-        x.to(device, torch.bfloat16) for x in (torch.randn(2, 5, 16), torch.randn(8, 16), torch.randn(8))
-    ]
-    compiled = torch.compile(partial(layers._cublas_op), fullgraph=True, backend="aot_eager")
-    assert torch.equal(compiled(*inputs), layers._cublas(*inputs))
+@torch.no_grad()
+def test_the_cublas_call_stays_one_operator_under_torch_compile(device, monkeypatch):
+    monkeypatch.setattr(layers, "_suits_cublas", layers._is_ordinary)
+    layer, x, graphs = Linear(16, 8).to(device), torch.randn(2, 5, 16, device=device), []
+    torch.compiler.reset()
+    compiled = torch.compile(
+        linear_gelu, fullgraph=True, backend=lambda graph, _: graphs.append(graph) or graph
+    )
+    assert torch.equal(compiled(layer, nn.GELU(), x), layers._cublas(x, layer.weight, layer.bias))
+    assert "vit_kernels.linear_gelu" in graphs[0].print_readable(print_output=False)

@@ -27,7 +27,7 @@ def test_the_encoder_knows_only_what_it_was_fitted_on():
     assert encoder.encode(fields, new).tolist() == [[0, 0, 1], [3, 0, 0], [10, 0, 0]]
     assert [column.tolist() for column in encoder.blanks(TABLE).values()] == [[0, 0, 1], [0, 1, 0]]
     all_blank = encoder.fit({name: column[index] for (name, column), index in zip(TABLE.items(), [[2], [1]])})
-    assert encoder.encode(all_blank, new).shape == (3, 2)
+    assert encoder.encode(all_blank, new).tolist() == [[0, 0]] * 3
 
 
 def test_the_papers_sizes_for_576_features_and_81_columns():

@@ -94,7 +94,7 @@ def test_nothing_about_a_held_out_patient_reaches_the_model_that_scores_their_fo
     patient = before["group"][0]
 
     def disturb(rows):
-        rows.loc[rows["patient_id"].str.lower() == patient, ["age", "region", "smoke"]] = "900", "moon", ""
+        rows.loc[rows["patient_id"] == patient, ["age", "region", "smoke"]] = "900", "moon", ""
 
     edit(table, disturb)
     for index, path in enumerate(before["image"][before["group"] == patient].unique()):
@@ -128,7 +128,7 @@ def test_the_same_picture_under_another_patient_and_format_shares_a_fold(table, 
     for patient in range(1, 7):
         Image.open(images / "P0_0.png").save(images / f"P{patient}_0.png", format="BMP")
     rows = predictions()
-    assert rows[rows["group"].isin([f"p{n}" for n in range(7)])]["fold"].nunique() == 1
+    assert rows[rows["group"].isin([f"P{n}" for n in range(7)])]["fold"].nunique() == 1
 
 
 def test_features_are_cached_until_an_image_changes(table, predictions, tmp_path, monkeypatch):
@@ -176,6 +176,29 @@ def test_folds_part_no_patient_and_no_picture_and_hold_every_class(rows, seed):
     for key in (patients, pictures):
         assert len(set(zip(key, fold))) == len(set(key))
     assert len(set(zip(labels, fold))) == 6
+
+
+def test_finished_methods_outlive_an_interruption(table, predictions, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("vit.multimodal.fusions.Concat.forward", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        predictions()
+    assert set(pd.read_csv(tmp_path / "run0/predictions.csv")["method"]) == {"image", "metadata", "blanks"}
+
+
+def test_a_resumed_run_reads_its_table_as_it_did(table, tmp_path):
+    first = vit.train(table, tmp_path / "run", epochs=1, accumulate=8, **options(table, group_column="none"))
+    given = {name: options(table)[name] for name in ("images", "feature_columns")} | {
+        "resume": True,
+        "epochs": 2,
+    }
+    with pytest.raises(ValueError, match="group_column patient_id"):
+        vit.train(table, tmp_path / "run", group_column="patient_id", **given)
+    assert (
+        vit.train(table, tmp_path / "run", **given)["validation"]["images"] == first["validation"]["images"]
+    )
 
 
 def test_the_rate_falls_on_a_plateau():

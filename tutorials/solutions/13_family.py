@@ -1,6 +1,5 @@
 """Solutions to exercises/13_family.py."""
 
-import torch
 from einops import rearrange
 
 
@@ -19,4 +18,4 @@ def factorised_attention(q, k, v):
 
 
 def mix_heads(maps, weight):
-    return torch.einsum("gh,hqk->gqk", weight, maps)
+    return (weight @ maps.flatten(1)).view(maps.shape)

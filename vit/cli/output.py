@@ -56,6 +56,8 @@ def progress_bar() -> "Progress":
 @contextmanager
 def watching() -> Iterator[Watcher]:
     """Notes and one progress bar, on stderr. So is anything that a library prints meanwhile."""
+    import torch
+
     with progress_bar() as progress, redirect_stdout(sys.stderr):
         task = progress.add_task("Starting", total=None)
 
@@ -67,4 +69,9 @@ def watching() -> Iterator[Watcher]:
                 progress.reset(task, description=description, total=total)
                 return lambda count=1: progress.advance(task, count)
 
-        yield Terminal()
+        try:
+            yield Terminal()
+        except torch.OutOfMemoryError as error:
+            raise ValueError(
+                "the GPU is out of memory: train in smaller pieces, with --set accumulate=8"
+            ) from error

@@ -51,17 +51,11 @@ def train(
         "feature_columns": feature_columns,
     }  # fmt: skip
     arguments = options.with_settings(given, settings)
-    import torch
-
     import vit
 
     try:
         with watching() as watcher:
             report = vit.train(watcher=watcher, **arguments)
-    except torch.OutOfMemoryError as error:
-        raise ValueError(
-            "the GPU is out of memory: work in smaller pieces, with --set accumulate=8"
-        ) from error
     except KeyboardInterrupt:
         inform("Stopped. Add --resume to the same command to continue from the last finished epoch.")
         raise typer.Exit(130) from None

@@ -27,11 +27,11 @@ PATH_NAMES = (
 LABEL_NAMES = ("label", "labels", "class", "class name", "category", "target")
 SPLIT_COLUMN_NAMES = ("split", "subset", "partition")
 
-NUMBERED = "(id|no|nr|num|number|code|name|key)"
-PERSON = re.compile(rf"(patient|subject|person|participant|donor){NUMBERED}?|groupid")
+NUMBERED = "(id|no|nr|num|nbr|number|code|name|key)"
+PERSON = re.compile(rf"(patient|subject|person|participant|donor|pat|pt){NUMBERED}?|groupid|pid")
 IDENTIFIER = re.compile(
     rf"(case|lesion|study|visit|sample|record|image|img|photo|file|slide|scan|row){NUMBERED}"
-    r"|index|row|name|mrn|ssn|uuid|fold|unnamed:\d+"
+    r"|index|row|name|case|lesion|mrn|ssn|uuid|fold|unnamed\d+"
 )
 MOST_CATEGORIES = 200
 
@@ -46,6 +46,8 @@ class Roles(NamedTuple):
 def named(table: pd.DataFrame, name: str) -> str:
     if not (found := tables.find_column(table, [name])):
         raise ValueError(f"there is no column {name!r}: the columns are {', '.join(table.columns)}")
+    if name not in found and len(found) > 1:
+        raise ValueError(f"{name!r} could be the column {found[0]!r} or {found[1]!r}")
     return name if name in found else found[0]
 
 
@@ -91,19 +93,21 @@ def _group(table: pd.DataFrame, options: TableOptions) -> str | None:
         skip = options.purpose == "evaluate" and not tables.find_column(table, [options.group_column])
         return None if skip or options.group_column.lower() == "none" else named(table, options.group_column)
     people = [column for column in table.columns if PERSON.fullmatch(tables.simple(column))]
-    if options.purpose != "crossval":
+    if options.purpose != "crossval" and (
+        people or options.purpose == "evaluate" or not options.with_features
+    ):
         return people[0] if people else None
 
     def repeats_a_code(cells: pd.Series) -> bool:
-        cells = cells[cells != ""]
-        is_code = _named_like_identifier(cells.name) or tables.simple(cells.name) == "group"
-        is_code |= _too_varied(cells) and cells.str.fullmatch(r"[^\W\d][\w -]*\d+").all()
-        return is_code and cells.duplicated().any()
+        cells = _filled(cells)
+        is_named = _named_like_identifier(cells.name) or tables.simple(cells.name) == "group"
+        return (is_named or _are_codes(cells)) and cells.duplicated().any()
 
     if suspects := people or [column for column in table.columns if repeats_a_code(table[column])]:
         raise ValueError(
-            f"the column {suspects[0]!r} looks like a group, such as a patient, and one that is in two folds inflates "
-            f"the scores. Give --group-column {suspects[0]}, or --group-column none if the rows are independent"
+            f"the column {suspects[0]!r} looks like a group, such as a patient, and one that is on both sides of "
+            f"a split inflates the scores. Give --group-column {suspects[0]}, "
+            "or --group-column none if the rows are independent"
         )
     return None
 
@@ -127,6 +131,8 @@ def find_features(
         note(f"Left out as identifiers or free text: {', '.join(left_out)}.")
     if not (chosen := [column for column in others if column not in left_out]):
         raise ValueError("it has no column to use as a feature. For images alone, use `vit train`")
+    for column in chosen:
+        _check_for_label(table[column], table[roles.label], note)
     return sorted(chosen, key=tables.simple)  # so that the order of the columns changes nothing
 
 
@@ -140,22 +146,47 @@ def _named_like_identifier(name: str) -> bool:
     )
 
 
-def _too_varied(cells: pd.Series) -> bool:
-    return cells.nunique() > min(MOST_CATEGORIES, max(12, len(cells) / 5))
+def _filled(cells: pd.Series) -> pd.Series:
+    return cells[~cells.map(is_blank_text).astype(bool)].str.casefold()
+
+
+def _are_codes(cells: pd.Series) -> bool:
+    """Many values such as P07 or 12-AB3: letters and digits, with no more than one space."""
+    is_code = cells.str.fullmatch(r"(?=.*\d)(?=.*[^\W\d_])[\w-]+( \d+)?") & ~cells.map(looks_numeric).astype(
+        bool
+    )
+    return cells.nunique() > 12 and is_code.all()
+
+
+def _decides(first: pd.Series, second: pd.Series) -> bool:
+    """Whether each value of the first goes with only one of the second."""
+    return len(set(zip(first, second))) == first.nunique()
 
 
 def _identifies(cells: pd.Series, groups: pd.Series | None) -> bool:
-    """Whether the values only tell rows or patients apart: a counter, a name, a date or a comment."""
-    if cells.str.fullmatch(r"\d{1,15}").all():
-        return (
-            len(cells) >= 50
-            and cells.is_unique
-            and cells.astype(int).max() - cells.astype(int).min() < 1.5 * len(cells)
-        )
-    filled = cells[~cells.map(is_blank_text).astype(bool)].str.casefold()
-    if filled.empty or filled.map(looks_numeric).mean() >= 0.5:
+    """Whether the values only tell rows or patients apart: a counter, a code, a name, a date or a comment."""
+    filled = _filled(cells)
+    if filled.str.fullmatch(r"\d+([.,]0+)?").all():
+        return len(filled) >= 50 and filled.is_unique
+    if filled.map(looks_numeric).mean() >= 0.5:
         return False
     one_for_each = (
-        groups is not None and cells.nunique() == groups.nunique() == len(set(zip(cells, groups))) > 5
+        groups is not None and _decides(cells, groups) and _decides(groups, cells) and groups.nunique() > 5
     )
-    return one_for_each or _too_varied(filled)
+    return (
+        one_for_each or _are_codes(filled) or filled.nunique() > min(MOST_CATEGORIES, max(12, len(cells) / 5))
+    )
+
+
+def _check_for_label(cells: pd.Series, labels: pd.Series, note: Callable[[str], None]) -> None:
+    cells = cells.str.casefold()
+    if len(cells) < 20 or cells.nunique() < 2 or not _decides(labels, cells):
+        return
+    if _decides(cells, labels):
+        raise ValueError(
+            f"the column {cells.name!r} is the label in other words, and would give a perfect, empty score: "
+            "name the features with --feature-columns"
+        )
+    note(
+        f"The column {cells.name} follows from the label. If it was filled in afterwards, the scores are too high."
+    )

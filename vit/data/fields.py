@@ -17,6 +17,11 @@ def is_blank_text(text: str) -> bool:
     return text.casefold() in BLANKS
 
 
+def _values(cells: pd.Series, is_number: bool) -> list[str]:
+    """The different cells that are not blank. Among categories, a dash may mean "negative"."""
+    return [text for text in cells.unique() if not is_blank_text(text) or (text == "-" and not is_number)]
+
+
 def parse_number(text: str, decimal: str) -> float | None:
     """With `decimal` as the decimal mark. The other mark, a space or an apostrophe may part the thousands."""
     text = re.sub(r"\s", " ", text).replace("−", "-")
@@ -34,13 +39,13 @@ def looks_numeric(text: str) -> bool:
 
 def read_fields(table: pd.DataFrame, numbers: Collection[str] | None = None) -> dict[str, np.ndarray]:
     """Floats with NaN for a blank, or lower-case text with "" for one. `numbers` says which, if it is known."""
-    values = {
-        name: [text for text in table[name].unique() if not is_blank_text(text)] for name in table.columns
-    }
     if numbers is None:
-        numbers = [name for name in values if _holds_numbers(values[name])]
+        numbers = [name for name in table.columns if _holds_numbers(_values(table[name], is_number=True))]
+    values = {name: _values(table[name], name in numbers) for name in table.columns}
     # A cell such as 6,5 can be read in one way only, and shows how its table writes decimals.
     marks = {mark for name in numbers for text in values[name] for mark in _only_mark(text)}
+    if not marks and table.attrs.get("separator") == ";":  # where 1.200 is often twelve hundred
+        marks = {".", ","}
 
     cells = {}
     for name in table.columns:

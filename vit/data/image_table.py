@@ -71,7 +71,8 @@ def read_image_table(path: Path, options: TableOptions, note: Callable[[str], No
             cells = read_fields(features, options.numbers)
 
     labels = table[roles.label].map(tables.tidy).to_numpy(object)
-    groups = table[roles.group].map(tables.tidy).str.casefold() if roles.group else [""] * len(table)
+    groups = table[roles.group].map(tables.tidy) if roles.group else pd.Series("", table.index)
+    groups = groups.groupby(groups.str.casefold()).transform("min")  # one spelling for each
     split_names = table[roles.split] if roles.split else ["train"] * len(table)
     known_splits = SPLIT_NAMES
     if options.purpose == "crossval":  # The folds take the place of a validation split.
@@ -88,7 +89,7 @@ def read_image_table(path: Path, options: TableOptions, note: Callable[[str], No
         entry = (split, group if has_group else "", label, *(str(column[index]) for column in cells.values()))
         if not name or not image.is_file():
             problem = f"no such file: {image}" if name else "no path"
-        elif not label:
+        elif not label or (options.with_features and is_blank_text(label) and label != "-"):
             problem = "no label"
         elif not split:
             problem = f"the split is {said!r}, not train, val or test"

@@ -21,9 +21,10 @@ SEPARATORS = ",;\t|"
 def read_table(path: Path) -> pd.DataFrame:
     """Every cell as text without surrounding spaces, "" where it is blank. The index is the row number.
 
-    Empty rows, empty columns and any title above the header are left out.
+    Empty rows, empty columns and any title above the header are left out. `attrs` has the "separator".
     """
-    cells = _read_cells(path).fillna("").map(str.strip)
+    cells, separator = _read_cells(path)
+    cells = cells.fillna("").map(str.strip)
     cells.index += 1
     filled = cells != ""
     cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
@@ -32,7 +33,10 @@ def read_table(path: Path) -> pd.DataFrame:
 
     # A title is a cell or two. The header is the first row that spans the table.
     widths = (cells != "").sum(axis=1)
-    header_row = (widths >= max(2, 0.6 * widths.median())).idxmax()
+    reach = (cells != "").mul(range(cells.shape[1])).max(axis=1)  # each row's last filled cell
+    header_row = (
+        (widths >= max(2, 0.6 * widths.median())) & (reach >= reach.quantile(0.5, "lower"))
+    ).idxmax()
     names, rows = cells.loc[header_row], cells[cells.index > header_row]
 
     named = names[names != ""]
@@ -43,16 +47,26 @@ def read_table(path: Path) -> pd.DataFrame:
         raise ValueError(
             f"{path}, row {beyond.idxmax()}: more cells than the header has. Is a comma unquoted?"
         )
-    return rows[named.index].set_axis(list(named), axis=1)
+    table = rows[named.index].set_axis(list(named), axis=1)
+    table.attrs["separator"] = separator
+    return table
 
 
-def _read_cells(path: Path) -> pd.DataFrame:
+def _read_cells(path: Path) -> tuple[pd.DataFrame, str | None]:
     try:
         if path.suffix.lower() == ".xlsx":
-            return pd.read_excel(path, header=None, dtype=str, keep_default_na=False)
+            return pd.read_excel(path, header=None, dtype=str, keep_default_na=False), None
         text = path.read_text(encoding="utf-8-sig")
         separator = max(SEPARATORS, key=lambda candidate: _regularity(text, candidate))
-        return pd.DataFrame([dict(enumerate(row)) for row in _rows(text, separator)], dtype=object)
+        rows = list(_rows(text, separator))
+        for number, row in enumerate(rows, 1):  # A cell that holds what looks like a whole further row.
+            if any(
+                line.count(separator) >= max(1, len(row) - 1) for cell in row for line in cell.split("\n")[1:]
+            ):
+                raise ValueError(
+                    f"{path}, row {number}: a quote is not closed, and swallows the rows below it"
+                )
+        return pd.DataFrame([dict(enumerate(row)) for row in rows], dtype=object), separator
     except UnicodeDecodeError as error:
         raise ValueError(f'{path} is not UTF-8 text: save it as "CSV UTF-8" or as .xlsx') from error
     except (csv.Error, BadZipFile) as error:
@@ -87,10 +101,10 @@ def tidy(cell: str) -> str:
 
 
 def simple(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name).casefold()
+    return re.sub(r"[\W_]", "", name).casefold() or name
 
 
 def find_column(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
-    """The columns with one of these names, whatever their letter case, spaces, dashes and underscores."""
+    """The columns with one of these names, whatever their letter case, spaces and punctuation."""
     wanted = set(map(simple, names))
     return [column for column in table.columns if simple(column) in wanted]

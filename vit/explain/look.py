@@ -45,8 +45,8 @@ class Look:
         reason = getattr(model, "no_attention_maps", None)
         if reason or not isinstance(model, ViT):
             raise ValueError(
-                f"attention maps do not apply to this {type(model).__name__}: {reason or 'it is not a ViT'}. "
-                "--method pca shows its patch features"
+                f"attention maps do not apply to this {type(model).__name__}: {reason or 'it is not a ViT'}"
+                + ". --method pca shows its patch features" * bool(reason)
             )
         self.model, self.grid = model.eval(), model.patch_embed.grid(image[None])
         self.patches = self.grid[0] * self.grid[1]  # They are the last tokens.

@@ -18,14 +18,16 @@ class Field:
     name: str
     categories: Sequence[str] | None = None
     mean: float = 0.0
-    std: float = 1.0
+    std: float = 0.0  # 0 if the training rows had one value or none, and so nothing was learned of it
 
     @property
     def width(self) -> int:
         return 1 if self.categories is None else max(1, len(self.categories))
 
     def encode(self, cells: np.ndarray) -> np.ndarray:
-        if self.categories is None:  # The limit keeps one mistyped number from drowning all the others.
+        if (
+            self.categories is None and self.std
+        ):  # The limit keeps one mistyped number from drowning all the others.
             return np.nan_to_num((cells - self.mean) / self.std).clip(-10, 10)[:, None]
         if not self.categories:
             return np.zeros((len(cells), 1))
@@ -44,9 +46,7 @@ def fit(table: Cells) -> tuple[Field, ...]:
             fields.append(Field(name, categories=sorted(set(known))))
         else:
             fields.append(
-                Field(name, None, float(known.mean()), float(known.std()) or 1.0)
-                if len(known)
-                else Field(name)
+                Field(name, None, float(known.mean()), float(known.std())) if len(known) else Field(name)
             )
     return tuple(fields)
 

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -83,17 +83,19 @@ def crossval(
         if freeze:
             examples = cached_features(backbone, examples, digests, Path(cache or out).expanduser(), watcher)
         study = Study(replace(data, groups=groups), examples, None if freeze else backbone, plan, as_paper)
-        logits, report = {}, []
-        for method in [*BASELINES, *dict.fromkeys(fusions)]:
-            advance = watcher.stage(f"Training {method}", folds)
-            logits[method] = torch.zeros(len(data), len(classes))
-            for fold in range(folds):
-                logits[method][fold_of == fold] = study.held_out_logits(method, fold_of == fold).cpu()
-                advance()
-            scores = summarise(logits[method], examples.labels.cpu(), fold_of, classes)
-            report.append({"method": method, "protocol": PROTOCOLS[protocol], **scores})
-            watcher.note(f"{method}: balanced accuracy {scores['balanced_accuracy']['mean']:.3f}")
-        write_report(out, report, plan, data, fold_of, logits, examples.labels.cpu())
+        logits: dict[str, Tensor] = {}
+        report: list[dict[str, Any]] = []
+        try:
+            for method in [*BASELINES, *dict.fromkeys(fusions)]:
+                logits[method] = study.out_of_fold_logits(
+                    method, fold_of, watcher.stage(f"Training {method}", folds)
+                )
+                scores = summarise(logits[method], examples.labels.cpu(), fold_of, classes)
+                report.append({"method": method, "protocol": PROTOCOLS[protocol], **scores})
+                watcher.note(f"{method}: balanced accuracy {scores['balanced_accuracy']['mean']:.3f}")
+        finally:  # A method that fails, or is interrupted, does not take the finished ones with it.
+            if report:
+                write_report(out, report, plan, data, fold_of, logits, examples.labels.cpu())
     return report
 
 
@@ -104,6 +106,13 @@ class Study:
     backbone: Classifier | None
     plan: Plan
     as_paper: bool
+
+    def out_of_fold_logits(self, method: str, fold_of: np.ndarray, advance: Callable[[], None]) -> Tensor:
+        logits = torch.zeros(len(self.data), len(self.data.classes()))
+        for fold in np.unique(fold_of):
+            logits[fold_of == fold] = self.held_out_logits(method, fold_of == fold).cpu()
+            advance()
+        return logits
 
     def held_out_logits(self, method: str, held_out: np.ndarray) -> Tensor:
         """Train from the start on the other rows, and score these."""
@@ -150,15 +159,14 @@ class Study:
 
 
 def describe(data: Split, plan: Plan, groups: int) -> str:
-    weights = "pretrained" if plan.pretrained else "RANDOM weights"
     return (
         f"{len(data):,} rows in {groups:,} groups, {len(data.classes())} classes. Recipe {plan.recipe_name}, "
-        f"{plan.recipe.epochs} epochs, on {plan.model or 'a small ViT'} ({weights}). {describe_fields(data.fields)}"
+        f"{plan.recipe.epochs} epochs, on {plan.backbone}. {describe_fields(data.fields)}"
     )
 
 
 def _refuse_overwriting(out: Path) -> None:
-    """Cached features are all that an interrupted run leaves, and are used again."""
+    """Cached features are no result, and are used again."""
     if out.exists() and any(
         not is_hidden(path.name) and not path.match("features-*.safetensors") for path in out.iterdir()
     ):

@@ -83,6 +83,7 @@ class Trainer:
         self.model.eval()
         return self.history
 
+    @torch.enable_grad()
     def train_epoch(self, epoch: int, after_step: Callable[[], None]) -> float:
         # All chance in an epoch follows from (seed, epoch), so a resumed run repeats it exactly.
         # The order and the dice are the same in every process; dropout is each one's own.
@@ -187,11 +188,12 @@ def after_plateaus(losses: list[float], patience: int) -> float:
 
 def _my_pieces(batch_size: int, accumulate: int) -> list[slice]:
     """This process's parts of a batch. They are cut between pairs, because pairs of images get mixed."""
-    pairs, processes = (batch_size + 1) // 2, distributed.world_size()
+    pairs, processes = batch_size // 2, distributed.world_size()
     if pairs < processes:
         raise ValueError(f"a batch of {batch_size} is too small for {processes} processes")
     each = min(accumulate, pairs // processes)
-    cuts = [2 * (pairs * index // (each * processes)) for index in range(each * processes + 1)]
+    cuts = [2 * (pairs * index // (each * processes)) for index in range(each * processes)]
+    cuts.append(batch_size)  # An odd one out joins the last piece: BatchNorm cannot take one alone.
     return [
         slice(*cuts[index : index + 2])
         for index in range(distributed.rank() * each, (distributed.rank() + 1) * each)

@@ -13,6 +13,7 @@ from vit.checkpoints.loading import is_architecture_name
 from vit.data.dataset import Split
 from vit.data.decoding import as_image
 from vit.data.images import ImageError
+from vit.data.table_options import TableOptions
 from vit.files import write_text
 from vit.training.recipes import RECIPES, Recipe, choose_recipe
 
@@ -38,6 +39,22 @@ class Plan:
     def pretrained(self) -> bool:
         return self.model is not None and not is_architecture_name(self.model)
 
+    def read_as_before(self, options: TableOptions) -> TableOptions:
+        """For resuming: other groups would set other images aside for validation."""
+        for name, column in options.column_names().items():
+            if column not in (None, self.columns.get(name)):
+                raise ValueError(
+                    f"cannot resume with {name} {column}: this run started with {self.columns.get(name)}"
+                )
+        return options.or_else(self.columns)
+
+    @property
+    def backbone(self) -> str:
+        """In words, for the user."""
+        if self.freeze and not self.pretrained:
+            return f"{self.model}, frozen with RANDOM weights (a checkpoint has a name such as timm/resnet50.a1_in1k)"
+        return f"{self.model or 'a ViT'}{' from scratch' * (not self.pretrained)}"
+
     def write(self, path: Path) -> None:
         write_text(path, json.dumps({"format_version": PLAN_VERSION, **asdict(self)}, indent=2))
 
@@ -61,7 +78,7 @@ def new_plan(
     if seed < 0:
         raise ValueError(f"the seed must be 0 or more, not {seed}")
     pretrained = model is not None and not is_architecture_name(model)
-    if freeze and not pretrained and not fusion:
+    if freeze and not pretrained and not (fusion and model):
         raise ValueError("--freeze keeps pretrained weights fixed, so it needs --model with a checkpoint")
     if freeze and teacher:
         raise ValueError("a teacher needs the images in every step, and --freeze keeps only their features")

@@ -65,6 +65,9 @@ def train(
         first = distributed.rank() == 0  # only it speaks and writes
         watcher = watcher if watcher and first else Watcher()
         resume = has_run(out, resume)
+        stored = Plan.read(out / PLAN) if resume else None
+        if stored:
+            options, fusion = stored.read_as_before(options), fusion or stored.fusion
         with distributed.first_then_others():  # which may download
             found = open_data(data, replace(options, with_features=bool(fusion)), watcher.note)
         splits, prints = set_aside_validation(found), fingerprints(found)
@@ -72,8 +75,8 @@ def train(
         if len(classes) < 2:
             raise ValueError(f"{data} has only the class {classes[0]!r}, and training needs two or more")
 
-        if resume:
-            plan = resumed_plan(Plan.read(out / PLAN), prints, **asked, **settings)
+        if stored:
+            plan = resumed_plan(stored, prints, **asked, **settings)
         else:
             plan = new_plan(splits["train"], device.type == "cuda", prints, **asked, **settings)
             plan = replace(plan, columns=options.column_names())
@@ -171,7 +174,7 @@ def _describe(plan: Plan, model: Classifier, splits: Splits, device: str) -> str
     counts = ", ".join(f"{len(split):,} {name}" for name, split in splits.items())
     height, width = model.preprocessing.size
     return (
-        f"Recipe {plan.recipe_name}: {plan.model or 'a ViT from scratch'}, {_parameters(model):,} parameters, "
+        f"Recipe {plan.recipe_name}: {plan.backbone}, {_parameters(model):,} parameters, "
         f"{height}×{width} px, {plan.recipe.epochs} epochs on {device}. {len(model.labels)} classes; {counts} images."
     ) + (f" Fusion: {plan.fusion}. {describe_fields(splits['train'].fields)}" if plan.fusion else "")
 

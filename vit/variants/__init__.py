@@ -18,13 +18,14 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from vit.model import Classifier, ViT, ViTConfig
+from vit.model import Classifier, ViT, ViTConfig, set_backend
 from vit.model.patches import to_image
 from vit.model.positions import split_prefix
 from vit.model.recorder import SILENT
 from vit.variants import cait, cnn, coat, conv_stem, crossvit, deepvit, deit, dinov2, localvit, pit, swin, t2t
 from vit.variants.adaptable import Adaptable, AdaptableConfig
 from vit.variants.stages import Staged, minis
+from vit_kernels.layers import Switchable
 
 # The name in a saved model's config.json -> its config and its model.
 FAMILIES: dict[str, tuple[type, type[Classifier]]] = {
@@ -123,6 +124,7 @@ def rebuilt(model: Classifier, changes: dict[str, Any], weights: dict[str, Tenso
     new = skeleton(override(model.config, changes))
     new.load_state_dict({name: tensor.clone() for name, tensor in weights.items()}, assign=True)
     new.labels, new.preprocessing = list(model.labels), model.preprocessing
+    set_backend(new, next(part.backend for part in model.modules() if isinstance(part, Switchable)))
     return new.train(model.training)
 
 
