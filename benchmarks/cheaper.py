@@ -23,7 +23,7 @@ from vit.data.examples import load_examples
 from vit.training.evaluation import compute_outputs
 from vit.training.pruning import Pruner
 
-MERGES, SHARES = (8, 11, 13, 16), (0.1, 0.2, 0.3)
+MERGES, SHARES = (8, 13, 14, 16), (0.1, 0.2, 0.3)
 
 
 def plot(rows: list[dict[str, Any]], path: Path) -> None:

@@ -197,7 +197,7 @@ plt.show()
 
 # %% [markdown]
 # The error is measured on other views of the same photos, so it is kinder than new photos would be.
-# `vit prune` learns its scores instead, for all blocks at once: parts are switched off by chance, and
+# `vit prune` learns its scores instead: parts are switched off by chance, and
 # those whose absence changes the answer earn a high score.
 #
 # Which saving is the better bargain? These are stored figures for this model, on ImageNet photos:

@@ -2,6 +2,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -10,6 +11,7 @@ from torch.testing import assert_close
 import vit
 from tests.helpers import randomize, small_vit
 from vit.checkpoints import CheckpointError, DownloadError
+from vit.multimodal import encoder
 from vit.model import Preprocessing
 
 
@@ -142,3 +144,12 @@ def test_paths_are_not_sent_to_the_hub(tmp_path, monkeypatch):
     with pytest.raises(DownloadError, match="someone/absent"):
         vit.load("someone/absent")
     assert len(asked) == 1 and "someone/absent" in asked[0]
+
+
+def test_a_stored_fused_model_still_opens():
+    model = vit.load(Path(__file__).parent / "format_1_fused")
+    rows = encoder.encode(
+        model.config.fields, {"age": np.array([50.0]), "site": np.array(["leg"], dtype=object)}
+    )
+    logits = model(torch.linspace(-1, 1, 192).view(1, 3, 8, 8), rows)
+    assert logits[0].tolist() == pytest.approx([0.0227, 0.1986], abs=1e-4)

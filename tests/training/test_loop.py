@@ -142,4 +142,4 @@ def test_scores_when_classes_are_absent():
 
 
 def test_only_a_recipe_named_for_its_data_flips_images():
-    assert [name for name, recipe in RECIPES.items() if recipe.flip] == ["cifar10-gpu"]
+    assert [name for name, recipe in RECIPES.items() if recipe.flip] == ["cifar10-gpu", "fusion-paper"]

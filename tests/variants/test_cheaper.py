@@ -11,7 +11,7 @@ import vit
 from tests.helpers import relative_error, scramble, small_vit
 from vit.variants import rebuilt
 from vit.variants.merging import match, merge
-from vit.variants.pruning import cut, refit, survivors
+from vit.variants.pruning import cut, refit, surviving_heads
 
 
 def test_the_best_matches_are_made_and_may_share_a_partner():
@@ -52,7 +52,7 @@ def test_197_tokens_become_41(run_vit):
 
 def test_the_lowest_scores_of_all_blocks_go_and_no_block_is_emptied():
     scores = [torch.tensor([0.9, 0.8, 0.1, 0.7]), torch.tensor([0.0, 0.2, 0.1, 0.05])]
-    assert [kept.tolist() for kept in survivors(scores, 5 / 8)] == [[0, 1, 3], [1]]
+    assert [kept.tolist() for kept in surviving_heads(scores, 5 / 8)] == [[0, 1, 3], [1]]
 
 
 @pytest.mark.parametrize("changes", [{}, {"mlp": "depthwise"}, {"positions": "rope"}], ids=str)
@@ -66,11 +66,11 @@ def test_cutting_equals_silencing(changes, tmp_path):
         "blocks.0.attn.proj": torch.tensor([0, 1.0, 0, 0]),
         "blocks.1.attn.proj": torch.tensor([1.0, 0, 1, 1]),
     }
-    scores |= {f"blocks.{n}.mlp.fc2": (torch.randperm(128) < kept).float() for n, kept in enumerate([40, 88])}
+    scores |= {f"blocks.{n}.mlp.fc2": (torch.randperm(128) < kept).float() for n, kept in enumerate([64, 64])}
     unrelated = {name: torch.eye(model.get_submodule(name).in_features + 1) for name in scores}
     vit.save(rebuilt(model, *cut(model.state_dict(), scores, unrelated, 0.5)), tmp_path)
     smaller = vit.load(tmp_path)
-    assert (smaller.config.kept_heads, smaller.config.kept_units) == ((1, 3), (40, 88))
+    assert (smaller.config.kept_heads, smaller.config.kept_units) == ((1, 3), (64, 64))
     assert smaller.blocks[0].attn.qkv.weight.shape == (3 * 16, 64)
 
     for name, own in scores.items():
@@ -83,7 +83,9 @@ def test_an_input_that_follows_from_the_others_is_not_missed():
     x[:, 1] = 2 * x[:, 0] - x[:, 2] + 1
     with_ones, kept = torch.nn.functional.pad(x, (0, 1), value=1), torch.tensor([0, 2])
     weight, bias = refit(layer.weight, layer.bias, kept, with_ones.T @ with_ones)
-    assert relative_error(x[:, kept] @ weight.T + bias, layer(x)) < 0.02  # the ridge holds back a hundredth
+    without = x[:, kept] @ layer.weight[:, kept].T + layer.bias
+    # The ridge holds back about a tenth of the repair.
+    assert_close((x[:, kept] @ weight.T + bias - without), (layer(x) - without) / 1.1, rtol=0.05, atol=0.02)
 
 
 @pytest.mark.parametrize("num_classes", [5, 0])

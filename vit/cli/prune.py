@@ -15,7 +15,7 @@ def prune(
     ],
     out: Annotated[Path, typer.Option(help="A new folder for the smaller model.")],
     model: Model = DEFAULT_MODEL,
-    share: Annotated[float, typer.Option(help="The share of the heads and MLP units to cut.")] = 0.2,
+    share: Annotated[float, typer.Option(help="The share of the heads and MLP units to cut.")] = 0.1,
 ) -> None:
     """Cut out the heads and MLP units that a model needs least."""
     if out.exists() and any(out.iterdir()):

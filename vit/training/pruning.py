@@ -21,12 +21,13 @@ from vit.data.dataset import Split
 from vit.data.examples import Examples, load_examples
 from vit.data.images import find_images
 from vit.data.sources import open_data
-from vit.model import Classifier
+from vit.model import Classifier, ViTConfig
 from vit.training.evaluation import compute_outputs, model_input
 from vit.training.loop import Trainer
 from vit.training.recipes import Recipe
 from vit.training.watcher import Watcher
 from vit.variants import override, rebuilt
+from vit.variants.adaptable import AdaptableConfig
 from vit.variants.pruning import Scored, cut
 
 MOST_IMAGES = 512
@@ -59,12 +60,12 @@ def prune(
 
 
 def _check_prunable(model: Classifier) -> None:
-    try:
-        override(model.config, {"kept_heads": (), "kept_units": ()})
-    except ValueError:
-        raise ValueError(f"a {type(model).__name__} cannot be pruned: a ViT, DeiT or DINOv2 can") from None
-    if getattr(model.config, "positions", None) == "relative":
-        raise ValueError("a model with relative positions cannot be pruned")
+    config: Any = model.config
+    if type(config) is not ViTConfig and not isinstance(config, AdaptableConfig):
+        raise ValueError(f"a {type(model).__name__} cannot be pruned: a ViT, DeiT or DINOv2 can")
+    override(
+        config, dict.fromkeys(["kept_heads", "kept_units"], (1,) * config.depth)
+    )  # which checks the rest
 
 
 class Pruner:

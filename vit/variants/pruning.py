@@ -41,14 +41,23 @@ def narrow(block: Any, heads: int, units: int) -> None:
         mlp.depthwise = nn.Conv2d(units, units, 3, padding=1, groups=units)
 
 
-def survivors(scores: list[Tensor], share: float, multiple: int = 1) -> list[Tensor]:
-    """Each block's parts that are left once `share` of all blocks' parts are cut. No block loses them all."""
-    order = torch.cat(scores).argsort(descending=True, stable=True)
-    is_kept = order.argsort() < round((1 - share) * len(order))
-    counts = [
-        max(1, round(int(kept.sum()) / multiple)) * multiple for kept in is_kept.split(list(map(len, scores)))
-    ]
-    return [own.topk(min(count, len(own))).indices.sort().values for own, count in zip(scores, counts)]
+def best(scores: Tensor, count: int) -> Tensor:
+    return scores.topk(min(max(1, count), len(scores))).indices.sort().values
+
+
+def surviving_heads(scores: list[Tensor], share: float) -> list[Tensor]:
+    """Each block's heads that are left once the lowest of all blocks are cut. No block loses them all."""
+    rank = torch.cat(scores).argsort(descending=True, stable=True).argsort()
+    is_kept = rank < round((1 - share) * len(rank))
+    return [best(own, int(kept.sum())) for own, kept in zip(scores, is_kept.split(list(map(len, scores))))]
+
+
+def surviving_units(scores: list[Tensor], share: float) -> list[Tensor]:
+    """The same share of every block's, to a multiple of 8 for the tensor cores.
+
+    A late block's units each answer to rare things, so on a few images nearly all of them look idle.
+    """
+    return [best(own, 8 * max(1, round((1 - share) * len(own) / 8))) for own in scores]
 
 
 def refit(weight: Tensor, bias: Tensor, kept: Tensor, moments: Tensor) -> tuple[Tensor, Tensor]:
@@ -61,7 +70,7 @@ def refit(weight: Tensor, bias: Tensor, kept: Tensor, moments: Tensor) -> tuple[
         F.pad(kept, (0, 1), value=weight.shape[1]),
     )
     among_kept = moments[kept][:, kept].double()
-    ridge = torch.diag(0.01 * among_kept.diagonal() + 1e-6)
+    ridge = (0.1 * among_kept.diagonal().mean() + 1e-9) * torch.eye(len(kept)).to(among_kept)
     lost = whole.index_fill(1, kept, 0) @ moments[:, kept].double()
     new = (whole[:, kept] + torch.linalg.solve(among_kept + ridge, lost, left=False)).to(weight.dtype)
     return new[:, :-1].contiguous(), new[:, -1]
@@ -72,12 +81,12 @@ def cut(
 ) -> tuple[dict[str, Any], dict[str, Tensor]]:
     """The smaller model's config fields and weights. `scores` and `moments` go by the reading layer's name."""
     weights, fields = dict(weights), {}
-    for field, reader, writers, copies, multiple in [
-        ("kept_heads", "attn.proj", "attn.qkv", 3, 1),
-        ("kept_units", "mlp.fc2", "mlp.(fc1|depthwise)", 1, 8),  # Tensor cores want multiples of 8.
+    for field, survivors, reader, writers, copies in [
+        ("kept_heads", surviving_heads, "attn.proj", "attn.qkv", 3),
+        ("kept_units", surviving_units, "mlp.fc2", "mlp.(fc1|depthwise)", 1),
     ]:
         layers = [name for name in scores if name.endswith(reader)]
-        kept = survivors([scores[layer] for layer in layers], share, multiple)
+        kept = survivors([scores[layer] for layer in layers], share)
         fields[field] = tuple(map(len, kept))
         for layer, chosen in zip(layers, kept):
             parts, weight, bias = len(scores[layer]), f"{layer}.weight", f"{layer}.bias"
