@@ -35,6 +35,7 @@ def fields_of(path, **options):
         SEMICOLONS.replace("1200.0", "1\u00a0200,00"),
         CLEAN.replace("1200.0", '"1,200"'),
         CLEAN.replace("1200.0", "1.2E+03"),
+        CLEAN.replace("6.5", "６．５").replace("leg", "ｌｅｇ."),
         CLEAN.replace("True", "TRUE", 1).replace("left arm", " Left  arm "),
         CLEAN.replace(",,False,", ",NA,False,N/A"),
         "Lesions, 2024\n\n" + CLEAN.replace("\nb/", "\n,,,,\nb/"),
@@ -73,6 +74,7 @@ def test_numbers_read_the_same_in_either_convention(cents, thousands, swapped):
 @pytest.mark.parametrize(
     "cells, cause",
     [
+        (["1", "2", "3", "#DIV/0!"], "row 3.*not a number"),
         (["1,234", "12"], "row 0: '1,234'.*thousands"),
         ([*map(str, range(20)), "55 years"], "row 20.*not a number"),
     ],

@@ -56,18 +56,20 @@ def crossval(
         print(json.dumps(report))
         return
 
-    classes = list(report[0]["recall"])[:8]
-    rows = [
+    scores = ("balanced_accuracy", "auc")
+    say(f"Mean ± standard deviation over {folds} folds. Protocol: {report[0]['protocol']}.")
+    table(
+        ["method", "balanced accuracy", "macro AUC"],
         [
-            row["method"],
-            *("{mean:.3f} ± {std:.3f}".format(**row[name]) for name in ("balanced_accuracy", "auc")),
-        ]
-        + [f"{row['recall'][name]:.2f}" for name in classes]
-        for row in report
-    ]
-    table(["method", "balanced accuracy", "macro AUC", *classes], rows)
-    say(
-        f"Mean ± standard deviation over {folds} folds, then recall by class. Protocol: {report[0]['protocol']}."
+            [row["method"], *("{mean:.3f} ± {std:.3f}".format(**row[name]) for name in scores)]
+            for row in report
+        ],
     )
-    say(f"`blanks` sees only which fields are empty. Chance is {1 / len(report[0]['recall']):.3f}.")
-    say(f"The report is in {out}.")
+    classes = list(report[0]["recall"])
+    say()
+    table(
+        ["recall", *(row["method"] for row in report)],
+        [[name, *(f"{row['recall'][name]:.2f}" for row in report)] for name in classes],
+    )
+    say(f"`blanks` sees only which fields are empty. Chance is {1 / len(classes):.3f}.")
+    say(f"The plots and every prediction are in {out}.")

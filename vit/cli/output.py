@@ -30,7 +30,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: 
     from rich.console import Console
     from rich.table import Table
 
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, collapse_padding=len(headings) > 6)
     for index, heading in enumerate(headings):
         grid.add_column(plain(heading), justify="left" if index < text_columns else "right", overflow="fold")
     for row in rows:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Mapping
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ def _values(cells: pd.Series, is_number: bool) -> list[str]:
 
 def parse_number(text: str, decimal: str) -> float | None:
     """With `decimal` as the decimal mark. The other mark, a space or an apostrophe may part the thousands."""
-    text = re.sub(r"\s", " ", text).replace("−", "-")
+    text = re.sub(r"\s", " ", normalize("NFKC", text)).replace("−", "-")
     apart = f"[{',' if decimal == '.' else '.'} '’]"
     whole = rf"(\d+|[1-9]\d{{0,2}}({apart}\d{{3}})+)"
     if not re.fullmatch(rf"[+-]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][+-]?\d+)?", text):
@@ -40,7 +41,7 @@ def looks_numeric(text: str) -> bool:
 def read_fields(table: pd.DataFrame, numbers: Collection[str] | None = None) -> dict[str, np.ndarray]:
     """Floats with NaN for a blank, or lower-case text with "" for one. `numbers` says which, if it is known."""
     if numbers is None:
-        numbers = [name for name in table.columns if _holds_numbers(_values(table[name], is_number=True))]
+        numbers = [name for name in table.columns if _holds_numbers(table[name])]
     values = {name: _values(table[name], name in numbers) for name in table.columns}
     # A cell such as 6,5 can be read in one way only, and shows how its table writes decimals.
     marks = {mark for name in numbers for text in values[name] for mark in _only_mark(text)}
@@ -54,14 +55,20 @@ def read_fields(table: pd.DataFrame, numbers: Collection[str] | None = None) -> 
             meaning = {text: _number(text, own, table[name]) for text in values[name]}
             cells[name] = np.array([meaning.get(text, math.nan) for text in table[name]], dtype=float)
         else:
-            spelling = {text: tidy(text).casefold() for text in values[name]}
+            spelling = {
+                text: tidy(normalize("NFKC", text)).casefold().removesuffix(".") for text in values[name]
+            }
             cells[name] = np.array([spelling.get(text, "") for text in table[name]], dtype=object)
     return cells
 
 
-def _holds_numbers(values: list[str]) -> bool:
-    count = sum(map(looks_numeric, values))
-    return 0 < count == len(values) or (len(values) > MOST_MIXED and count >= len(values) / 2)
+def _holds_numbers(cells: pd.Series) -> bool:
+    """Whether it is meant to. Any word in such a column is then reported."""
+    values = _values(cells, is_number=True)
+    words = [text for text in values if not looks_numeric(text)]
+    if len(words) >= len(values) / 2:
+        return False
+    return len(values) > MOST_MIXED or cells.isin(words).sum() <= 1  # one alone is a slip
 
 
 def _only_mark(text: str) -> list[str]:
