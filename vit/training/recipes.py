@@ -115,7 +115,7 @@ RECIPES = {
         _FUSION, epochs=15, most_images=300_000, batch_size=64, learning_rate=1e-2, weight_decay=3.0
     ),
     "fusion-finetune": replace(
-        _FUSION, epochs=8, batch_size=32, learning_rate=5e-5, head_boost=60, warp=0.2, shift=0.05, light=0.1
+        _FUSION, epochs=5, batch_size=32, learning_rate=5e-5, head_boost=60, warp=0.2, shift=0.05, light=0.1
     ),
     "fusion-paper": replace(
         _FUSION,
