@@ -57,6 +57,7 @@ for axes, temperature in zip(panels, [1, 3]):
     names = [google.labels[index].split(",")[0] for index in best]
     axes.barh(names, (teacher[0] / temperature).softmax(dim=0)[best].cpu())
     axes.set(title=f"the teacher at τ = {temperature}", xlabel="probability")
+    axes.locator_params(axis="x", nbins=4)
 panels[0].invert_yaxis()
 plt.show()
 
