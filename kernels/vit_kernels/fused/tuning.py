@@ -5,6 +5,7 @@ graph. Tile sizes are powers of two, so all lengths together need only a few com
 entry fits the 99 KB of shared memory on consumer cards; tests/kernels/test_compile.py checks that.
 """
 
+from math import inf
 from typing import NamedTuple
 
 # About this many programs fill the largest GPU.
@@ -49,20 +50,25 @@ def one_tile(queries: int, keys: int, dim: int, element_size: int, masked: bool)
     return Tiles(query_tile, key_tile, warps=8 if longest > 64 or element_size == 4 else 4, stages=1)
 
 
-# By bytes in an element, then by the widest head that the plan serves. The first row was the
-# fastest for a prototype on an H100. The others keep the compiler's register spills low.
+# A row serves up to (bytes in an element, head dim, keys), and the first that fits is used. The first two
+# were the fastest for a prototype on an H100. The others keep the compiler's register spills low.
 ONLINE_PLANS = {
-    (2, 64): Plan(Tiles(64, 64, 4, 3), Tiles(64, 64, 4, 3), Tiles(32, 64, 4, 3), Tiles(64, 64, 4, 1)),
-    (2, 128): Plan(Tiles(64, 32, 4, 3), Tiles(64, 32, 4, 2), Tiles(32, 64, 4, 2), Tiles(64, 32, 4, 1)),
-    (2, 256): Plan(Tiles(64, 16, 8, 2), Tiles(64, 16, 8, 1), Tiles(16, 64, 8, 1), Tiles(32, 32, 4, 1)),
-    (4, 64): Plan(Tiles(64, 16, 8, 2), Tiles(64, 16, 8, 2), Tiles(16, 64, 8, 2), Tiles(32, 32, 4, 1)),
-    (4, 128): Plan(*[Tiles(16, 16, 8, 1)] * 4),
-    (4, 256): Plan(*[Tiles(16, 16, 8, 1)] * 4),
+    (2, 64, 320): Plan(Tiles(64, 32, 4, 3), Tiles(64, 64, 4, 3), Tiles(32, 64, 4, 3), Tiles(64, 64, 4, 1)),
+    (2, 64, inf): Plan(Tiles(64, 64, 4, 3), Tiles(64, 64, 4, 3), Tiles(32, 64, 4, 3), Tiles(64, 64, 4, 1)),
+    (2, 128, inf): Plan(Tiles(64, 32, 4, 3), Tiles(64, 32, 4, 2), Tiles(32, 64, 4, 2), Tiles(64, 32, 4, 1)),
+    (2, 256, inf): Plan(Tiles(64, 16, 8, 2), Tiles(64, 16, 8, 1), Tiles(16, 64, 8, 1), Tiles(32, 32, 4, 1)),
+    (4, 64, inf): Plan(Tiles(64, 16, 8, 2), Tiles(64, 16, 8, 2), Tiles(16, 64, 8, 2), Tiles(32, 32, 4, 1)),
+    (4, 256, inf): Plan(*[Tiles(16, 16, 8, 1)] * 4),
 }
+
+# The numbers of keys at which `auto` leaves attention to SDPA, because that was measured to be faster.
+SDPA_IS_FASTER: dict[str, list[range]] = {"inference": [], "training": []}
 
 
 def online(keys: int, dim: int, element_size: int) -> Plan:
-    plan = ONLINE_PLANS[element_size, max(64, tile_for(dim))]
-    if keys <= 320 and plan.forward.keys == 64:  # At 197 and 257 tokens the prototype was faster so.
-        return plan._replace(forward=plan.forward._replace(keys=32))
-    return plan
+    """The tiles of the kernels that loop."""
+    return next(
+        plan
+        for (size, widest, most_keys), plan in ONLINE_PLANS.items()
+        if element_size == size and dim <= widest and keys <= most_keys
+    )
