@@ -24,7 +24,15 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has one core
     os.environ["OMP_NUM_THREADS"] = "1"
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--slow", action="store_true", help="also run the tests that are marked slow, as CI does"
+    )
+
+
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
+        pytest.skip("slow: runs with --slow")
     if item.get_closest_marker("gpu") and not HAS_GPU:
         pytest.skip("needs an NVIDIA GPU, Ampere or newer")
     if item.get_closest_marker("triton") and not HAS_TRITON:

@@ -1,6 +1,5 @@
 """What would be launched, compiled for real cards without one."""
 
-import os
 import re
 from itertools import product
 
@@ -57,11 +56,11 @@ def largest_one_tile(dim, dtype, masked):
 
 
 # An fp32 bias with a gradient needs the most memory, and 255 tokens the widest last tile.
-# sm_86 has the tightest limit and meets every plan. The others meet those of the common head dim.
-EVERY_PLAN = list(product([86], [torch.bfloat16, torch.float32], [64, 128, 256]))
-EVERY_PLAN += list(product([80, 89, 90, 120], [torch.bfloat16], [64]))
-if os.environ.get("VIT_COMPILE_ALL"):
-    EVERY_PLAN = list(product(SHARED_BYTES, [torch.bfloat16, torch.float32], [64, 128, 256]))
+# sm_86 has the tightest limit, so the quick tests use it.
+EVERY_PLAN = [
+    pytest.param(arch, dtype, dim, marks=[] if (arch, dim) == (86, 64) else pytest.mark.slow)
+    for arch, dtype, dim in product(SHARED_BYTES, [torch.bfloat16, torch.float32], [64, 128, 256])
+]
 
 
 @pytest.mark.parametrize("card, dtype, dim", EVERY_PLAN, indirect=["card"], ids=str)
