@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import HealthCheck, settings
 from PIL import Image
 
 import vit
+from tests.pretend import CARDS, pretend_card
 from vit_kernels.backends import HAS_TRITON, device_obstacle
 
 settings.register_profile(
@@ -28,6 +30,16 @@ def pytest_addoption(parser):
     parser.addoption(
         "--slow", action="store_true", help="also run the tests that are marked slow, as CI does"
     )
+    parser.addoption("--card", choices=CARDS, help="run the tests with this pretend card in the machine")
+
+
+def pytest_configure(config):
+    if name := config.getoption(
+        "--card"
+    ):  # before the tests are imported, since some ask for the device then
+        stack = ExitStack()
+        stack.enter_context(pretend_card(name, interpret=False))
+        config.add_cleanup(stack.close)
 
 
 def pytest_runtest_setup(item):
@@ -50,6 +62,13 @@ def fresh_torch():
 def device():
     """Kernel tests run natively where they can, and in the interpreter elsewhere."""
     return torch.device("cuda" if HAS_GPU else "cpu")
+
+
+@pytest.fixture(params=CARDS)
+def card(request):
+    """Each pretend card in turn. "auto" computes with PyTorch on it, which is quicker than the interpreter."""
+    with pretend_card(request.param, interpret=False) as card:
+        yield card
 
 
 @pytest.fixture(params=["reference", "sdpa", pytest.param("triton", marks=pytest.mark.triton), "auto"])
