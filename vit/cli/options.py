@@ -10,6 +10,11 @@ DEFAULT_MODEL = "google/vit-base-patch16-224"
 
 Model = Annotated[str, typer.Option(help="A name on the Hugging Face hub, or a folder.")]
 BackendName = Annotated[str, typer.Option(help="How attention is computed: auto, reference, sdpa or triton.")]
+Device = Annotated[str, typer.Option(help="auto (an NVIDIA GPU if one works), cpu, cuda, cuda:N or mps.")]
+Precision = Annotated[
+    str,
+    typer.Option(help="auto, fp32, bf16 or fp16. auto is bf16 on a GPU (fp16 on a T4), and fp32 on a CPU."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 Settings = Annotated[
     list[str] | None,

@@ -1,0 +1,45 @@
+"""Where a job runs, and in which precision: what `--device` and `--precision` mean."""
+
+import re
+import warnings
+
+import torch
+
+from vit.diagnosis import compiler_problem, gpu_problem
+
+PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+
+
+def choose_device(name: str | torch.device = "auto") -> torch.device:
+    """By default an NVIDIA GPU if one works, and else the CPU. A device that is named is given or refused."""
+    name = str(name)
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:(0|[1-9]\d?))?", name):
+        raise ValueError(f"unknown device {name!r}: choose from auto, cpu, cuda, cuda:N, mps")
+    if name == "mps" and not torch.backends.mps.is_available():
+        raise ValueError("cannot use mps: PyTorch finds no Apple GPU")
+    if name in ("cpu", "mps"):
+        return torch.device(name)
+
+    gpu = torch.device("cuda" if name == "auto" else name)
+    problem = gpu_problem(gpu)
+    if problem is None and torch.cuda.is_available():
+        if problem := compiler_problem(gpu):
+            warnings.warn(problem, stacklevel=1)
+        return gpu
+    if name != "auto":
+        raise ValueError(f"cannot use {name}: {problem or 'PyTorch finds no NVIDIA GPU'}")
+    if problem:
+        warnings.warn(f"running on the CPU, because {problem}", stacklevel=1)
+    return torch.device("cpu")
+
+
+def choose_precision(name: str, device: torch.device) -> torch.dtype:
+    """By default the half precision that a GPU has tensor cores for, and fp32 elsewhere."""
+    if name in PRECISIONS:
+        return PRECISIONS[name]
+    if name != "auto":
+        raise ValueError(f"unknown precision {name!r}: choose from auto, {', '.join(PRECISIONS)}")
+    if device.type != "cuda":
+        return torch.float32
+    is_ampere_or_newer = torch.cuda.get_device_capability(device) >= (8, 0)
+    return torch.bfloat16 if is_ampere_or_newer else torch.float16
