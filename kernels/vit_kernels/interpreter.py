@@ -10,7 +10,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from types import FunctionType
-from typing import Any
+from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -31,6 +32,54 @@ def run_kernel(kernel: Any, programs: int, device: torch.device, *arguments: Any
         with _one_at_a_time, _interpreting(), np.errstate(all="ignore"):  # a GPU overflows silently too
             launch = interpreter.GridExecutor(_as_python(kernel.fn), kernel.arg_names, (programs,))
             launch(*arguments, **constants)
+
+
+class Access(NamedTuple):
+    """One tl.load or tl.store."""
+
+    addresses: np.ndarray  # of the elements that its mask lets through
+    element_size: int
+
+
+class Launch(NamedTuple):
+    loads: list[Access]
+    stores: list[Access]
+
+
+@contextmanager
+def recording_launches() -> Iterator[list[Launch]]:
+    """Yields a list that receives the loads and stores of each launch that is interpreted meanwhile."""
+    launches: list[Launch] = []
+    builder, executor = interpreter.InterpreterBuilder, interpreter.GridExecutor
+    run, load, store = executor.__call__, builder.create_masked_load, builder.create_masked_store
+
+    def access(pointers: Any, mask: Any) -> Access:
+        return Access(pointers.data[mask.data], pointers.get_element_ty().primitive_bitwidth // 8)
+
+    def record_launch(self: Any, *arguments: Any, **constants: Any) -> None:
+        launches.append(Launch([], []))
+        run(self, *arguments, **constants)
+
+    def record_load(self: Any, pointers: Any, mask: Any, *options: Any) -> Any:
+        launches[-1].loads.append(access(pointers, mask))
+        return load(self, pointers, mask, *options)
+
+    def record_store(self: Any, pointers: Any, values: Any, mask: Any, *options: Any) -> Any:
+        launches[-1].stores.append(access(pointers, mask))
+        return store(self, pointers, values, mask, *options)
+
+    # The interpreter gives a load or store without a mask one that is all True, so these two see them all.
+    with (
+        patch.object(executor, "__call__", record_launch),
+        patch.object(builder, "create_masked_load", record_load),
+        patch.object(builder, "create_masked_store", record_store),
+    ):
+        yield launches
+
+
+def is_interpreting() -> bool:
+    """Whether the interpreter is in the middle of a launch."""
+    return _one_at_a_time.locked()
 
 
 @functools.cache
