@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import torch
 
@@ -51,14 +52,13 @@ def device_seconds(calls: Sequence[Call], replays: int = 15) -> float:
     with torch.cuda.graph(graph):
         results = [call() for call in calls]  # kept, so that no call writes into another's cached output
 
-    milliseconds = []
-    for _ in range(replays):
-        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-        start.record()
+    # The replays are queued with no wait between them, so the GPU never idles while Python starts one.
+    events = [torch.cuda.Event(enable_timing=True) for _ in range(replays + 1)]
+    for event in events:
         graph.replay()
-        end.record()
-        end.synchronize()
-        milliseconds.append(start.elapsed_time(end))
+        event.record()
+    torch.cuda.synchronize()
+    milliseconds = [start.elapsed_time(end) for start, end in pairwise(events)]
     return statistics.median(milliseconds) / 1000 / len(results)
 
 
