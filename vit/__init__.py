@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from vit import explain as explain
     from vit.acceleration import accelerate as accelerate
+    from vit.benchmarking.attention import bench as bench
     from vit.checkpoints import load as load
     from vit.checkpoints import save as save
     from vit.data.images import load_image as load_image
@@ -28,6 +29,7 @@ _HOMES = {
     "ViT": "vit.model",
     "ViTConfig": "vit.model",
     "accelerate": "vit.acceleration",
+    "bench": "vit.benchmarking.attention",
     "create": "vit.variants",
     "crossval": "vit.training.crossval",
     "evaluate": "vit.training.scoring",

@@ -6,7 +6,7 @@ import warnings
 
 import typer
 
-from vit.cli import check, crossval, demo, explain, predict, prune, shapes, train
+from vit.cli import bench, check, crossval, demo, explain, predict, prune, shapes, train
 from vit.cli.output import complain, inform
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command()(shapes.shapes)
+app.command()(bench.bench)
 app.command()(predict.predict)
 app.command()(explain.explain)
 app.command()(train.train)
