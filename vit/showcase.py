@@ -1,6 +1,5 @@
 """The work behind `vit demo`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +8,12 @@ from matplotlib import cbook
 from PIL import Image
 from torch import Tensor
 
+from vit.benchmarking.attention import as_report, compare
+from vit.benchmarking.tables import sections
+from vit.benchmarking.workload import PASSES, choose_shape
 from vit.explain.costs import Step, walk
 from vit.explain.steps import trace
 from vit.model import ViT
-from vit_kernels import Backend, attention
-from vit_kernels.accuracy import errors
-from vit_kernels.backends import device_obstacle
-from vit_kernels.comparison import time_both_ways
 
 
 def sample_photo() -> Path:
@@ -35,36 +33,22 @@ def walk_photo(photo: Image.Image) -> tuple[list[Step], Tensor]:
 
 
 def compare_backends(qkv: Tensor) -> dict[str, Any]:
-    """Check the kernel on one image's QKV wherever it can run, and time the backends on a batch of it."""
-    obstacle = device_obstacle(qkv.device)
-    native = qkv.is_cuda and not obstacle
-    notes = []
-    if obstacle:
-        notes.append(f"The kernel is not timed on this machine: {obstacle}.")
-    qkv = qkv.bfloat16() if native else qkv
-    grad_out = torch.randn_like(qkv[:, :, 0].flatten(2))
+    """What `vit.bench` reports, for a batch of copies of one image's QKV, and the same in brief."""
+    _, tokens, _, heads, dim = qkv.shape
+    batch = choose_shape(tokens, None, heads, dim, qkv.device).batch
+    qkv = qkv.repeat(batch, 1, 1, 1, 1)
+    result = compare(qkv, grad_out=torch.randn_like(qkv[:, :, 0].flatten(2)))
+    report = as_report([result], qkv.device, qkv.dtype)
 
-    found = {}
-    if not device_obstacle(torch.device("cpu")):
-        where = qkv.device if native else "cpu"
-        kernel, reference = partial(attention, backend="triton"), partial(attention, backend="reference")
-        report = errors(kernel, reference, [qkv.to(where)], grad_out.to(where))
-        found = {
-            name: {**error._asdict(), "ok": error.ok} for name, error in zip(["output", "gradient"], report)
-        }
-        if not native:
-            notes.append("Here the kernel runs in Triton's interpreter, which checks correctness, not speed.")
-    if not native:
-        notes.append("The times are those of the PyTorch paths.")
-
-    batch = 256 if native else 16
-    inputs, grad_out = [qkv.repeat(batch, 1, 1, 1, 1)], grad_out.repeat(batch, 1, 1)
-    backends: list[Backend] = ["reference", "sdpa", "triton"] if native else ["reference", "sdpa"]
-    seconds = {
-        backend: [
-            times.best for times in time_both_ways(partial(attention, backend=backend), inputs, grad_out)
-        ]
-        for backend in backends
+    contenders = result["contenders"]
+    kernel_errors = zip(["output", "gradient"], contenders["triton"].get("errors", []))
+    return report | {
+        "notes": [note for section in sections(report) for note in section.notes],
+        "errors": {name: {**error._asdict(), "ok": error.ok} for name, error in kernel_errors},
+        "timed": f"batch {batch}, {report['dtype']}, {qkv.device.type}",
+        "seconds": {
+            name: [row[which]["us"] / 1e6 for which in PASSES]
+            for name, row in contenders.items()
+            if PASSES[0] in row
+        },
     }
-    timed = f"batch {batch}, {str(qkv.dtype).removeprefix('torch.')}, {qkv.device.type}"
-    return {"notes": notes, "errors": found, "timed": timed, "seconds": seconds}

@@ -113,6 +113,8 @@ def test_demo(run_vit, model_folder, tmp_path):
     assert run.status == 0
     assert [error["ok"] for error in report["kernel"]["errors"].values()] == [True, True]
     assert ("triton" in report["kernel"]["seconds"]) != ("interpreter" in str(report["kernel"]["notes"]))
+    counts = report["kernel"]["results"][0]["bytes"]
+    assert counts["triton"] == counts["floor"] != counts["reference"]
     assert report["shapes"][1]["shape"] == [49, 768]
     assert len(report["prediction"]["predictions"]) == 3
     assert Image.open(tmp_path / "look.png").width > 500
@@ -126,3 +128,11 @@ def test_demo_offline_does_the_rest(run_vit, monkeypatch):
     run = run_vit("demo")
     assert run.status == 0
     assert all(text in run.out for text in ("50×2304", "forward + backward", "the picture too: the hub"))
+
+
+@pytest.mark.slow
+def test_demo_opens_with_the_prediction(run_vit, model_folder, tmp_path):
+    run = run_vit("demo", "--model", model_folder, "--out", tmp_path / "look.png", "--precision", "bf16")
+    _, photo, likeliest, *_ = run.out.splitlines()
+    assert photo == "grace_hopper.jpg" and likeliest.split()[-1] in ("cat", "dog", "fox")
+    assert run.status == 0 and "in bfloat16" in run.out and "counts, not times" in run.out
