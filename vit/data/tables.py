@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from zipfile import BadZipFile
 
+import numpy as np
 import pandas as pd
 
 from vit.files import replacing
@@ -33,7 +34,7 @@ def read_table(path: Path) -> pd.DataFrame:
 
     # A title is a cell or two. The header is the first row that spans the table.
     widths = (cells != "").sum(axis=1)
-    reach = (cells != "").mul(range(cells.shape[1])).max(axis=1)  # each row's last filled cell
+    reach = (cells != "").mul(np.arange(cells.shape[1])).max(axis=1)  # each row's last filled cell
     header_row = (
         (widths >= max(2, 0.6 * widths.median())) & (reach >= reach.quantile(0.5, "lower"))
     ).idxmax()
