@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -95,3 +96,12 @@ def test_preprocessing_takes_any_proportions(long, short, upright, keep_proporti
     prepared = Preprocessing((36, 27), (32, 24), (0.5,) * 3, (0.5,) * 3, "bicubic", keep_proportions)(image)
     assert prepared.shape == (3, 32, 24)
     assert np.allclose(prepared.permute(1, 2, 0), [1, -1, -0.6])
+
+
+def test_the_mean_is_sent_without_waiting_to_an_nvidia_gpu_alone(monkeypatch):
+    asked, to = [], torch.Tensor.to
+    monkeypatch.setattr(
+        torch.Tensor, "to", lambda *args, **options: asked.append(options) or to(*args, **options)
+    )
+    Preprocessing.plain((2, 2), 3).normalize(torch.zeros(3, 2, 2, device="meta"))  # like mps, not CUDA
+    assert asked == [{"non_blocking": False}]

@@ -81,5 +81,7 @@ class Preprocessing:
     def normalize(self, pixels: Tensor) -> Tensor:
         """Floats from 0 to 255, channels third from last -> the model's input."""
         # A blocking copy would make every training step wait for the GPU to finish the one before.
-        mean, std = torch.tensor([self.mean, self.std]).to(pixels, non_blocking=True)[..., None, None]
+        # On Apple's GPU it has to block, or it may read the numbers after they have been freed.
+        numbers = torch.tensor([self.mean, self.std]).to(pixels, non_blocking=pixels.is_cuda)
+        mean, std = numbers[..., None, None]
         return (pixels / 255 - mean) / std
