@@ -1,3 +1,6 @@
+import os
+from types import SimpleNamespace
+
 import pytest
 import torch
 from PIL import Image
@@ -52,6 +55,16 @@ def test_predict_gives_each_file_its_own_result(run_vit, model_folder, photos):
             {"label": model.labels[index], "probability": pytest.approx(probability, abs=1e-3)}
             for probability, index in zip(best.values.tolist(), best.indices)
         ]
+
+
+def test_wildcards_are_expanded_on_windows(run_vit, model_folder, photos, monkeypatch):
+    monkeypatch.setattr("typer.core.os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    assert len(run_vit("predict", photos / "1*.png", "--model", model_folder, "--json").json()) == 10
+
+
+def test_no_arguments_give_the_help(run_vit):
+    run = run_vit()
+    assert run.status == 0 and "Usage: vit" in run.out
 
 
 def test_predict_on_every_backend(run_vit, model_folder, photos, backend):

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -86,7 +88,8 @@ def test_finding_images_skips_clutter(tmp_path):
     for name in [*wanted, "._a.jpg", ".ipynb_checkpoints/a.png", "__MACOSX/a.png", "notes.txt", "Thumbs.db"]:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
-    (tmp_path / "deep/loop").symlink_to(tmp_path)
+    if sys.platform != "win32":  # where a link needs a privilege
+        (tmp_path / "deep/loop").symlink_to(tmp_path)
     assert list(find_images(tmp_path)) == [tmp_path / name for name in wanted]
 
 

@@ -94,8 +94,9 @@ def test_a_frozen_run_resumes_and_shows_no_half_trained_model(
 
 
 def test_hostile_class_names_stay_text(class_folders, tmp_path):
-    report = vit.train(class_folders(["$\\frac$", "猫 [b]"], count=4), tmp_path / "run", **TINY)
-    assert vit.load(tmp_path / "run").labels == ["$\\frac$", "猫 [b]"] and report["validation"]["images"] == 2
+    names = ["$x^$", "猫 [b]"]  # To matplotlib the first is a broken formula.
+    report = vit.train(class_folders(names, count=4), tmp_path / "run", **TINY)
+    assert vit.load(tmp_path / "run").labels == names and report["validation"]["images"] == 2
 
 
 def test_the_test_split_chooses_nothing(class_folders, tmp_path, no_plots):
@@ -230,6 +231,7 @@ def test_a_diverging_run_stops_with_advice(run_vit, class_folders, tmp_path):
     assert run_vit("train", tmp_path / "data", "--out", tmp_path / "run", *TINY_OPTIONS).status == 0
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="the loopback interface has no fixed name there")
 def test_two_processes_train_and_evaluate_as_one(class_folders, tmp_path, monkeypatch, no_plots):
     data = class_folders(SPLITS, count=11)  # 33 test images, and batches of 9: neither splits evenly
     options = [

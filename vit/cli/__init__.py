@@ -33,8 +33,10 @@ def main() -> None:
     warnings.filterwarnings("ignore", module="PIL")  # a bad image is reported by name
     if isinstance(sys.stdout, io.TextIOWrapper):  # a redirected stdout on Windows cannot hold every letter
         sys.stdout.reconfigure(errors="backslashreplace")
+    # On Windows the shell leaves *.jpg as it is, and typer expands it only if it reads sys.argv itself.
+    arguments = None if sys.argv[1:] else ["--help"]
     try:
-        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="vit", standalone_mode=False) or 0)
+        sys.exit(app(arguments, prog_name="vit", standalone_mode=False) or 0)
     except typer.TyperException as error:  # a mistake on the command line
         complain(error.format_message())
         sys.exit(2)
