@@ -4,7 +4,7 @@ import os
 import secrets
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,7 +24,8 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.touch()
         mode = draft.stat().st_mode  # the user's default, which some writers replace with their own
         yield draft
-        draft.chmod(mode)
+        with suppress(OSError):  # Network shares and FAT drives may have no permissions to set.
+            draft.chmod(mode)
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
         draft.replace(path)

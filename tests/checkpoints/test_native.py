@@ -153,3 +153,12 @@ def test_a_stored_fused_model_still_opens():
     )
     logits = model(torch.linspace(-1, 1, 192).view(1, 3, 8, 8), rows)
     assert logits[0].tolist() == pytest.approx([0.0227, 0.1986], abs=1e-4)
+
+
+def test_saving_on_a_drive_without_permissions(model_folder, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError("Operation not permitted")
+
+    monkeypatch.setattr(Path, "chmod", refuse)
+    vit.save(vit.load(model_folder), tmp_path / "copy")
+    assert vit.load(tmp_path / "copy").labels == ["cat", "dog", "fox"]
