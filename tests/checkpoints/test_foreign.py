@@ -122,6 +122,36 @@ def test_timm_preprocessing(data, tmp_path):
     assert_same_preprocessing(vit.load(tmp_path).preprocessing, theirs)
 
 
+@pytest.mark.parametrize(
+    "architecture", ["ViTForImageClassification", "Dinov2ForImageClassification", "Dinov2WithRegistersModel"]
+)
+def test_weights_under_transformers_new_names(architecture, tmp_path):
+    theirs = from_transformers(tmp_path, architecture)
+    expected = vit.load(tmp_path).state_dict()
+    theirs.save_pretrained(tmp_path, save_original_format=False)
+    assert any("q_proj" in name for name in load_file(tmp_path / "model.safetensors"))
+    torch.testing.assert_close(vit.load(tmp_path).state_dict(), expected, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("nested, mean", [(True, 0.25), (False, 0.5)])
+def test_a_whole_processors_file_goes_first(nested, mean, tmp_path):
+    from_transformers(tmp_path)
+    inner = transformers.ViTImageProcessor(image_mean=[0.25] * 3).to_dict()
+    (tmp_path / "processor_config.json").write_text(json.dumps({"image_processor": inner} if nested else {}))
+    theirs = transformers.ViTImageProcessor.from_pretrained(tmp_path)
+    assert vit.load(tmp_path).preprocessing.mean == tuple(theirs.image_mean) == (mean,) * 3
+
+
+def test_a_cached_model_does_not_ask_the_hub_for_a_processors_file(tmp_path, monkeypatch):
+    def cached(repository, filename):
+        return str(tmp_path / filename) if (tmp_path / filename).exists() else None
+
+    from_transformers(tmp_path)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", cached)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", None)
+    assert vit.load("somebody/model").preprocessing.mean == (0.5,) * 3
+
+
 def test_a_guess_at_the_preprocessing_is_announced(tmp_path):
     from_transformers(tmp_path, "Dinov2Model")
     (tmp_path / "preprocessor_config.json").unlink()

@@ -33,16 +33,20 @@ BIT_PROCESSOR |= {
 DEIT_PROCESSOR = VIT_PROCESSOR | {"size": 256, "resample": 3, "do_center_crop": True, "crop_size": 224}
 PROCESSORS: dict[str, dict[str, Any]] = {"ViT": VIT_PROCESSOR, "Bit": BIT_PROCESSOR, "DeiT": DEIT_PROCESSOR}
 
+# Where there are two spellings, the second is that of `save_pretrained(save_original_format=False)`.
 NAMES = {
     r"^(vit|dinov2|dinov2_with_registers)\.": "",
     r"^embeddings\.cls_token": "cls_token",
     r"^embeddings\.register_tokens": "reg_token",
     r"^embeddings\.position_embeddings": "pos_embed",
     r"^embeddings\.patch_embeddings\.projection": "patch_embed.proj",
-    r"^encoder\.layer": "blocks",
+    r"^(encoder\.layer|layers)": "blocks",
     r"layernorm_before": "norm1",
     r"attention\.attention": "attn",
-    r"attention\.output\.dense": "attn.proj",
+    r"attention\.q_proj": "attn.query",
+    r"attention\.k_proj": "attn.key",
+    r"attention\.v_proj": "attn.value",
+    r"attention\.(output\.dense|o_proj)": "attn.proj",
     r"layer_scale1\.lambda1": "attn.proj.gamma",
     r"layernorm_after": "norm2",
     r"intermediate\.dense": "mlp.fc1",
@@ -113,9 +117,20 @@ def _weights(source: Source, settings: dict[str, Any]) -> Weights:
     return weights if settings["qkv_bias"] else add_zero_qkv_biases(weights)
 
 
+def _processor_settings(source: Source) -> dict[str, Any] | None:
+    """As in transformers, those inside a whole processor's file go before those in a file of their own."""
+    whole, own = "processor_config.json", "preprocessor_config.json"
+    # A model that is in the cache loads without the network, even if nobody has asked the hub for the first.
+    if source.knows_of(whole) or not source.knows_of(own):
+        settings = source.json(whole) or {}
+        if "image_processor" in settings:
+            return settings["image_processor"]
+    return source.json(own)
+
+
 def _preprocessing(source: Source, config: ViTConfig) -> Preprocessing:
     is_dinov2 = isinstance(config, DINOv2Config)
-    settings = source.json("preprocessor_config.json")
+    settings = _processor_settings(source)
     if settings is None:
         usual = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)} if is_dinov2 else {}
         settings = usual | {"size": config.image_shape, "do_center_crop": False}

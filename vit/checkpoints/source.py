@@ -50,6 +50,14 @@ class Source:
             return self.folder / filename if (self.folder / filename).is_file() else None
         return self._download(filename)
 
+    def knows_of(self, filename: str) -> bool:
+        """Whether `find` can give this file, or say that there is none, without the network."""
+        if self.folder:
+            return True
+        import huggingface_hub as hub
+
+        return hub.try_to_load_from_cache(self.name, filename) is not None
+
     def _download(self, filename: str) -> Path | None:
         import huggingface_hub as hub  # slow to import, and folders do not need it
 
