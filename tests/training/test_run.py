@@ -58,7 +58,7 @@ def test_train_then_predict_and_evaluate(run_vit, class_folders, tmp_path):
 
 
 def test_digits_are_learned_offline(tmp_path, no_plots):
-    report = vit.train("digits", tmp_path, epochs=6)
+    report = vit.train("digits", tmp_path, recipe="mnist-cpu", epochs=6)  # A GPU's own needs more epochs.
     assert report["validation"]["accuracy"] > 0.9 and "test" not in report
     assert vit.evaluate("digits", tmp_path) == {"split": "validation", **report["validation"]}
 
