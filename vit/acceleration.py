@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 from vit_kernels.backends import device_obstacle
 
+WORTH_COMPILING = 1_000_000  # images: a minute of compiling saves a small part of each batch's time
+
 
 def accelerate(model: nn.Module, graphs: bool = True) -> Callable[..., Tensor]:
     """A function that computes `model(...)`, for inference or training, with the model's own weights.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from vit.acceleration import accelerate
+from vit.acceleration import WORTH_COMPILING, accelerate
 from vit.data.decoding import decode_batches
 from vit.data.table_options import TableOptions
 from vit.model import Classifier
@@ -17,7 +17,6 @@ from vit.multimodal import Fused
 from vit.multimodal.encoder import encode
 
 PathLike = str | os.PathLike[str]
-WORTH_COMPILING = 1_000_000  # images: a minute of compiling saves a small part of each batch's time
 
 
 class Prediction(NamedTuple):

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from vit.acceleration import WORTH_COMPILING
 from vit.checkpoints.loading import is_architecture_name
 from vit.data.dataset import Split
 from vit.data.decoding import as_image
@@ -88,7 +89,6 @@ def new_plan(
     if name not in RECIPES:
         raise ValueError(f"unknown recipe {name!r}: choose from {', '.join(RECIPES)}")
     chosen = RECIPES[name].fitted(len(train))
-    chosen = replace(chosen, compile=chosen.compile and on_gpu)  # On a CPU it gains little.
     if fusion:
         if teacher or settings.get("mixup") or settings.get("cutmix"):
             raise ValueError("a teacher, mixup and cutmix work on images alone, not on images with a table")
@@ -104,16 +104,11 @@ def new_plan(
         architecture["channels"] = 1 if not train.on_disk and train.images.ndim == 3 else 3
     architecture |= {key: value for key, value in settings.items() if key not in RECIPE_FIELDS}
     changes = {key: value for key, value in settings.items() if key in RECIPE_FIELDS}
-    return Plan(
-        model,
-        freeze,
-        seed,
-        name,
-        replace(chosen, architecture=architecture, **changes),
-        fingerprints,
-        teacher,
-        fusion,
-    )
+    chosen = replace(chosen, architecture=architecture, **changes)
+    if "compile" not in changes:  # It gains little on a CPU, and a short run does not repay it.
+        is_long = chosen.epochs * len(train) >= WORTH_COMPILING
+        chosen = replace(chosen, compile=chosen.compile and on_gpu and is_long)
+    return Plan(model, freeze, seed, name, chosen, fingerprints, teacher, fusion)
 
 
 def resumed_plan(plan: Plan, fingerprints: dict[str, str], **asked: Any) -> Plan:

@@ -56,10 +56,7 @@ class Recipe(Augmentation):
         batch_size = min(self.batch_size, max(8, images // 16))
         # Smaller batches have noisier gradients, and need a lower rate.
         rate = self.learning_rate * (batch_size / self.batch_size) ** 0.5
-        worth_compiling = self.compile and epochs * images >= 1_000_000
-        return replace(
-            self, epochs=epochs, batch_size=batch_size, learning_rate=rate, compile=worth_compiling
-        )
+        return replace(self, epochs=epochs, batch_size=batch_size, learning_rate=rate)
 
 
 def _sizes(
