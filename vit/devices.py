@@ -41,5 +41,7 @@ def choose_precision(name: str, device: torch.device) -> torch.dtype:
         raise ValueError(f"unknown precision {name!r}: choose from auto, {', '.join(PRECISIONS)}")
     if device.type != "cuda":
         return torch.float32
-    is_ampere_or_newer = torch.cuda.get_device_capability(device) >= (8, 0)
-    return torch.bfloat16 if is_ampere_or_newer else torch.float16
+    major, _ = torch.cuda.get_device_capability(device)
+    if major >= 8:  # Ampere and later
+        return torch.bfloat16
+    return torch.float16 if major == 7 else torch.float32  # Volta and Turing had the first tensor cores.

@@ -1,7 +1,7 @@
 """Classify image files, a batch at a time."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Iterable, Iterator, Sized
 from itertools import islice, repeat
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from vit.data.table_options import TableOptions
 from vit.model import Classifier
 from vit.multimodal import Fused
 from vit.multimodal.encoder import encode
+from vit.precision import autocast, finite, precision_for, redoing_overflow, with_weights_for
 
 PathLike = str | os.PathLike[str]
 
@@ -36,18 +37,19 @@ def default_device() -> torch.device:
 
 def predict(
     model: Classifier, paths: Iterable[PathLike] | PathLike, top_k: int = 5, batch_size: int | None = None,
-    *, images: PathLike | None = None, image_column: str | None = None,
+    *, images: PathLike | None = None, image_column: str | None = None, precision: str = "auto",
 ) -> Iterator[Result]:  # fmt: skip
     """One result for each file, in order. A bad file gets an `error` and does not stop the rest.
 
     For a model that was trained with a table, `paths` are tables, and there is a result for each row.
-    The model is put in eval mode and runs on the device where it is. Memory holds two batches:
-    the next is decoded while the model works on this one.
+    The model is put in eval mode and runs on the device where it is, by default in half precision on a GPU.
+    Memory holds two batches: the next is decoded while the model works on this one.
     """
     if not model.labels:
         raise ValueError("this model has no classification head: it gives features, not labels")
     if top_k < 1 or (batch_size is not None and batch_size < 1):
         raise ValueError("top_k and batch_size must be 1 or more")
+    dtype = precision_for(model, precision)
     paths = [paths] if isinstance(paths, str | os.PathLike) else paths
     rows: Iterator[Tensor | None] = repeat(None)
     if isinstance(model, Fused):
@@ -60,11 +62,11 @@ def predict(
     on_cpu = next(model.parameters()).is_cpu
     batch_size = batch_size or (8 if on_cpu else 64)
     is_long = isinstance(paths, Sized) and len(paths) >= WORTH_COMPILING
-    forward = accelerate(model) if is_long else model
+    runner = _Runner(model, dtype, compiled=is_long)
     remaining = (os.fspath(path) for path in paths)
     for batch in decode_batches(iter(lambda: list(islice(remaining, batch_size)), []), model.preprocessing):
         readable = [(x, row) for (_, x), row in zip(batch, rows) if isinstance(x, Tensor)]
-        rankings = iter(_rank(model, forward, readable, top_k))
+        rankings = iter(_rank(runner, readable, top_k))
         for path, x in batch:
             yield Result(path, next(rankings)) if isinstance(x, Tensor) else Result(path, [], str(x))
 
@@ -87,22 +89,33 @@ def _read_tables(
     return files, rows
 
 
+class _Runner:
+    """From pixels to logits in one precision, or in fp32 for a batch that overflows."""
+
+    def __init__(self, model: Classifier, dtype: torch.dtype, compiled: bool) -> None:
+        self.model, self.dtype = with_weights_for(model, dtype), dtype
+        self.forward = accelerate(self.model) if compiled else self.model
+
+    def __call__(self, pixels: Tensor, *rows: Tensor) -> Tensor:
+        images = self.model.preprocessing.normalize(pixels.float())
+
+        def logits_in(dtype: torch.dtype) -> Tensor:
+            model = with_weights_for(self.model, dtype)
+            forward = self.forward if dtype == self.dtype else model
+            with autocast(model, dtype):
+                return finite(forward(images.to(next(model.parameters()).dtype), *rows).float())
+
+        return redoing_overflow(logits_in, self.dtype)
+
+
 @torch.inference_mode()
-def _rank(
-    model: Classifier, forward: Callable[..., Tensor], batch: list[tuple[Tensor, Tensor | None]], top_k: int
-) -> list[list[Prediction]]:
+def _rank(runner: _Runner, batch: list[tuple[Tensor, Tensor | None]], top_k: int) -> list[list[Prediction]]:
     if not batch:
         return []
-    weight = next(model.parameters())
-    pixels, *rows = (torch.stack(part).to(weight.device) for part in zip(*batch) if part[0] is not None)
-    images = model.preprocessing.normalize(pixels.float())
-    probabilities = forward(images.to(weight.dtype), *rows).float().softmax(dim=-1)
-    if not probabilities.isfinite().all():
-        raise ValueError(
-            "the model's output is not finite: its weights are damaged, or overflow in this dtype"
-        )
-    best, classes = probabilities.topk(min(top_k, len(model.labels)))
+    labels, device = runner.model.labels, next(runner.model.parameters()).device
+    pixels, *rows = (torch.stack(part).to(device) for part in zip(*batch) if part[0] is not None)
+    best, classes = runner(pixels, *rows).softmax(dim=-1).topk(min(top_k, len(labels)))
     return [
-        [Prediction(model.labels[index], probability) for index, probability in zip(*row)]
+        [Prediction(labels[index], probability) for index, probability in zip(*row)]
         for row in zip(classes.tolist(), best.tolist())
     ]

@@ -37,6 +37,11 @@ def test_auto_takes_the_card_and_its_half_precision(kind, dtype):
         assert choose_precision("auto", CPU) == choose_precision("fp32", CUDA) == torch.float32
 
 
+def test_a_card_without_tensor_cores_gets_fp32():
+    with pretend_card(capability=(6, 1), built_for=("sm_60",)):
+        assert choose_precision("auto", choose_device()) == torch.float32
+
+
 @pytest.mark.parametrize("failure", [FileNotFoundError(), subprocess.CalledProcessError(9, "nvidia-smi")])
 def test_a_machine_without_a_card_hears_nothing(failure, no_cuda):
     no_cuda(failure)

@@ -107,7 +107,6 @@ def test_the_test_split_chooses_nothing(class_folders, tmp_path, no_plots):
     assert_same_weights(tmp_path / "with", tmp_path / "without")
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="bit for bit is promised on the CPU")
 @pytest.mark.parametrize("stop_after", [1, 7], ids=["in the first epoch", "in the third"])
 @pytest.mark.parametrize(
     "settings",
@@ -115,11 +114,11 @@ def test_the_test_split_chooses_nothing(class_folders, tmp_path, no_plots):
 )
 def test_resume_is_bit_for_bit(settings, stop_after, class_folders, tmp_path, monkeypatch, no_plots):
     monkeypatch.setattr("vit.data.examples.RESIDENT_BYTES", 0)  # through the decoding threads
-    data = class_folders()
+    data, settings = class_folders(), settings | {"device": "cpu"}  # where it is promised
     whole = vit.train(data, tmp_path / "whole", **TINY, **settings)
     with pytest.raises(KeyboardInterrupt):
         vit.train(data, tmp_path / "halves", watcher=StopAfter(stop_after), **TINY, **settings)
-    resumed = vit.train(data, tmp_path / "halves", resume=True)
+    resumed = vit.train(data, tmp_path / "halves", resume=True, device="cpu")
     assert_same_weights(tmp_path / "whole", tmp_path / "halves")
     assert [epoch["train_loss"] for epoch in resumed["history"]] == [
         epoch["train_loss"] for epoch in whole["history"]
@@ -242,18 +241,19 @@ def test_two_processes_train_and_evaluate_as_one(class_folders, tmp_path, monkey
         "cutmix=0.5",
         "--set",
         "accumulate=2",
+        "--device",
+        "cpu",
         "--json",
     ]
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
-    monkeypatch.setattr("vit.training.distributed.default_device", lambda: torch.device("cpu"))
     torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
     torchrun += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     command = [sys.executable, *torchrun, "-m", "vit", "train", data, "--out", tmp_path / "two", *options]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
 
-    two, one = json.loads(done.stdout), vit.train(data, tmp_path / "one", batch_size=9, cutmix=0.5, **TINY)
+    two = json.loads(done.stdout)
+    one = vit.train(data, tmp_path / "one", device="cpu", batch_size=9, cutmix=0.5, **TINY)
     assert two["test"] == pytest.approx(one["test"]) and two["test"]["images"] == 33
     for a, b in zip(two["history"], one["history"], strict=True):
         assert (a["train_loss"], a["validation_loss"]) == pytest.approx(

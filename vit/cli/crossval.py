@@ -35,6 +35,8 @@ def crossval(
     epochs: int | None = None,
     settings: options.Settings = None,
     cache: Annotated[Path | None, typer.Option(help="Where frozen features are kept. By default --out.")] = None,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
     as_json: options.Json = False,
 ) -> None:  # fmt: skip
     """Compare ways to classify images with a table, on folds that keep each patient together."""
@@ -42,6 +44,7 @@ def crossval(
         "model": model, "images": images, "preset": preset, "image_column": image_column, "label_column": label_column,
         "group_column": group_column, "feature_columns": feature_columns, "freeze": freeze, "fusions": fusion or None,
         "protocol": protocol, "folds": folds, "seed": seed, "recipe": recipe, "epochs": epochs, "cache": cache,
+        "device": device, **options.unless_auto(precision=precision),
     }  # fmt: skip
     arguments = options.with_settings({"table": path, "out": out} | given, settings)
     import vit

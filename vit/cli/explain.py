@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from vit.cli.options import DEFAULT_MODEL, BackendName, Model, parse_size
+from vit.cli.options import DEFAULT_MODEL, BackendName, Device, Model, Precision, parse_size
 from vit.cli.output import say
 
 if TYPE_CHECKING:
@@ -25,13 +25,18 @@ def explain(
     layer: Annotated[int | None, typer.Option(help="For attention. The default is the last.")] = None,
     size: Annotated[str | None, typer.Option(help="Show the model the whole photo at HEIGHTxWIDTH.")] = None,
     backend: BackendName = "auto",
+    device: Device = "auto",
+    precision: Precision = "fp32",
 ) -> None:
     """Draw where a model looks in a photo."""
     import vit
-    from vit.inference import default_device
+    from vit.devices import choose_device
 
     shape = parse_size(size) if size else None
-    classifier = vit.load(model).to(default_device())
+    chosen = choose_device(device)
+    classifier = vit.load(model).to(chosen)
     vit.set_backend(classifier, cast("Backend", backend))
-    vit.explain.explain(classifier, image, out, method=method, target=target, layer=layer, size=shape)
+    vit.explain.explain(
+        classifier, image, out, method=method, target=target, layer=layer, size=shape, precision=precision
+    )
     say(f"Saved {out}")

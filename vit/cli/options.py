@@ -46,6 +46,11 @@ def with_settings(options: dict[str, Any], settings: list[str] | None) -> dict[s
     return {name: value for name, value in options.items() if value is not None} | changes
 
 
+def unless_auto(**options: str) -> dict[str, str]:
+    """An option that is left at "auto" gives way to --set, and to the run that is being resumed."""
+    return {name: value for name, value in options.items() if value != "auto"}
+
+
 def _parse_setting(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from vit.cli.options import DEFAULT_MODEL, BackendName, ImageColumn, Images, Json, Model
+from vit.cli.options import DEFAULT_MODEL, BackendName, Device, ImageColumn, Images, Json, Model, Precision
 from vit.cli.output import complain, progress_bar, say
 
 if TYPE_CHECKING:
@@ -28,6 +28,8 @@ def predict(
     top_k: Annotated[int, typer.Option(help="How many labels to give for each image.")] = 5,
     images: Images = None,
     image_column: ImageColumn = None,
+    device: Device = "auto",
+    precision: Precision = "auto",
     as_json: Json = False,
 ) -> None:
     """Classify images. A bad file is named, the rest are classified, and the exit status is 1."""
@@ -36,12 +38,15 @@ def predict(
     total: int | None = len(files)
     if files:
         import vit
-        from vit.inference import default_device
+        from vit.devices import choose_device
         from vit.multimodal import Fused
 
-        classifier = vit.load(model).to(default_device())
+        chosen = choose_device(device)
+        classifier = vit.load(model).to(chosen)
         vit.set_backend(classifier, cast("Backend", backend))
-        results = vit.predict(classifier, files, top_k, images=images, image_column=image_column)
+        results = vit.predict(
+            classifier, files, top_k, images=images, image_column=image_column, precision=precision
+        )
         total = None if isinstance(classifier, Fused) else total  # a table has many rows
 
     printed = 0

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from vit.cli.options import DEFAULT_MODEL, Model
+from vit.cli.options import DEFAULT_MODEL, Device, Model, Precision
 from vit.cli.output import say, watching
 
 
@@ -16,16 +16,19 @@ def prune(
     out: Annotated[Path, typer.Option(help="A new folder for the smaller model.")],
     model: Model = DEFAULT_MODEL,
     share: Annotated[float, typer.Option(help="The share of the heads and MLP units to cut.")] = 0.1,
+    device: Device = "auto",
+    precision: Precision = "auto",
 ) -> None:
     """Cut out the heads and MLP units that a model needs least."""
     if out.exists() and any(out.iterdir()):
         raise FileExistsError(f"{out} is not empty: choose another folder")
     import vit
-    from vit.inference import default_device
+    from vit.devices import choose_device
 
-    whole = vit.load(model).to(default_device())
+    chosen = choose_device(device)
+    whole = vit.load(model).to(chosen)
     with watching() as watcher:
-        smaller = vit.prune(whole, data, share, watcher)
+        smaller = vit.prune(whole, data, share, watcher, precision=precision)
     vit.save(smaller, out)
     before, after = (sum(x.numel() for x in each.parameters()) for each in (whole, smaller))
     say(f"From {before:,} parameters to {after:,}, in {out}. Score it with `vit evaluate`.")

@@ -41,6 +41,8 @@ def train(
         str | None,
         typer.Option(help="Read a table's fields too: concat, metablock, metanet or mat; or none."),
     ] = None,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
     as_json: options.Json = False,
 ) -> None:
     """Train a model from scratch, or fine-tune one."""
@@ -48,7 +50,7 @@ def train(
         "data": data, "out": out, "model": model, "recipe": recipe, "epochs": epochs, "seed": seed, "freeze": freeze,
         "resume": resume, "teacher": teacher, "fusion": fusion, "images": images, "preset": preset,
         "image_column": image_column, "label_column": label_column, "group_column": group_column,
-        "feature_columns": feature_columns,
+        "feature_columns": feature_columns, "device": device, **options.unless_auto(precision=precision),
     }  # fmt: skip
     arguments = options.with_settings(given, settings)
     import vit
@@ -82,6 +84,8 @@ def evaluate(
     preset: options.Preset = None,
     image_column: options.ImageColumn = None,
     label_column: options.LabelColumn = None,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
     as_json: options.Json = False,
 ) -> None:
     """Score a model on labelled images."""
@@ -89,7 +93,7 @@ def evaluate(
 
     with watching() as watcher:
         scores = vit.evaluate(
-            data, model, split=split, watcher=watcher,
+            data, model, split=split, device=device, precision=precision, watcher=watcher,
             images=images, preset=preset, image_column=image_column, label_column=label_column,
         )  # fmt: skip
     if as_json:

@@ -10,6 +10,7 @@ from torch import Tensor
 from vit.explain.steps import trace
 from vit.model import Classifier, ViT
 from vit.model.patches import to_image
+from vit.precision import finite
 
 MOST_WEIGHTS = 200_000_000  # layers × heads × tokens²; all of them are held at once
 
@@ -31,7 +32,7 @@ def rollout(layers: Iterable[Tensor]) -> Tensor:
 
 def pca(features: Tensor) -> Tensor:
     """The three directions in which the places differ most, as colours: (dim, rows, columns) -> (rows, columns, 3)."""
-    tokens = features.detach().flatten(1).T.float().cpu()
+    tokens = finite(features).detach().flatten(1).T.float().cpu()
     left, sizes, _ = torch.linalg.svd(tokens - tokens.mean(dim=0), full_matrices=False)
     components = F.pad(left * sizes, (0, 3))[:, :3]
     low, high = components.quantile(torch.tensor([0.02, 0.98]), dim=0)  # a few outliers would wash it out
@@ -68,11 +69,11 @@ class Look:
         return values[..., -self.patches :].unflatten(-1, self.grid)
 
     def probabilities(self) -> Tensor:
-        return self.steps["logits"][0].detach().float().softmax(dim=0)
+        return finite(self.steps["logits"][0]).detach().float().softmax(dim=0)
 
     def weights(self) -> Tensor:
         """Every attention weight: (layers, heads, queries, keys)."""
-        return torch.cat(self.each_block("attn.weights")).detach().float()
+        return finite(torch.cat(self.each_block("attn.weights"))).detach().float()
 
     def attention(self) -> Tensor:
         """Where the class token looks: (layers, heads, rows, columns)."""
@@ -95,7 +96,7 @@ class Look:
         per_head = rearrange(
             torch.cat(grad_mixed).float(), "layers n (h d) -> layers h n d", h=values.shape[1]
         )
-        return per_head @ values.mT
+        return finite(per_head @ values.mT)
 
     def relevance(self, target: int) -> Tensor:
         """Rollout over only the attention that raises this class's logit, by Chefer et al.: (rows, columns)."""

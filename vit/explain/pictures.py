@@ -2,17 +2,20 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import torch
 from PIL import Image
+from torch import Tensor
 
 from vit.data.images import load_image
 from vit.explain.look import Look, pca
 from vit.explain.page import attention_page
 from vit.files import save_figure, write_text
 from vit.model import Classifier
+from vit.precision import autocast, precision_for, redoing_overflow, with_weights_for
 from vit.variants import feature_map
 
 if TYPE_CHECKING:
@@ -25,12 +28,13 @@ LONGEST_SIDE = 2048
 def explain(
     model: Classifier, image: Image.Image | str | os.PathLike[str], out: str | os.PathLike[str] | None = None, *,
     method: str | None = None, target: int | str | None = None, layer: int | None = None,
-    size: tuple[int, int] | None = None,
+    size: tuple[int, int] | None = None, precision: str = "fp32",
 ) -> "Figure | None":  # fmt: skip
     """Draw `method` for this photo, save it if `out` is given, and return the figure. An .html has none.
 
     `target` is the class to explain, by number or name; the default is the model's own choice.
     The model sees what it sees in `vit.predict`, or with `size` the whole photo at (height, width).
+    The default is fp32 on a GPU too: one photo is quick anyway, and small gradients vanish in fp16.
     """
     path = Path(out).expanduser() if out else None
     as_page = path is not None and path.suffix.lower() == ".html"
@@ -48,25 +52,49 @@ def explain(
     pixels = preprocessing(photo)
     seen = photo.crop(preprocessing.box(photo)).convert("RGB")  # in the photo's own proportions
     seen.thumbnail((640, 640))
+    dtype = precision_for(model, precision)
+
     if path and as_page:
-        look = Look(model, pixels)
-        write_text(path, attention_page(look, seen, _find_layer(look, layer)))
+        write_text(path, redoing_overflow(partial(_page, model, pixels, seen, layer), dtype))
         return None
-
-    from vit.explain import figures  # matplotlib is slow to import
-
-    if method == "pca":  # It needs no attention, so it suits every model.
-        with torch.no_grad():
-            _, features = feature_map(model.eval(), pixels[None].to(next(model.parameters())))
-        figure = figures.beside_photo(seen, {}, pca(features[0]))
-    else:
-        look = Look(model, pixels)
-        wants_class = method == "relevance" or target is not None or (method == "overview" and model.labels)
-        chosen = _find_class(look, target) if wants_class else None
-        figure = figures.draw(method, look, seen, chosen, _find_layer(look, layer))
+    figure = redoing_overflow(partial(_figure, model, pixels, seen, method, target, layer), dtype)
     if path:
         save_figure(path, figure)
     return figure
+
+
+def _look(model: Classifier, pixels: Tensor, dtype: torch.dtype) -> Look:
+    model = with_weights_for(model, dtype)
+    with autocast(model, dtype):
+        return Look(model, pixels)
+
+
+def _page(model: Classifier, pixels: Tensor, seen: Image.Image, layer: int | None, dtype: torch.dtype) -> str:
+    look = _look(model, pixels, dtype)
+    return attention_page(look, seen, _find_layer(look, layer))
+
+
+def _figure(
+    model: Classifier,
+    pixels: Tensor,
+    seen: Image.Image,
+    method: str,
+    target: int | str | None,
+    layer: int | None,
+    dtype: torch.dtype,
+) -> "Figure":
+    from vit.explain import figures  # matplotlib is slow to import
+
+    if method == "pca":  # It needs no attention, so it suits every model.
+        model = with_weights_for(model.eval(), dtype)
+        with torch.no_grad(), autocast(model, dtype):
+            _, features = feature_map(model, pixels[None].to(next(model.parameters())))
+        return figures.beside_photo(seen, {}, pca(features[0]))
+
+    look = _look(model, pixels, dtype)
+    wants_class = method == "relevance" or target is not None or (method == "overview" and model.labels)
+    chosen = _find_class(look, target) if wants_class else None
+    return figures.draw(method, look, seen, chosen, _find_layer(look, layer))
 
 
 def _find_layer(look: Look, layer: int | None) -> int:

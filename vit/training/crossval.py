@@ -17,7 +17,7 @@ from vit.data.fields import describe_fields
 from vit.data.image_table import read_image_table
 from vit.data.images import is_hidden
 from vit.data.table_options import TableOptions
-from vit.inference import default_device
+from vit.devices import choose_device
 from vit.model import Classifier
 from vit.multimodal import Fused, encoder
 from vit.multimodal.fusions import BASELINES, FUSIONS, Head
@@ -40,7 +40,8 @@ PAPER_PATIENCE = 15
 def crossval(
     table: PathLike, out: PathLike, *, model: PathLike | None = None, freeze: bool = False, seed: int = 0,
     folds: int = 5, protocol: str = "grouped", fusions: Sequence[str] = tuple(FUSIONS),
-    cache: PathLike | None = None, watcher: Watcher | None = None, **settings: Any,
+    cache: PathLike | None = None, device: str = "auto", precision: str = "auto", watcher: Watcher | None = None,
+    **settings: Any,
 ) -> list[dict[str, Any]]:  # fmt: skip
     """Compare the methods, write the report to the folder `out`, and return what its report.json holds.
 
@@ -52,6 +53,7 @@ def crossval(
     if unknown := set(fusions) - FUSIONS.keys():
         raise ValueError(f"unknown fusion {unknown.pop()!r}: choose from {', '.join(FUSIONS)}")
     _refuse_overwriting(out)
+    where = choose_device(device)
     as_paper = protocol == "paper"
     options = replace(TableOptions.take(settings), purpose="crossval", with_features=True)
     options = replace(options, group_column=options.group_column or ("none" if as_paper else None))
@@ -65,14 +67,14 @@ def crossval(
     owners = data.images if as_paper else data.groups
     check_class_sizes(data.labels, owners, folds)
 
-    device = default_device()
     plan = new_plan(
-        data[: len(data) - len(data) // folds], device.type == "cuda", {},
-        model=os.fspath(model) if model else None, seed=seed, freeze=freeze, fusion="concat", **settings,
+        data[: len(data) - len(data) // folds], where.type == "cuda", {},
+        model=os.fspath(model) if model else None, seed=seed, freeze=freeze, fusion="concat", precision=precision,
+        **settings,
     )  # fmt: skip
-    backbone = new_backbone(plan).to(device)
+    backbone = new_backbone(plan).to(where)
     advance = watcher.stage("Reading images", len(data))
-    examples = load_examples({"train": data}, classes, backbone.preprocessing, device, advance)["train"]
+    examples = load_examples({"train": data}, classes, backbone.preprocessing, where, advance)["train"]
     digests = pixel_digests(examples)
     groups = join_groups(owners, digests)
     fold_of = assign_folds(data.labels, groups, folds, seed)
@@ -81,7 +83,8 @@ def crossval(
     with locked(out):
         _refuse_overwriting(out)
         if freeze:
-            examples = cached_features(backbone, examples, digests, Path(cache or out).expanduser(), watcher)
+            folder = Path(cache or out).expanduser()
+            examples = cached_features(backbone, examples, digests, folder, precision, watcher)
         study = Study(replace(data, groups=groups), examples, None if freeze else backbone, plan, as_paper)
         logits: dict[str, Tensor] = {}
         report: list[dict[str, Any]] = []
@@ -120,6 +123,7 @@ class Study:
         recipe = self.plan.recipe
         if self.backbone is not None and not reads_images:  # A backbone's gentle recipe would hobble these.
             recipe = RECIPES["fusion-freeze"].fitted(int((~held_out).sum()))
+            recipe = replace(recipe, precision=self.plan.recipe.precision)
         recipe, train, validation, test = self.divide(recipe, held_out)
 
         cells = encoder.blanks(self.data.fields) if method == "blanks" else self.data.fields
@@ -141,7 +145,7 @@ class Study:
             model = Head(method, inputs.inputs.shape[2], [field.width for field in fields], len(classes))
         checked_on = None if validation is None else part(validation)
         Trainer(model.to(rows.device), part(train), checked_on, len(classes), recipe, self.plan.seed).fit()
-        return compute_outputs(model, part(test))
+        return compute_outputs(model, part(test), precision=recipe.precision)
 
     def divide(
         self, recipe: Recipe, held_out: np.ndarray

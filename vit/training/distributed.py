@@ -8,13 +8,13 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from vit.inference import default_device
+from vit.devices import choose_device
 
 
 @contextmanager
-def join() -> Iterator[torch.device]:
+def join(device_name: str) -> Iterator[torch.device]:
     """Meet the other processes, if torchrun started any, and give this one's device."""
-    device = default_device()
+    device = choose_device(device_name)
     if "LOCAL_RANK" not in os.environ:
         yield device
         return

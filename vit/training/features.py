@@ -15,15 +15,22 @@ from vit.files import write_tensors
 from vit.model import Classifier
 from vit.multimodal.fusions import REGIONS
 from vit.multimodal.model import adapt
+from vit.precision import precision_for
 from vit.training.evaluation import compute_outputs
 from vit.training.watcher import Watcher
 
 
 def cached_features(
-    backbone: Classifier, images: Examples, digests: Sequence[str], folder: Path, watcher: Watcher
+    backbone: Classifier,
+    images: Examples,
+    digests: Sequence[str],
+    folder: Path,
+    precision: str,
+    watcher: Watcher,
 ) -> Examples:
-    """The file's name is a hash of the weights, the settings and the pixels, so it is never stale."""
-    key = hashlib.sha256(repr((backbone.config, backbone.preprocessing, REGIONS, list(digests))).encode())
+    """The file's name is a hash of the weights, the settings, the precision and the pixels, so it is never stale."""
+    settings = (backbone.config, backbone.preprocessing, REGIONS, precision_for(backbone, precision))
+    key = hashlib.sha256(repr((settings, list(digests))).encode())
     for tensor in backbone.state_dict().values():
         key.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy())
     path = folder / f"features-{key.hexdigest()[:16]}.safetensors"
@@ -32,9 +39,8 @@ def cached_features(
         features = load_file(path)["features"].to(images.labels.device)
         watcher.note(f"Using the features in {path}.")
         return Examples(features, images.labels)
-    features = compute_outputs(
-        backbone, images, partial(adapt, backbone), watcher.stage("Computing features", len(images))
-    )
+    advance = watcher.stage("Computing features", len(images))
+    features = compute_outputs(backbone, images, partial(adapt, backbone), advance, precision)
     folder.mkdir(parents=True, exist_ok=True)
     write_tensors(path, {"features": features})
     return Examples(features, images.labels)

@@ -15,12 +15,12 @@ from torch.nn.parallel import DistributedDataParallel
 from vit.acceleration import accelerate
 from vit.data.augment import DICE, augment
 from vit.data.examples import Examples
+from vit.devices import choose_precision
+from vit.precision import NotFiniteError, autocast
 from vit.training import distributed
 from vit.training.evaluation import compute_outputs, model_input
 from vit.training.optimizers import make_optimizers
 from vit.training.recipes import Recipe
-
-DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 class Epoch(NamedTuple):
@@ -53,7 +53,7 @@ class Trainer:
         self.first_step_seconds = 0.0  # with compilation, if there is any
 
         self.optimizers = make_optimizers(model, recipe)
-        self.dtype = _precision(recipe, self.device)
+        self.dtype = choose_precision(recipe.precision, self.device)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
         counts = train.labels.bincount(minlength=classes).clamp(min=1)
         self.class_weights = len(train) / (classes * counts) if recipe.class_weights else None
@@ -131,7 +131,7 @@ class Trainer:
         return F.cross_entropy(logits, targets, reduction="none", label_smoothing=self.recipe.label_smoothing)
 
     def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
+        return autocast(self.model, self.dtype)
 
     def update(self, step: int) -> None:
         if self.recipe.plateau:
@@ -151,7 +151,11 @@ class Trainer:
             return math.nan, math.nan
         for buffer in self.model.buffers():  # BatchNorm's statistics: judge the ones that will be saved
             distributed.copy_from_first(buffer)
-        logits, labels = compute_outputs(self.model, self.validation), self.validation.labels
+        try:
+            logits = compute_outputs(self.model, self.validation, precision=self.recipe.precision)
+        except NotFiniteError as error:
+            raise self.diverged(math.nan) from error
+        labels = self.validation.labels
         loss = F.cross_entropy(logits, labels, weight=self.class_weights).item()
         return self.check_finite(loss), (logits.argmax(dim=1) == labels).float().mean().item()
 
@@ -163,11 +167,14 @@ class Trainer:
 
     def check_finite(self, loss: float) -> float:
         if not math.isfinite(loss):
-            raise ValueError(
-                f"the loss became {loss} in epoch {len(self.history) + 1}. Start a new run with a lower rate "
-                f"(--set learning_rate={self.recipe.learning_rate / 10:g}) or with --set precision=fp32"
-            )
+            raise self.diverged(loss)
         return loss
+
+    def diverged(self, loss: float) -> ValueError:
+        return ValueError(
+            f"the loss became {loss} in epoch {len(self.history) + 1}. Start a new run with a lower rate "
+            f"(--set learning_rate={self.recipe.learning_rate / 10:g}) or with --precision fp32"
+        )
 
 
 def schedule(step: int, steps: int, warmup: float) -> float:
@@ -198,11 +205,3 @@ def _my_pieces(batch_size: int, accumulate: int) -> list[slice]:
         slice(*cuts[index : index + 2])
         for index in range(distributed.rank() * each, (distributed.rank() + 1) * each)
     ]
-
-
-def _precision(recipe: Recipe, device: torch.device) -> torch.dtype:
-    if recipe.precision != "auto":
-        return DTYPES[recipe.precision]
-    if device.type != "cuda":
-        return torch.float32
-    return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16

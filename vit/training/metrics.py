@@ -6,6 +6,8 @@ import numpy as np
 from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 from torch import Tensor
 
+from vit.precision import finite
+
 SCORES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "auc")
 
 
@@ -15,9 +17,7 @@ def score(logits: Tensor, labels: Tensor) -> dict[str, Any]:
     Balanced accuracy and AUC (one class against the rest) average over those that occur.
     AUC is None when only one does.
     """
-    if not logits.isfinite().all():
-        raise ValueError("the model's output is not finite: its weights are damaged")
-    truth, probabilities = labels.cpu().numpy(), logits.cpu().double().softmax(dim=1).numpy()
+    truth, probabilities = labels.cpu().numpy(), finite(logits).cpu().double().softmax(dim=1).numpy()
     predicted = probabilities.argmax(axis=1)
     precision, recall, f1, support = precision_recall_fscore_support(truth, predicted, zero_division=0)
     present = np.unique(truth)

@@ -36,7 +36,12 @@ RECIPE = Recipe(epochs=1, batch_size=8, optimizer="adamw", learning_rate=0.02, w
 
 
 def prune(
-    model: Classifier, data: str | os.PathLike[str], share: float, watcher: Watcher | None = None
+    model: Classifier,
+    data: str | os.PathLike[str],
+    share: float,
+    watcher: Watcher | None = None,
+    *,
+    precision: str = "auto",
 ) -> Classifier:
     """A copy of `model` without `share` of its heads and MLP units. `data` is a folder of images, or any DATA."""
     if not 0 < share < 1:
@@ -56,7 +61,7 @@ def prune(
     ]
     unlabelled = {"train": Split.of_arrays(chosen, [0] * len(chosen))}
     examples = load_examples(unlabelled, ["0"], model.preprocessing, next(model.parameters()).device)["train"]
-    return Pruner(model, examples, watcher).cut(share)
+    return Pruner(model, examples, watcher, precision).cut(share)
 
 
 def _check_prunable(model: Classifier) -> None:
@@ -110,7 +115,8 @@ class Pruner:
             for name, reader in self.readers.items():
                 hooks.enter_context(reader.register_forward_pre_hook(partial(note, name)))
             advance = self.watcher.stage("Running the whole model", len(self.examples))
-            return compute_outputs(scored, self.examples, advance=advance)
+            # Sums over thousands of tokens, which a least-squares fit then reads, need fp32.
+            return compute_outputs(scored, self.examples, advance=advance, precision="fp32")
 
     def penalty(self) -> Tensor:
         """The L1 norm, with each score counted once for every input that it multiplies."""

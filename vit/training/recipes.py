@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from vit.data.augment import Augmentation
+from vit.devices import PRECISIONS
 from vit.model.checks import check_at_least, check_choice, check_fraction, check_number
 
 
@@ -27,7 +28,7 @@ class Recipe(Augmentation):
     distillation: str = "hard"  # with a teacher: learn its first choice, or with "soft" its probabilities
     teacher_share: float = 0.5  # of the loss
     temperature: float = 1.0  # softens both sides of the soft loss
-    precision: str = "auto"  # fp32 on a CPU; on a GPU bf16, or fp16 before Ampere
+    precision: str = "auto"  # of training and of validation: fp32 on a CPU, bf16 on a GPU, fp16 on a T4
     compile: bool = False  # torch.compile the model: about a minute, repaid only by long runs
     family: str = "vit"  # when no model is given: the textbook ViT, or "conv_stem"
     architecture: dict[str, Any] = field(default_factory=dict)  # and its config's fields
@@ -37,7 +38,7 @@ class Recipe(Augmentation):
         check_at_least(2, self, "batch_size")
         check_at_least(0, self, "most_images", "patience", "plateau")
         check_fraction(self, "warmup", "label_smoothing", "warp", "shift", "light")
-        check_choice(self, optimizer=("muon", "adamw", "sgd"), precision=("auto", "fp32", "bf16", "fp16"))
+        check_choice(self, optimizer=("muon", "adamw", "sgd"), precision=("auto", *PRECISIONS))
         check_number(self, "learning_rate", "head_boost", "weight_decay", "mixup", "cutmix")
         check_choice(self, **dict.fromkeys(["flip", "class_weights", "compile"], (True, False)))
         check_choice(self, family=("vit", "conv_stem"))

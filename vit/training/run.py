@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from vit.checkpoints import load, save
 from vit.checkpoints.loading import is_architecture_name
 from vit.data.dataset import Split, Splits, fingerprints
@@ -15,6 +17,7 @@ from vit.data.examples import Examples, load_examples
 from vit.data.fields import describe_fields
 from vit.data.sources import open_data
 from vit.data.table_options import TableOptions
+from vit.devices import choose_precision
 from vit.files import write_text
 from vit.model import Classifier
 from vit.multimodal import Fused, encoder
@@ -38,7 +41,8 @@ DEFAULT_FUSION = "concat"
 def train(
     data: PathLike, out: PathLike, *, model: PathLike | None = None, recipe: str | None = None,
     epochs: int | None = None, seed: int | None = None, freeze: bool = False, resume: bool = False,
-    teacher: PathLike | None = None, fusion: str | None = None, watcher: Watcher | None = None, **settings: Any,
+    teacher: PathLike | None = None, fusion: str | None = None, device: str = "auto", precision: str | None = None,
+    watcher: Watcher | None = None, **settings: Any,
 ) -> dict[str, Any]:  # fmt: skip
     """Train on `data`, keep everything in the folder `out`, and return what its metrics.json holds.
 
@@ -56,12 +60,13 @@ def train(
         "recipe": recipe,
         "epochs": epochs,
         "seed": seed,
+        "precision": precision,
     }
     asked = {name: value for name, value in (asked | {"freeze": freeze or None}).items() if value is not None}
 
     _refuse_shadowing(out, data, asked.get("model"))
 
-    with distributed.join() as device:
+    with distributed.join(device) as where:
         first = distributed.rank() == 0  # only it speaks and writes
         watcher = watcher if watcher and first else Watcher()
         resume = has_run(out, resume)
@@ -78,22 +83,22 @@ def train(
         if stored:
             plan = resumed_plan(stored, prints, **asked, **settings)
         else:
-            plan = new_plan(splits["train"], device.type == "cuda", prints, **asked, **settings)
+            plan = new_plan(splits["train"], where.type == "cuda", prints, **asked, **settings)
             plan = replace(plan, columns=options.column_names())
         started = resume and (out / CHECKPOINT).exists()
         saved = (
             started and (out / "config.json").exists()
         )  # then a pretrained model need not be fetched again
-        classifier = (load(out) if saved else _new_classifier(plan, splits["train"])).to(device)
-        watcher.note(_describe(plan, classifier, splits, device.type))
+        classifier = (load(out) if saved else _new_classifier(plan, splits["train"])).to(where)
+        watcher.note(_describe(plan, classifier, splits, where))
 
         advance = watcher.stage("Reading images", sum(map(len, splits.values())))
-        examples = load_examples(splits, classes, classifier.preprocessing, device, advance)
+        examples = load_examples(splits, classes, classifier.preprocessing, where, advance)
         if plan.freeze:  # The body no longer changes, so its features are computed once.
-            examples = {name: _features(classifier, part, watcher) for name, part in examples.items()}
+            examples = {name: _features(classifier, part, plan, watcher) for name, part in examples.items()}
         if isinstance(classifier, Fused):
             for name, part in examples.items():
-                part.rows = encoder.encode(classifier.config.fields, splits[name].fields).to(device)
+                part.rows = encoder.encode(classifier.config.fields, splits[name].fields).to(where)
         learner = classifier.head if plan.freeze else classifier
         train_examples, validation = examples.pop("train"), examples["validation"]
         course = train_examples, validation, len(classes), plan.recipe, plan.seed
@@ -115,7 +120,10 @@ def train(
             _fit(trainer, classifier, plan, out if first else None, watcher)
 
             # The test split is looked at here, once, when every choice has been made.
-            logits = {name: compute_outputs(learner, part) for name, part in examples.items()}
+            logits = {
+                name: compute_outputs(learner, part, precision=plan.recipe.precision)
+                for name, part in examples.items()
+            }
             report = _report(plan, classifier, trainer, setup_seconds)
             report |= {name: score(logits[name], examples[name].labels) for name in logits}
             if first:
@@ -161,21 +169,24 @@ def _new_classifier(plan: Plan, train: Split) -> Classifier:
     return Fused.around(new_backbone(plan), plan.fusion, encoder.fit(train.fields), train.classes())
 
 
-def _features(classifier: Classifier, images: Examples, watcher: Watcher) -> Examples:
+def _features(classifier: Classifier, images: Examples, plan: Plan, watcher: Watcher) -> Examples:
     advance = watcher.stage("Computing features", len(images))
-    return Examples(compute_outputs(classifier, images, classifier.head_input, advance), images.labels)
+    features = compute_outputs(classifier, images, classifier.head_input, advance, plan.recipe.precision)
+    return Examples(features, images.labels)
 
 
 def _parameters(model: Classifier) -> int:
     return sum(parameter.numel() for parameter in model.parameters())
 
 
-def _describe(plan: Plan, model: Classifier, splits: Splits, device: str) -> str:
+def _describe(plan: Plan, model: Classifier, splits: Splits, device: torch.device) -> str:
     counts = ", ".join(f"{len(split):,} {name}" for name, split in splits.items())
     height, width = model.preprocessing.size
+    dtype = str(choose_precision(plan.recipe.precision, device)).removeprefix("torch.")
     return (
         f"Recipe {plan.recipe_name}: {plan.backbone}, {_parameters(model):,} parameters, "
-        f"{height}×{width} px, {plan.recipe.epochs} epochs on {device}. {len(model.labels)} classes; {counts} images."
+        f"{height}×{width} px, {plan.recipe.epochs} epochs on {device} in {dtype}. "
+        f"{len(model.labels)} classes; {counts} images."
     ) + (f" Fusion: {plan.fusion}. {describe_fields(splits['train'].fields)}" if plan.fusion else "")
 
 

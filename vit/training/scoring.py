@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from vit.checkpoints import load
 from vit.data.dataset import SPLIT_NAMES, fingerprints
 from vit.data.examples import load_examples
 from vit.data.sources import open_data
 from vit.data.table_options import TableOptions
-from vit.inference import default_device
+from vit.devices import choose_device, choose_precision
 from vit.multimodal import Fused, encoder
 from vit.training.evaluation import compute_outputs
 from vit.training.folder import PLAN, TRAINED_ON
@@ -25,8 +26,15 @@ PathLike = str | os.PathLike[str]
 
 
 def evaluate(
-    data: PathLike, model: PathLike, *, split: str | None = None, watcher: Watcher | None = None, **table: Any,
-) -> dict[str, Any]:  # fmt: skip
+    data: PathLike,
+    model: PathLike,
+    *,
+    split: str | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+    watcher: Watcher | None = None,
+    **table: Any,
+) -> dict[str, Any]:
     """The scores of a saved model on the test split, else the validation split, else all of `data`.
 
     "All" leaves out the images that the model's run learned from, unless `split` is "train".
@@ -36,8 +44,10 @@ def evaluate(
     options = replace(TableOptions.take(table), purpose="evaluate")
     if table:
         raise TypeError(f"evaluate() has no option {', '.join(table)}")
-    device, plan = default_device(), Plan.read(run / PLAN) if (run / PLAN).is_file() else None
-    classifier = load(model).to(device)
+    where = choose_device(device)
+    choose_precision(precision, where)  # A wrong name is refused before the images are read.
+    plan = Plan.read(run / PLAN) if (run / PLAN).is_file() else None
+    classifier = load(model).to(where, torch.float32)
     if not classifier.labels:
         raise ValueError(f"{model} has no classification head: train one with `vit train --model --freeze`")
     fields = classifier.config.fields if isinstance(classifier, Fused) else ()
@@ -69,10 +79,11 @@ def evaluate(
             )
 
     advance = watcher.stage("Reading images", len(chosen))
-    examples = load_examples({name: chosen}, classifier.labels, classifier.preprocessing, device, advance)[
+    examples = load_examples({name: chosen}, classifier.labels, classifier.preprocessing, where, advance)[
         name
     ]
     if fields:
-        examples.rows = encoder.encode(fields, chosen.fields).to(device)
-    logits = compute_outputs(classifier.float(), examples, advance=watcher.stage("Evaluating", len(chosen)))
+        examples.rows = encoder.encode(fields, chosen.fields).to(where)
+    advance = watcher.stage("Evaluating", len(chosen))
+    logits = compute_outputs(classifier, examples, advance=advance, precision=precision)
     return {"split": name, **score(logits, examples.labels)}
