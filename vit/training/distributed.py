@@ -18,16 +18,34 @@ def join(device_name: str) -> Iterator[torch.device]:
     if "LOCAL_RANK" not in os.environ:
         yield device
         return
+    if device.index is not None or device.type == "mps":
+        raise ValueError(
+            f"the processes of torchrun cannot share {device}: give --device cuda or --device cpu"
+        )
     if device.type == "cuda":
-        torch.cuda.set_device(device := torch.device("cuda", int(os.environ["LOCAL_RANK"])))
+        device = _own_gpu()
+        torch.cuda.set_device(device)
     if active():  # the caller has a process group of its own
         yield device
         return
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    if device.type == "cuda":
+        dist.init_process_group("nccl", device_id=device)
+    else:
+        dist.init_process_group("gloo")
     try:
         yield device
     finally:
         dist.destroy_process_group()
+
+
+def _own_gpu() -> torch.device:
+    index, gpus = int(os.environ["LOCAL_RANK"]), torch.cuda.device_count()
+    processes = int(os.environ.get("LOCAL_WORLD_SIZE", index + 1))
+    if processes > gpus:
+        raise ValueError(
+            f"{processes} processes need a GPU each, and there are {gpus}: use --nproc-per-node {gpus}"
+        )
+    return torch.device("cuda", index)
 
 
 def active() -> bool:
