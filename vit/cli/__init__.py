@@ -7,7 +7,7 @@ import warnings
 import typer
 
 from vit.cli import bench, check, crossval, demo, explain, predict, prune, shapes, train
-from vit.cli.output import complain, inform
+from vit.cli.output import FREE_THE_GPU, complain, if_gpu_is_full, inform
 
 app = typer.Typer(
     help="A Vision Transformer from scratch, with fused attention in Triton.",
@@ -36,7 +36,8 @@ def main() -> None:
     # On Windows the shell leaves *.jpg as it is, and typer expands it only if it reads sys.argv itself.
     arguments = None if sys.argv[1:] else ["--help"]
     try:
-        sys.exit(app(arguments, prog_name="vit", standalone_mode=False) or 0)
+        with if_gpu_is_full(FREE_THE_GPU):
+            sys.exit(app(arguments, prog_name="vit", standalone_mode=False) or 0)
     except typer.TyperException as error:  # a mistake on the command line
         complain(error.format_message())
         sys.exit(2)

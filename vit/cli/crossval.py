@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from vit.cli import options
-from vit.cli.output import inform, say, table, watching
+from vit.cli.output import SMALLER_PIECES, if_gpu_is_full, inform, say, table, watching
 
 MODEL_HELP = "The backbone: a checkpoint or an architecture, ours or timm's."
 FUSION_HELP = "concat, metablock, metanet or mat; by default all. May be repeated."
@@ -49,7 +49,7 @@ def crossval(
     arguments = options.with_settings({"table": path, "out": out} | given, settings)
     import vit
 
-    with watching() as watcher:
+    with watching() as watcher, if_gpu_is_full(SMALLER_PIECES):
         report = vit.crossval(watcher=watcher, **arguments)
     if protocol == "paper":
         inform(

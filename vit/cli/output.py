@@ -11,6 +11,9 @@ from vit.training.watcher import Watcher
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+FREE_THE_GPU = "close other programs that use it, or add --device cpu"
+SMALLER_PIECES = f"train in more and smaller pieces, such as --set accumulate=8, {FREE_THE_GPU}"
+
 
 def say(text: str = "") -> None:
     print(plain(text), flush=True)
@@ -56,8 +59,6 @@ def progress_bar() -> "Progress":
 @contextmanager
 def watching() -> Iterator[Watcher]:
     """Notes and one progress bar, on stderr. So is anything that a library prints meanwhile."""
-    import torch
-
     with progress_bar() as progress, redirect_stdout(sys.stderr):
         task = progress.add_task("Starting", total=None)
 
@@ -69,9 +70,17 @@ def watching() -> Iterator[Watcher]:
                 progress.reset(task, description=description, total=total)
                 return lambda count=1: progress.advance(task, count)
 
-        try:
-            yield Terminal()
-        except torch.OutOfMemoryError as error:
-            raise ValueError(
-                "the GPU is out of memory: train in smaller pieces, with --set accumulate=8"
-            ) from error
+        yield Terminal()
+
+
+@contextmanager
+def if_gpu_is_full(cure: str) -> Iterator[None]:
+    """Running out of the GPU's memory is no bug, so it gets one line."""
+    try:
+        yield
+    except (
+        RuntimeError
+    ) as error:  # PyTorch's allocator, CUDA itself and Apple's GPU each raise their own kind
+        if "out of memory" not in str(error):
+            raise
+        raise ValueError(f"the GPU is out of memory: {cure}") from error

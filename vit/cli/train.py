@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from vit.cli import options
-from vit.cli.output import inform, say, table, watching
+from vit.cli.output import SMALLER_PIECES, if_gpu_is_full, inform, say, table, watching
 
 DATA_HELP = "Class folders, a table of paths and labels, idx files, or digits, mnist, fashion-mnist, cifar10."
 Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
@@ -56,7 +56,7 @@ def train(
     import vit
 
     try:
-        with watching() as watcher:
+        with watching() as watcher, if_gpu_is_full(SMALLER_PIECES):
             report = vit.train(watcher=watcher, **arguments)
     except KeyboardInterrupt:
         inform("Stopped. Add --resume to the same command to continue from the last finished epoch.")
