@@ -4,6 +4,7 @@ import re
 import warnings
 
 import torch
+from torch import Tensor
 
 from vit.diagnosis import compiler_problem, gpu_problem
 
@@ -45,3 +46,10 @@ def choose_precision(name: str, device: torch.device) -> torch.dtype:
     if major >= 8:  # Ampere and later
         return torch.bfloat16
     return torch.float16 if major == 7 else torch.float32  # Volta and Turing had the first tensor cores.
+
+
+def send(x: Tensor, device: torch.device) -> Tensor:
+    """`x.to(device)` for a CPU tensor. From pinned memory, Python need not wait for the GPU's earlier work."""
+    if device.type != "cuda":
+        return x.to(device)
+    return x.pin_memory().to(device, non_blocking=True)

@@ -53,3 +53,8 @@ def test_a_frozen_distilled_model_scores_as_it_is_saved(class_folders, tmp_path)
     vit.save(vit.create("deit_mini_28"), tmp_path / "deit")
     report = vit.train(data := class_folders(), tmp_path / "run", model=tmp_path / "deit", freeze=True)
     assert vit.evaluate(data, tmp_path / "run") == {"split": "validation", **report["validation"]}
+
+
+def test_a_teacher_that_overflowed_gives_no_label():
+    teacher = torch.tensor([[0.0, 1.0], [torch.nan, torch.nan], [torch.inf, torch.inf]])
+    assert hard_loss(torch.zeros(3, 2), teacher).isnan().tolist() == [False, True, True]

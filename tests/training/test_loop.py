@@ -143,3 +143,21 @@ def test_scores_when_classes_are_absent():
 
 def test_only_a_recipe_named_for_its_data_flips_images():
     assert [name for name, recipe in RECIPES.items() if recipe.flip] == ["cifar10-gpu", "fusion-paper"]
+
+
+@pytest.mark.parametrize("name", ["muon", "sgd"])
+def test_a_step_that_overflows_leaves_no_trace(name, card):
+    """Scaled steps, with the first and third overflowing, against the two good ones unscaled."""
+    scaled, plain = (model := small_vit().cuda()), copy.deepcopy(model)
+    images = torch.randn(2, 3, 16, 16).cuda()
+    for model, scaler, factors in [
+        (scaled, torch.amp.GradScaler("cuda"), [torch.inf, 1, torch.nan, 1]),
+        (plain, torch.amp.GradScaler("cuda", enabled=False), [1, 1]),
+    ]:
+        optimizer = make_optimizers(model, Recipe(optimizer=name))[-1]
+        for factor in factors:
+            model.zero_grad()
+            scaler.scale(factor * model(images).square().mean()).backward()
+            scaler.step(optimizer)
+            scaler.update()
+    assert_close(scaled.cpu().state_dict(), plain.cpu().state_dict())

@@ -11,6 +11,7 @@ from torch import Tensor
 from vit.data.dataset import DataError, Split, Splits
 from vit.data.decoding import decode_batches
 from vit.data.images import ImageError
+from vit.devices import send
 from vit.model import Preprocessing
 
 # A data set up to this size, once resized, lives on the device. A larger one is read again each epoch.
@@ -52,15 +53,15 @@ class StreamedExamples(Examples):
         return StreamedExamples(self.images[chosen.cpu().numpy()], self.labels[chosen], self.preprocessing)
 
     def batches(self, indices: Sequence[Tensor]) -> Iterator[Tensor]:
-        for batch in decode_batches(
-            (self.images[chosen.cpu().numpy()] for chosen in indices), self.preprocessing
-        ):
+        # Every copy from a GPU waits for it, so the indices of all batches come over in one.
+        on_cpu = torch.cat(list(indices)).cpu().split([len(chosen) for chosen in indices])
+        for batch in decode_batches((self.images[chosen.numpy()] for chosen in on_cpu), self.preprocessing):
             pixels = []
             for _, x in batch:
                 if isinstance(x, ImageError):  # it has changed since it was checked
                     raise x
                 pixels.append(x)
-            yield torch.stack(pixels).to(self.labels.device)
+            yield send(torch.stack(pixels), self.labels.device)
 
 
 def load_examples(

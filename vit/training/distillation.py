@@ -13,7 +13,9 @@ from vit.variants.deit import TwoHeads
 
 def hard_loss(student: Tensor, teacher: Tensor) -> Tensor:
     """The teacher's first choice is a second label. One loss for each image."""
-    return F.cross_entropy(student, teacher.argmax(dim=1), reduction="none")
+    losses = F.cross_entropy(student, teacher.argmax(dim=1), reduction="none")
+    # A teacher that overflowed has no first choice, though argmax names one. NaN stops the run.
+    return torch.where(teacher.isfinite().all(dim=1), losses, torch.nan)
 
 
 def soft_loss(student: Tensor, teacher: Tensor, temperature: float) -> Tensor:
@@ -34,7 +36,8 @@ class DistillingTrainer(Trainer):
         check_teacher(teacher, student.labels)
         super().__init__(student, *arguments)
         self.teacher, self.student = teacher.to(self.device, torch.float32).eval(), student
-        self.columns = [teacher.labels.index(name) for name in student.labels]
+        columns = [teacher.labels.index(name) for name in student.labels]
+        self.columns = torch.tensor(columns, device=self.device)  # A list would be copied over in every step.
 
     def train_epoch(self, *arguments: Any) -> float:
         head = self.student.head
@@ -62,8 +65,7 @@ class DistillingTrainer(Trainer):
         if pixels.shape[2:] != wanted.size:
             pixels = F.interpolate(pixels, wanted.size, mode="bilinear", antialias=True)
         if pixels.shape[1] == 3 and len(wanted.mean) == 1:
-            pixels = (pixels * pixels.new_tensor([0.299, 0.587, 0.114])[:, None, None]).sum(
-                dim=1, keepdim=True
-            )
+            red, green, blue = pixels.split(1, dim=1)
+            pixels = 0.299 * red + 0.587 * green + 0.114 * blue
         with self.autocast():
             return self.teacher(wanted.normalize(pixels))[:, self.columns].float()

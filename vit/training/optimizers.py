@@ -34,9 +34,20 @@ def make_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimi
         for (is_matrix, in_head), members in groups.items()
     ]
     if recipe.optimizer == "sgd":
-        return [torch.optim.SGD(settings, rate, momentum=0.9)]
+        return [_sgd(settings, rate, on_gpu=next(model.parameters()).is_cuda)]
     adamw = torch.optim.AdamW(settings, rate, betas=(0.9, 0.98), fused=True)
     return [adamw, Muon(matrices, rate, decay)] if matrices else [adamw]
+
+
+def _sgd(settings: list[dict[str, Any]], rate: float, on_gpu: bool) -> torch.optim.SGD:
+    """Only a fused optimizer can skip a step that overflowed in fp16 without Python waiting for the GPU."""
+    sgd = torch.optim.SGD(settings, rate, momentum=0.9, fused=on_gpu)
+    for (
+        group
+    ) in sgd.param_groups:  # If it skipped its first step, its momentum would be whatever was in memory.
+        for parameter in group["params"]:
+            sgd.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+    return sgd
 
 
 class Muon(torch.optim.Optimizer):
@@ -47,6 +58,11 @@ class Muon(torch.optim.Optimizer):
     here equal shapes go through one batched product, in a dtype that the device is fast in.
     """
 
+    # In fp16, GradScaler scales the loss up, and a step whose gradients overflowed must be skipped.
+    # Reading whether they did would make Python wait for the GPU. With this flag it leaves both
+    # to `step`, and sets the tensors `grad_scale` and `found_inf` for the length of that call.
+    _step_supports_amp_scaling = True
+
     def __init__(self, parameters: list[nn.Parameter], lr: float, weight_decay: float) -> None:
         shapes = dict.fromkeys(parameter.shape for parameter in parameters)
         groups = [{"params": [x for x in parameters if x.shape == shape]} for shape in shapes]
@@ -54,18 +70,22 @@ class Muon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
+        scale = getattr(self, "grad_scale", None)
+        taken: Any = 1 - getattr(self, "found_inf", 0)  # 0 for a step that is skipped
         for group in self.param_groups:
             parameters, beta = group["params"], group["momentum"]
             gradient = torch.stack([parameter.grad.flatten(1) for parameter in parameters])
+            if scale is not None:
+                gradient = (gradient / scale).nan_to_num(posinf=0, neginf=0)  # since 0 × inf is NaN
             state = self.state[parameters[0]]  # the first of a group keeps the momentum of all
             if not state:
                 state["momentum"] = torch.zeros_like(gradient)
-            look_ahead = gradient.lerp(state["momentum"].lerp_(gradient, 1 - beta), beta)
+            look_ahead = gradient.lerp(state["momentum"].lerp_(gradient, taken * (1 - beta)), beta)
 
             updates = orthogonalize(look_ahead).to(gradient.dtype).reshape(-1, *parameters[0].shape)
             size = 0.2 * max(gradient.shape[1:]) ** 0.5  # as large as AdamW's, so both take one learning rate
-            torch._foreach_mul_(parameters, 1 - group["lr"] * group["weight_decay"])
-            torch._foreach_add_(parameters, updates.unbind(), alpha=-group["lr"] * size)
+            torch._foreach_mul_(parameters, 1 - taken * group["lr"] * group["weight_decay"])
+            torch._foreach_add_(parameters, (taken * updates).unbind(), alpha=-group["lr"] * size)
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:
