@@ -53,3 +53,9 @@ def send(x: Tensor, device: torch.device) -> Tensor:
     if device.type != "cuda":
         return x.to(device)
     return x.pin_memory().to(device, non_blocking=True)
+
+
+def free_memory(gpu: torch.device) -> int:
+    """The bytes that we can still use on an NVIDIA GPU, with those that PyTorch keeps for reuse."""
+    unclaimed, _ = torch.cuda.mem_get_info(gpu)
+    return unclaimed + torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)

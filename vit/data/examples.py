@@ -11,11 +11,10 @@ from torch import Tensor
 from vit.data.dataset import DataError, Split, Splits
 from vit.data.decoding import decode_batches
 from vit.data.images import ImageError
-from vit.devices import send
+from vit.devices import free_memory, send
 from vit.model import Preprocessing
 
-# A data set up to this size, once resized, lives on the device. A larger one is read again each epoch.
-RESIDENT_BYTES = 2**30
+RESIDENT_BYTES: int | None = None  # Set it to overrule `resident_limit`.
 
 
 class Examples:
@@ -64,6 +63,13 @@ class StreamedExamples(Examples):
             yield send(torch.stack(pixels), self.labels.device)
 
 
+def resident_limit(device: torch.device) -> int:
+    """A data set up to this many bytes, once resized, lives on the device. A larger one is read again each epoch."""
+    if RESIDENT_BYTES is not None:
+        return RESIDENT_BYTES
+    return free_memory(device) // 4 if device.type == "cuda" else 2**30
+
+
 def load_examples(
     splits: Splits, classes: list[str], preprocessing: Preprocessing, device: torch.device,
     advance: Callable[[int], None] = lambda count: None,
@@ -77,11 +83,10 @@ def load_examples(
         if label not in number
     ]
     shape = (len(preprocessing.mean), *preprocessing.size)
-    resident = sum(map(len, splits.values())) * math.prod(shape) <= RESIDENT_BYTES
+    resident = sum(map(len, splits.values())) * math.prod(shape) <= resident_limit(device)
 
-    pixels = {
-        name: _read(split, preprocessing, resident, problems, advance) for name, split in splits.items()
-    }
+    keep_on = device if resident else None
+    pixels = {name: _read(split, preprocessing, keep_on, problems, advance) for name, split in splits.items()}
     if problems:
         raise DataError(f"{len(problems)} bad images or labels: mend or remove them", problems)
 
@@ -89,7 +94,7 @@ def load_examples(
     for name, split in splits.items():
         labels = torch.tensor([number[label] for label in split.labels], device=device)
         if (kept := pixels[name]) is not None:
-            examples[name] = Examples(kept.to(device), labels, preprocessing)
+            examples[name] = Examples(kept, labels, preprocessing)
         else:
             examples[name] = StreamedExamples(split.images, labels, preprocessing)
     return examples
@@ -98,7 +103,7 @@ def load_examples(
 def _read(
     split: Split,
     preprocessing: Preprocessing,
-    keep: bool,
+    keep_on: torch.device | None,
     problems: list[str],
     advance: Callable[[int], None],
 ) -> Tensor | None:
@@ -107,19 +112,19 @@ def _read(
         arrays = torch.from_numpy(split.images.reshape(*split.images.shape[:3], -1))
         arrays = rearrange(arrays, "n height width c -> n c height width")
         ready = arrays.shape[1:] == shape and preprocessing.resize == preprocessing.size
-        if ready or not keep:
+        if ready or keep_on is None:
             advance(len(split))
-            return arrays.contiguous() if keep else None
+            return arrays.contiguous().to(keep_on) if keep_on else None
 
-    pixels = torch.empty(len(split), *shape, dtype=torch.uint8) if keep else None
+    # A batch at a time, straight to the device: a large card may hold more than the computer's own memory.
+    pixels = torch.empty(len(split), *shape, dtype=torch.uint8, device=keep_on) if keep_on else None
     starts = range(0, len(split), 64)
     for start, batch in zip(
         starts, decode_batches((split.images[at : at + 64] for at in starts), preprocessing)
     ):
-        for index, (_, x) in enumerate(batch, start):
-            if isinstance(x, ImageError):
-                problems.append(str(x))
-            elif pixels is not None:
-                pixels[index] = x
+        problems += [str(x) for _, x in batch if isinstance(x, ImageError)]
+        if pixels is not None and not problems:
+            decoded = torch.stack([x for _, x in batch if isinstance(x, Tensor)])
+            pixels[start : start + len(batch)] = send(decoded, pixels.device)
         advance(len(batch))
     return pixels

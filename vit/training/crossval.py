@@ -27,6 +27,7 @@ from vit.training.folder import locked
 from vit.training.folds import assign_folds, check_class_sizes, join_groups, pixel_digests
 from vit.training.loop import Trainer
 from vit.training.models import new_backbone
+from vit.training.pieces import with_fitting_pieces
 from vit.training.plan import Plan, new_plan
 from vit.training.recipes import RECIPES, Recipe
 from vit.training.report import summarise, write_report
@@ -75,6 +76,8 @@ def crossval(
     backbone = new_backbone(plan).to(where)
     advance = watcher.stage("Reading images", len(data))
     examples = load_examples({"train": data}, classes, backbone.preprocessing, where, advance)["train"]
+    if "accumulate" not in settings:
+        plan = with_fitting_pieces(plan, backbone)
     digests = pixel_digests(examples)
     groups = join_groups(owners, digests)
     fold_of = assign_folds(data.labels, groups, folds, seed)

@@ -67,6 +67,13 @@ def add_up(x: Tensor) -> Tensor:
     return x
 
 
+def largest(x: Tensor) -> Tensor:
+    """The largest of every process's `x`, in place."""
+    if active():
+        dist.all_reduce(x, dist.ReduceOp.MAX)
+    return x
+
+
 def copy_from_first(x: Tensor) -> None:
     if active():
         dist.broadcast(x, src=0)

@@ -112,17 +112,21 @@ def new_plan(
 
 
 def resumed_plan(plan: Plan, fingerprints: dict[str, str], **asked: Any) -> Plan:
-    """The stored plan, provided that nothing else is asked for now. Only the epochs may grow."""
+    """The stored plan, provided that nothing else is asked for now.
+
+    The epochs may grow, and the settings that suit a run to its machine may change.
+    """
     if fingerprints != plan.fingerprints:
         raise ValueError("cannot resume: the images or labels are not those that this run started with")
     epochs = asked.pop("epochs", plan.recipe.epochs)
     if epochs < plan.recipe.epochs:
         raise ValueError(f"cannot resume with {epochs} epochs: this run was planned for {plan.recipe.epochs}")
+    for_machine = {name: asked.pop(name) for name in ("accumulate", "compile") if name in asked}
     stored = asdict(plan.recipe) | plan.recipe.architecture | asdict(plan) | {"recipe": plan.recipe_name}
     for name, value in json.loads(json.dumps(asked)).items():
         if stored.get(name) != value:
             raise ValueError(f"cannot resume with {name} {value}: this run started with {stored.get(name)}")
-    return replace(plan, recipe=replace(plan.recipe, epochs=epochs))
+    return replace(plan, recipe=replace(plan.recipe, epochs=epochs, **for_machine))
 
 
 def _survey(split: Split) -> tuple[int, bool]:

@@ -30,6 +30,7 @@ from vit.training.folds import set_aside_validation
 from vit.training.loop import Trainer
 from vit.training.metrics import score
 from vit.training.models import new_backbone, new_model
+from vit.training.pieces import with_fitting_pieces
 from vit.training.plan import Plan, new_plan, resumed_plan
 from vit.training.plots import plot_run
 from vit.training.watcher import Watcher
@@ -99,12 +100,15 @@ def train(
         if isinstance(classifier, Fused):
             for name, part in examples.items():
                 part.rows = encoder.encode(classifier.config.fields, splits[name].fields).to(where)
+        teacher_model = load(plan.teacher).to(where) if plan.teacher else None
+        if not stored and "accumulate" not in settings:  # now that all else has taken its memory
+            plan = with_fitting_pieces(plan, classifier)
         learner = classifier.head if plan.freeze else classifier
         train_examples, validation = examples.pop("train"), examples["validation"]
         course = train_examples, validation, len(classes), plan.recipe, plan.seed
         trainer = (
-            DistillingTrainer(load(plan.teacher), classifier, *course)
-            if plan.teacher
+            DistillingTrainer(teacher_model, classifier, *course)
+            if teacher_model is not None
             else Trainer(learner, *course)
         )
         if started:

@@ -1,0 +1,61 @@
+"""Gradient accumulation that follows the card: a batch is cut into as few pieces as fit in its free memory."""
+
+import math
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from vit.devices import choose_precision, free_memory
+from vit.model import Classifier
+from vit.precision import autocast
+from vit.training import distributed
+from vit.training.plan import Plan
+
+USABLE_SHARE = (
+    0.5  # of the free memory. The backward pass, CUDA graphs and the allocator's gaps get the rest.
+)
+COPIES_OF_WEIGHTS = (
+    4  # the gradient, AdamW's two averages, and the copy in half precision or of the best epoch
+)
+
+
+def with_fitting_pieces(plan: Plan, model: Classifier) -> Plan:
+    """For a new run. The number is stored with the plan, so that a resumed run repeats the same sums."""
+    device = next(model.parameters()).device
+    if device.type != "cuda" or plan.freeze:
+        return plan
+    weights = sum(parameter.nbytes for parameter in model.parameters())
+    room = USABLE_SHARE * free_memory(device) - COPIES_OF_WEIGHTS * weights
+    per_image = bytes_per_image(model, choose_precision(plan.recipe.precision, device))
+    images_per_piece = max(2, room // per_image)  # Images are mixed in pairs.
+
+    images = math.ceil(plan.recipe.batch_size / distributed.world_size())
+    pieces = torch.tensor(math.ceil(images / images_per_piece), device=device)
+    agreed = int(distributed.largest(pieces))  # All processes must cut a batch in the same places.
+    return replace(plan, recipe=replace(plan.recipe, accumulate=agreed))
+
+
+def bytes_per_image(model: Classifier, dtype: torch.dtype) -> int:
+    """What one more image adds to the tensors that are kept for the backward pass."""
+    return _saved_bytes(model, 2, dtype) - _saved_bytes(model, 1, dtype)
+
+
+def _saved_bytes(model: Classifier, batch_size: int, dtype: torch.dtype) -> int:
+    sizes: dict[int, int] = {}  # by address, because many tensors are views of the same memory
+
+    def note(x: Tensor) -> Tensor:
+        storage = x.untyped_storage()
+        sizes[storage.data_ptr()] = storage.nbytes()
+        return x.detach()
+
+    shape = (batch_size, len(model.preprocessing.mean), *model.preprocessing.size)
+    images = next(model.parameters()).new_zeros(shape)
+    model.eval()  # so that BatchNorm learns nothing from these blank images
+    with (
+        torch.enable_grad(),
+        autocast(model, dtype),
+        torch.autograd.graph.saved_tensors_hooks(note, lambda x: x),
+    ):
+        model.head_input(images)
+    return images.nbytes + sum(sizes.values())
