@@ -18,6 +18,7 @@ from vit.data.fields import describe_fields
 from vit.data.sources import open_data
 from vit.data.table_options import TableOptions
 from vit.devices import choose_precision
+from vit.diagnosis import compiler_problem
 from vit.files import write_text
 from vit.model import Classifier
 from vit.multimodal import Fused, encoder
@@ -34,6 +35,7 @@ from vit.training.pieces import with_fitting_pieces
 from vit.training.plan import Plan, new_plan, resumed_plan
 from vit.training.plots import plot_run
 from vit.training.watcher import Watcher
+from vit_kernels.backends import device_obstacle
 
 PathLike = str | os.PathLike[str]
 DEFAULT_FUSION = "concat"
@@ -92,6 +94,8 @@ def train(
         )  # then a pretrained model need not be fetched again
         classifier = (load(out) if saved else _new_classifier(plan, splits["train"])).to(where)
         watcher.note(_describe(plan, classifier, splits, where))
+        if where.type == "cuda" and (obstacle := device_obstacle(where)) and not compiler_problem(where):
+            watcher.note(f"Attention is PyTorch's. Our kernel cannot run: {obstacle}.")
 
         advance = watcher.stage("Reading images", sum(map(len, splits.values())))
         examples = load_examples(splits, classes, classifier.preprocessing, where, advance)
