@@ -11,7 +11,7 @@ card.py        the cards, and what one notes while it is in use
 memory.py      which tensors are on the card, and how much room they take
 rules.py       what a card refuses, and what makes Python wait for it
 tensors.py     every PyTorch call, passed through those rules
-runtime.py     torch.cuda's answers, autocast and torch.compile
+runtime.py     torch.cuda's answers, optimizers, autocast and torch.compile
 kernels.py     Triton launches, sent to the interpreter
 pretending.py  `pretend_card`, which puts all of it in place and takes it away again
 """

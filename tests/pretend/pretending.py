@@ -27,6 +27,7 @@ def pretend_card(kind: str = "H100", /, **changes: Any) -> Iterator[Card]:
         *runtime.memory(card),
         *runtime.chance(),
         *runtime.streams_and_graphs(card),
+        *runtime.optimizers(),
         *runtime.autocast(),
         *runtime.compiler(card),
         *kernels.triton_driver(card),

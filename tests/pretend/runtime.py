@@ -1,4 +1,4 @@
-"""torch.cuda's answers, autocast and torch.compile. Each function lists (owner, name, replacement)."""
+"""torch.cuda's answers, optimizers, autocast and torch.compile. Each function lists (owner, name, replacement)."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -96,8 +96,6 @@ def streams_and_graphs(card: Card) -> Replacements:
             card.capturing = False
 
     stream = SimpleNamespace(wait_stream=nothing, synchronize=wait)
-    # Before each step an optimizer asks the real driver about graphs, under a name that depends on the version.
-    questions = [name for name in vars(torch.optim.Optimizer) if name.endswith("graph_capture_health_check")]
     return [
         (torch.cuda, "synchronize", wait),
         (torch.accelerator, "synchronize", wait),
@@ -108,7 +106,22 @@ def streams_and_graphs(card: Card) -> Replacements:
         (torch.cuda, "CUDAGraph", always(SimpleNamespace(replay=nothing, reset=nothing))),
         (torch.cuda, "graph", record_graph),
         (torch.cuda, "is_current_stream_capturing", lambda: card.capturing),
-        *[(torch.optim.Optimizer, name, nothing) for name in questions],
+    ]
+
+
+def optimizers() -> Replacements:
+    """Two of their helpers look past the pretence: one asks the real driver, and one sorts tensors in C++."""
+
+    def group(tensors: list, with_indices: bool = False) -> dict:
+        device = tensors[0][0].device
+        return {(device, dtype): members for (_, dtype), members in real_group(tensors, with_indices).items()}
+
+    optimizer = torch.optim.Optimizer
+    real_group = optimizer._group_tensors_by_device_and_dtype
+    checks = [name for name in vars(optimizer) if name.endswith("graph_capture_health_check")]  # by version
+    return [
+        (optimizer, "_group_tensors_by_device_and_dtype", staticmethod(group)),
+        *[(optimizer, name, nothing) for name in checks],
     ]
 
 

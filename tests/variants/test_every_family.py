@@ -7,6 +7,7 @@ from torch.testing import assert_close
 import vit
 from tests.helpers import scramble
 from vit.explain.costs import fold_blocks, walk
+from vit.precision import autocast, precision_for
 from vit.showcase import sample_photo
 from vit.variants import NAMED, feature_map
 from vit.variants.adaptable import POSITIONS
@@ -120,3 +121,15 @@ def test_one_graph(name, changes):
 def test_a_bad_request_is_named(name, changes, cause):
     with pytest.raises(ValueError, match=cause):
         vit.create(name, **changes)
+
+
+@pytest.mark.slow
+@every_family
+def test_a_step_on_a_gpu_never_waits_for_it(name, changes, card):
+    model, images = vit.create(name, **changes).cuda(), torch.randn(2, 3, 32, 32).cuda()
+    card.syncs.clear()
+    with autocast(model, precision_for(model, "auto")):
+        logits = model(images)
+    logits.float().sum().backward()
+    assert not card.syncs
+    assert logits.is_cuda and logits.isfinite().all()
