@@ -14,11 +14,11 @@ import torch
 from torch import Tensor, nn
 
 from vit.data.tables import read_table
-from vit.inference import default_device
+from vit.devices import choose_device
 from vit_kernels.timing import mean_seconds
 
 RESULTS = Path(__file__).parent / "results"
-DEVICE = default_device()
+DEVICE = choose_device()
 ON_GPU = DEVICE.type == "cuda"
 PASSES = ("forward", "forward + backward")
 

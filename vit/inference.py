@@ -31,10 +31,6 @@ class Result(NamedTuple):
     error: str | None = None
 
 
-def default_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
 def predict(
     model: Classifier, paths: Iterable[PathLike] | PathLike, top_k: int = 5, batch_size: int | None = None,
     *, images: PathLike | None = None, image_column: str | None = None, precision: str = "auto",

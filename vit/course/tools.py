@@ -12,14 +12,14 @@ from torch import Tensor
 
 import vit
 from vit.course import checking, tutorials_folder
-from vit.inference import default_device
+from vit.devices import choose_device
 from vit.model import Preprocessing
 from vit.showcase import sample_photo
 from vit_kernels.backends import HAS_TRITON as HAS_TRITON
 from vit_kernels.backends import device_obstacle
 
 PRETRAINED = "google/vit-base-patch16-224"
-DEVICE = default_device()
+DEVICE = choose_device()
 # Where Triton kernels run. On the CPU that is the interpreter, which a card too old for Triton also gets.
 KERNEL_DEVICE = torch.device("cpu") if device_obstacle(DEVICE) else DEVICE
 SHORT = bool(os.environ.get("VIT_SHORT_LESSONS"))  # the tests train for less time
