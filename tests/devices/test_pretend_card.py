@@ -117,6 +117,14 @@ def test_launches_are_counted_by_name(name, interpret, kernels):
     assert card.launches == dict.fromkeys(kernels, 1)
 
 
+def test_a_card_takes_the_place_of_an_earlier_one():
+    with pretend_card("H100") as outer:
+        with pretend_card("T4") as inner:
+            assert torch.ones(1).cuda().is_cuda and torch.cuda.get_device_name() == inner.name
+        assert torch.ones(1, device="cuda").is_cuda and torch.cuda.get_device_name() == outer.name
+    assert (inner.syncs.total(), outer.syncs.total()) == (1, 0)
+
+
 def test_leaving_puts_everything_back():
     before = torch.cuda.is_available, torch.compile, torch.autocast.__init__
     with pytest.raises(KeyError), pretend_card():

@@ -32,6 +32,7 @@ def pretend_card(kind: str = "H100", /, **changes: Any) -> Iterator[Card]:
         *runtime.compiler(card),
         *kernels.triton_driver(card),
         *kernels.divert_launches(card),
+        (PretendTensors, "innermost", tensors),
         (
             torch.autograd,
             "_engine_run_backward",

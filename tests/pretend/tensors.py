@@ -17,6 +17,8 @@ UNCHECKED = {"__set__", "device", "backward", "grad"}
 
 
 class PretendTensors(TorchFunctionMode):
+    innermost: "PretendTensors | None" = None  # A test may bring its own card while the whole suite has one.
+
     def __init__(self, card: Card) -> None:
         super().__init__()
         self.card = card
@@ -25,7 +27,7 @@ class PretendTensors(TorchFunctionMode):
     def __torch_function__(self, function: Callable, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
         name, kwargs = getattr(function, "__name__", ""), dict(kwargs or {})
         tensors = rules.tensors_in((args, kwargs))
-        if name in UNCHECKED or not all(map(_is_ordinary, tensors)):
+        if self is not self.innermost or name in UNCHECKED or not all(map(_is_ordinary, tensors)):
             return function(*args, **kwargs)
         if self.in_backward:  # Autograd makes its gradients out of our sight.
             for x in tensors:
