@@ -67,8 +67,10 @@ def test_no_arguments_give_the_help(run_vit):
     assert run.status == 0 and "Usage: vit" in run.out
 
 
-def test_predict_on_every_backend(run_vit, model_folder, photos, backend):
-    run = run_vit("predict", photos / "00.png", "--model", model_folder, "--backend", backend)
+def test_predict_on_every_backend(run_vit, model_folder, photos, backend, device):
+    run = run_vit(
+        "predict", photos / "00.png", "--model", model_folder, "--backend", backend, "--device", device
+    )
     assert (run.status, run.err, len(run.out.splitlines())) == (0, "", 1 + 3)
 
 
