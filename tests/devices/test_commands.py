@@ -160,18 +160,19 @@ class TestOneLine:
 
 @pytest.mark.triton
 @pytest.mark.parametrize(
-    "kind, changes, line, device",
+    "kind, changes, lines, device",
     [
-        ("T4", {}, "Our kernel cannot run: it needs an Ampere", "cuda"),
-        ("H100", {"has_compiler": False}, "gcc python3-dev", "cuda"),
-        ("T4", {"capability": (6, 1)}, "no code for", "cpu"),
+        ("T4", {}, ["Our kernel cannot run: it needs an Ampere", "sized for an H100"], "cuda"),
+        ("H100", {"has_compiler": False}, ["gcc python3-dev"], "cuda"),
+        ("T4", {"capability": (6, 1)}, ["no code for"], "cpu"),
     ],
 )
-def test_training_says_what_is_in_the_way_and_goes_on(kind, changes, line, device, run_case, no_plots):
+def test_training_says_what_is_in_the_way_and_goes_on(kind, changes, lines, device, run_case, no_plots):
     with pretend_card(kind, **changes):
         run = run_case("train")
-    assert run.status == 0 and run.err.count(line) == 1 and f"epochs on {device}" in run.err
-    assert len(run.err.splitlines()) == 3  # with the recipe and the epoch
+    assert run.status == 0 and f"epochs on {device}" in run.err
+    assert all(line in run.err for line in lines)
+    assert len(run.err.splitlines()) == len(lines) + 2  # with the recipe and the epoch
 
 
 def test_precision_is_a_setting_of_the_recipe_too(run_case, run_vit, no_plots):

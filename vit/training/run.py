@@ -94,8 +94,8 @@ def train(
         )  # then a pretrained model need not be fetched again
         classifier = (load(out) if saved else _new_classifier(plan, splits["train"])).to(where)
         watcher.note(_describe(plan, classifier, splits, where))
-        if where.type == "cuda" and (obstacle := device_obstacle(where)) and not compiler_problem(where):
-            watcher.note(f"Attention is PyTorch's. Our kernel cannot run: {obstacle}.")
+        if where.type == "cuda":
+            _note_slowness(plan, where, watcher)
 
         advance = watcher.stage("Reading images", sum(map(len, splits.values())))
         examples = load_examples(splits, classes, classifier.preprocessing, where, advance)
@@ -196,6 +196,16 @@ def _describe(plan: Plan, model: Classifier, splits: Splits, device: torch.devic
         f"{height}×{width} px, {plan.recipe.epochs} epochs on {device} in {dtype}. "
         f"{len(model.labels)} classes; {counts} images."
     ) + (f" Fusion: {plan.fusion}. {describe_fields(splits['train'].fields)}" if plan.fusion else "")
+
+
+def _note_slowness(plan: Plan, gpu: torch.device, watcher: Watcher) -> None:
+    obstacle = device_obstacle(gpu)
+    if obstacle and not compiler_problem(gpu):  # which has had a line of its own, with the cure
+        watcher.note(f"Attention is PyTorch's. Our kernel cannot run: {obstacle}.")
+    if plan.recipe_name.endswith("-gpu") and torch.cuda.get_device_capability(gpu) < (8, 0):
+        watcher.note(
+            "This recipe was sized for an H100, and will take longer here. --epochs sets its length."
+        )
 
 
 def _report(plan: Plan, model: Classifier, trainer: Trainer, setup_seconds: float) -> dict[str, Any]:
