@@ -1,6 +1,7 @@
 """Loading other libraries' checkpoints, with those libraries as the oracles. All weights are random."""
 
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -148,7 +149,21 @@ def test_a_cached_model_does_not_ask_the_hub_for_a_processors_file(tmp_path, mon
 
     from_transformers(tmp_path)
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", cached)
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", None)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download := Mock())
+    assert vit.load("somebody/model").preprocessing.mean == (0.5,) * 3
+    download.assert_not_called()
+
+
+def test_a_mirror_that_fails_on_a_missing_file_still_delivers_the_model(tmp_path, monkeypatch):
+    def download(repository, filename):
+        if not (tmp_path / filename).exists():
+            raise OSError("403 Forbidden")
+        return tmp_path / filename
+
+    from_transformers(tmp_path)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", Mock(return_value=None))
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", Mock())
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
     assert vit.load("somebody/model").preprocessing.mean == (0.5,) * 3
 
 

@@ -1,11 +1,12 @@
 """transformers' ViT and DINOv2 checkpoints, in our terms."""
 
 import warnings
+from contextlib import suppress
 from typing import Any
 
 from PIL import Image
 
-from vit.checkpoints.source import Description, Source
+from vit.checkpoints.source import Description, DownloadError, Source
 from vit.checkpoints.weights import Weights, add_zero_qkv_biases, join, rename
 from vit.model import Preprocessing, ViTConfig
 from vit.variants.dinov2 import DINOv2Config
@@ -122,9 +123,10 @@ def _processor_settings(source: Source) -> dict[str, Any] | None:
     whole, own = "processor_config.json", "preprocessor_config.json"
     # A model that is in the cache loads without the network, even if nobody has asked the hub for the first.
     if source.knows_of(whole) or not source.knows_of(own):
-        settings = source.json(whole) or {}
-        if "image_processor" in settings:
-            return settings["image_processor"]
+        with suppress(DownloadError):  # Few models have it, and a mirror of the hub may not say so plainly.
+            settings = source.json(whole) or {}
+            if "image_processor" in settings:
+                return settings["image_processor"]
     return source.json(own)
 
 
