@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -67,8 +67,14 @@ def shapes(**tensors: Tensor) -> None:
 
 def results(*names: str) -> dict[str, Any]:
     """The first of these that exists in benchmarks/results."""
-    paths = (tutorials_folder().parent / f"benchmarks/results/{name}.json" for name in names)
-    return json.loads(next(path for path in paths if path.exists()).read_text(encoding="utf-8"))
+    return next(_stored(*names))
+
+
+def _stored(*names: str) -> Iterator[dict[str, Any]]:
+    for name in names:
+        path = tutorials_folder().parent / f"benchmarks/results/{name}.json"
+        if path.exists():
+            yield json.loads(path.read_text(encoding="utf-8"))
 
 
 def your_answer(name: str, otherwise: Any) -> Any:
@@ -82,12 +88,16 @@ def your_answer(name: str, otherwise: Any) -> Any:
 
 def stored_speeds(which: str) -> tuple[str, dict[str, float]]:
     """For a reader with no GPU: where the figures are from, and µs for 256 images of 50 tokens."""
-    stored = results("attention-gpu", "attention-prototype")
-    timed = stored["results"][0]["contenders"]
-    source = (
-        f"Not measured here. Stored figures: {stored.get('note', 'this kernel')}, {stored['machine']['gpu']}"
-    )
-    return source, {name: timed[name][which]["us"] for name in ("reference", "sdpa default", "triton")}
+    names = ("reference", "sdpa default", "triton")
+    # A card that cannot run the kernel, or a run that was cut short, leaves a file without some of them.
+    for stored in _stored("attention-gpu", "attention-prototype"):
+        for result in stored["results"]:
+            timed = result["contenders"]
+            if result["shape"] == [256, 50, 12, 64] and all(which in timed.get(name, {}) for name in names):
+                source = f"{stored.get('note', 'this kernel')}, {stored['machine']['gpu']}"
+                microseconds = {name: timed[name][which]["us"] for name in names}
+                return f"Not measured here. Stored figures: {source}", microseconds
+    raise FileNotFoundError("benchmarks/results has no times of the kernel")
 
 
 def real_qkv(size: int = 112) -> Tensor:
