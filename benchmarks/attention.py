@@ -1,129 +1,140 @@
-"""How fast is attention? The kernel, the reference and each of PyTorch's backends, side by side.
+"""How fast is attention? What `vit bench` measures, at more shapes and beside each of PyTorch's backends.
 
 Every contender does what a model needs: packed QKV in, (batch, tokens, heads × dim) out, and the
 packed gradient back. Each is checked against float64 before it is timed.
 """
 
 import warnings
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import torch
 import torch.nn.functional as F
 import typer
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.attention.flex_attention import flex_attention
 
-from benchmarks.report import DEVICE, ON_GPU, PASSES, PEAK, RESULTS, save
-from vit.cli.output import inform, say, table
+from benchmarks.cases import Case, Row, run_here
+from benchmarks.report import DEVICE, DTYPE, ON_GPU, RESULTS, Machine, require_correct, save
+from vit.benchmarking.floor import card_limits, floor_us
+from vit.benchmarking.machine import describe_machine
+from vit.benchmarking.measuring import REFERENCE, measure, measure_kernel
+from vit.benchmarking.workload import PASSES, Shape, random_inputs
+from vit.cli.output import say, table
 from vit_kernels import attention, scaled_dot_product_attention
-from vit_kernels.accuracy import Function, errors
-from vit_kernels.backends import device_obstacle
-from vit_kernels.comparison import time_both_ways
+from vit_kernels.accuracy import Function
 from vit_kernels.reference import split_qkv
 
-Shape = tuple[int, ...]  # batch, tokens, heads, dim
+# The first two are the headline: ViT-B at 112 and at 224 pixels.
+GPU_SHAPES = ["256,50,12,64", "128,197,12,64", "512,65,6,64", "64,257,12,64"]
+GPU_SHAPES += ["32,577,12,64", "8,1370,12,64", "1024,50,4,32", "8,50,12,64"]
+CPU_SHAPES = ["32,50,12,64", "8,197,12,64", "32,65,6,64", "4,257,12,64", "2,577,12,64"]
+SHAPES = GPU_SHAPES if ON_GPU else CPU_SHAPES
 
-GPU_SHAPES = ["256,50,12,64", "8,50,12,64", "1024,50,4,32", "512,65,6,64"]
-GPU_SHAPES += ["128,197,12,64", "64,257,12,64", "32,577,12,64", "8,1370,12,64"]
-CPU_SHAPES = ["32,50,12,64", "32,65,6,64", "8,197,12,64", "4,257,12,64", "2,577,12,64"]
-SDPA_BACKENDS = {"flash": SDPBackend.FLASH_ATTENTION, "math": SDPBackend.MATH}
-if ON_GPU:
-    SDPA_BACKENDS |= {"efficient": SDPBackend.EFFICIENT_ATTENTION, "cudnn": SDPBackend.CUDNN_ATTENTION}
-
-
-class Contender(NamedTuple):
-    name: str
-    function: Function
-    backend: SDPBackend | None = None
-    packed: bool = True
-
-    def context(self) -> AbstractContextManager:
-        return nullcontext() if self.backend is None else sdpa_kernel(self.backend)
+SDPA_BACKENDS = {
+    "sdpa flash": SDPBackend.FLASH_ATTENTION,
+    "sdpa efficient": SDPBackend.EFFICIENT_ATTENTION,
+    "sdpa cudnn": SDPBackend.CUDNN_ATTENTION,
+    "sdpa math": SDPBackend.MATH,
+}
+FUSED_PEERS = ["sdpa flash", "sdpa efficient", "sdpa cudnn"] if ON_GPU else ["sdpa flash"]
+EAGER = ["triton", "reference", "sdpa default", *FUSED_PEERS]
+COMPILED = [f"{name}, compiled" for name in FUSED_PEERS + (["flex"] if ON_GPU else [])]
+# "unpacked" is a peer's best case, which no model with one QKV layer gets: separate q, k, v and gradients.
+OTHERS = ["auto", "sdpa math", *(f"{name}, unpacked" for name in FUSED_PEERS)]
 
 
 def from_packed(function: Any, qkv: Tensor) -> Tensor:
     return function(*split_qkv(qkv)).transpose(1, 2).flatten(2)
 
 
-def contenders(compiled: bool) -> Iterator[Contender]:
-    sdpa = partial(from_packed, F.scaled_dot_product_attention)
-    yield Contender("triton", partial(attention, backend="triton"))
-    yield Contender("auto", attention)
-    yield Contender("reference", partial(attention, backend="reference"))
-    yield Contender("sdpa default", sdpa)
-    for name, backend in SDPA_BACKENDS.items():
-        yield Contender(f"sdpa {name}", sdpa, backend)
-        if name == "math":
-            continue
-        # A peer's best case, which no model with one QKV layer gets: separate q, k, v and gradients.
-        yield Contender(f"sdpa {name}, unpacked", F.scaled_dot_product_attention, backend, packed=False)
-        if compiled:
-            yield Contender(f"sdpa {name}, compiled", torch.compile(sdpa, dynamic=False), backend)
-    if compiled and ON_GPU:
-        yield Contender("flex, compiled", torch.compile(partial(from_packed, flex_attention), dynamic=False))
+def sdpa_on(backend: SDPBackend, qkv: Tensor) -> Tensor:
+    with sdpa_kernel(backend):
+        return from_packed(F.scaled_dot_product_attention, qkv)
 
 
-def measure(contender: Contender, qkv: Tensor, grad_out: Tensor) -> dict[str, Any]:
-    reference: Function = partial(attention, backend="reference")
-    inputs = [qkv]
-    if not contender.packed:
+def compiled_peer(peer: str) -> Function:
+    """The backend is chosen inside what is compiled. PyTorch's cache on the disk ignores a choice that is
+    made outside, and would give every backend the code of the first."""
+    torch.compiler.reset()
+    if peer == "flex":
+        return torch.compile(partial(from_packed, flex_attention), dynamic=False)
+    return torch.compile(partial(sdpa_on, SDPA_BACKENDS[peer]), dynamic=False)
+
+
+def measure_peer(name: str, qkv: Tensor, grad_out: Tensor) -> Row:
+    peer, _, manner = name.partition(", ")
+    if manner == "compiled":
+        return measure(compiled_peer(peer), [qkv], grad_out)
+    with sdpa_kernel(SDPA_BACKENDS[peer]) if peer in SDPA_BACKENDS else nullcontext():
+        if manner != "unpacked":
+            return measure(partial(from_packed, F.scaled_dot_product_attention), [qkv], grad_out)
         inputs = [x.clone() for x in split_qkv(qkv)]
         grad_out = grad_out.unflatten(2, qkv.shape[3:]).transpose(1, 2)
         reference = partial(scaled_dot_product_attention, backend="reference")
-
-    interpreted = contender.name == "triton" and not ON_GPU
-    images = 1 if interpreted else len(qkv)
-    with contender.context():
-        report = errors(contender.function, reference, [x[:images] for x in inputs], grad_out[:images])
-        row: dict[str, Any] = {"correct": all(error.ok for error in report), "errors": report}
-        if interpreted:
-            return row | {"note": "interpreted: checked, not timed"}
-        for name, times in zip(PASSES, time_both_ways(contender.function, inputs, grad_out)):
-            row[name] = {"us": times.best * 1e6, "wall_us": times.wall * 1e6}
-    return row
+        return measure(F.scaled_dot_product_attention, inputs, grad_out, reference)
 
 
-def floor_us(shape: Shape, element_size: int) -> dict[str, float] | None:
-    """The time that the bytes or the products alone would take, whichever is longer."""
-    if not PEAK or element_size != 2:
-        return None
-    (bandwidth, flops), (batch, tokens, heads, dim) = PEAK, shape
-    tensor, product = batch * tokens * heads * dim * element_size, 2 * batch * heads * tokens**2 * dim
-    moved_and_multiplied = zip(PASSES, [4, 11], [2, 7])
+def measure_contender(name: str, qkv: Tensor, grad_out: Tensor) -> Row:
+    """The kernel must be right. A peer that declines this input gets a note."""
+    if name == "triton":
+        return require_correct(measure_kernel(qkv, grad_out))
+    if name == "auto":
+        return measure(attention, [qkv], grad_out)
+    if name == "reference":
+        return measure(REFERENCE, [qkv], grad_out)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # a backend that declines explains at length
+            return measure_peer(name, qkv, grad_out)
+    except torch.OutOfMemoryError:
+        raise
+    except RuntimeError as error:
+        if ON_GPU:
+            torch.cuda.synchronize()  # raises if the error has spoilt this process for the next case
+        return {"note": f"unavailable: {str(error).splitlines()[0][:60]}"}
+
+
+def run_case(shape: Shape, name: str) -> Row:
+    """A result like those of `vit bench`, with one contender."""
     return {
-        name: 1e6 * max(m * tensor / bandwidth, n * product / flops) for name, m, n in moved_and_multiplied
+        "shape": shape,
+        "dtype": str(DTYPE),
+        "limits": card_limits(DEVICE, DTYPE)._asdict() if ON_GPU else None,
+        "floor_us": floor_us(shape, DTYPE, DEVICE),
+        "contenders": {name: measure_contender(name, *random_inputs(shape, DTYPE, DEVICE))},
     }
 
 
-def run_shape(shape: Shape, dtype: torch.dtype, compiled: bool) -> dict[str, Any]:
-    batch, tokens, heads, dim = shape
-    torch.manual_seed(0)
-    qkv = torch.randn(batch, tokens, 3, heads, dim, dtype=dtype, device=DEVICE)
-    grad_out = torch.randn(batch, tokens, heads * dim, dtype=dtype, device=DEVICE)
-    rows = {}
-    for contender in contenders(compiled):
-        torch.compiler.reset()  # or one backend's compiled graph would be reused for the next
-        if contender.name == "triton" and (obstacle := device_obstacle(DEVICE)):
-            rows[contender.name] = {"note": obstacle}
-            continue
-        try:
-            with warnings.catch_warnings(action="ignore"):  # a backend that declines explains at length
-                rows[contender.name] = measure(contender, qkv, grad_out)
-        except RuntimeError as error:
-            if contender.name in ("triton", "reference"):
-                raise
-            rows[contender.name] = {"note": f"unavailable: {str(error).splitlines()[0][:60]}"}
-    return {"shape": shape, "floor_us": floor_us(shape, qkv.element_size()), "contenders": rows}
+def cases(texts: list[str] | None = None, compiled: bool = ON_GPU) -> list[Case]:
+    """The most valuable first. Compiling a peer takes ten times as long as timing it."""
+    shapes = [Shape(*map(int, text.split(","))).fitted(DEVICE) for text in texts or SHAPES]
+    headline, rest = shapes[:2], shapes[2:]
+    slow = COMPILED if compiled else []
+    order = [(headline, EAGER), (headline, slow), (rest, EAGER), (shapes, OTHERS), (rest, slow)]
+    return [
+        Case(f"{shape}: {name}", partial(run_case, shape, name), limit=120 if name in slow else 60)
+        for group, names in order
+        for shape in group
+        for name in names
+    ]
 
 
-def print_shape(result: dict[str, Any]) -> None:
-    def cells(row: dict[str, Any]) -> list[str]:
+def by_shape(rows: list[Row]) -> list[Row]:
+    """One result for each shape, with all of its contenders, the shortest first."""
+    results: dict[Shape, Row] = {}
+    for row in rows:
+        result = results.setdefault(Shape(*row["shape"]), row | {"contenders": {}})
+        result["contenders"] |= row["contenders"]
+    return [results[shape] for shape in sorted(results, key=lambda shape: shape.tokens)]
+
+
+def print_shape(result: Row) -> None:
+    def cells(row: Row) -> list[str]:
         verdict = {True: "ok", False: "ABOVE BOUND", None: ""}[row.get("correct")]
         clocks = ["us", "wall_us"] if ON_GPU else ["us"]
         times = [
@@ -136,32 +147,39 @@ def print_shape(result: dict[str, Any]) -> None:
     if result["floor_us"]:
         rows.append(["floor", "", *(f"{result['floor_us'][name]:,.1f}" for name in PASSES)])
     say()
-    say("batch {}, {} tokens, {} heads of {}".format(*result["shape"]) + f"; µs{', device / wall' * ON_GPU}")
+    say(f"{Shape(*result['shape'])}; µs{', device / wall' * ON_GPU}")
     table(["", "error", *PASSES], rows, text_columns=2)
 
 
-def plot(results: list[dict[str, Any]], path: Path) -> None:
+def plot(results: list[Row], path: Path, gpu: str | None) -> None:
     """Each packed contender's speed as a multiple of the reference's."""
-    names = dict.fromkeys(
-        name for result in results for name, row in result["contenders"].items()
-        if PASSES[0] in row and "unpacked" not in name
-    )  # fmt: skip
-    figure = Figure(figsize=(12, 4.5), layout="constrained")
+
+    def speed(rows: Row, name: str, which: str) -> float:
+        if which not in rows.get(name, {}) or "reference" not in rows:
+            return 0
+        return rows["reference"][which]["us"] / rows[name][which]["us"]
+
+    timed = [name for result in results for name, row in result["contenders"].items() if PASSES[0] in row]
+    names = [name for name in dict.fromkeys(timed) if "unpacked" not in name]
+    figure = Figure(figsize=(14, 4.5), layout="constrained")
     for axes, which in zip(figure.subplots(1, 2, sharey=True), PASSES):
         for index, name in enumerate(names):
-            rows = [(result["contenders"]["reference"], result["contenders"][name]) for result in results]
-            speeds = [base[which]["us"] / row[which]["us"] if which in row else 0 for base, row in rows]
             width = 0.8 / len(names)
             places = [place - 0.4 + (index + 0.5) * width for place in range(len(results))]
-            axes.bar(places, speeds, width, label=name)
+            speeds = [speed(result["contenders"], name, which) for result in results]
+            axes.bar(places, speeds, width, label=name, color=colormaps["tab20"](index))
         axes.set_xticks(range(len(results)), ["{}×{}\n{}×{}".format(*result["shape"]) for result in results])
         axes.set(title=which, xlabel="batch × tokens, heads × dim")
     figure.axes[0].set_ylabel("times as fast as the reference")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right upper")
-    figure.suptitle(
-        f"Attention on {torch.cuda.get_device_name() if ON_GPU else 'a CPU (the kernel is not timed)'}"
-    )
+    figure.suptitle(f"Attention on {gpu or 'a CPU (the kernel is not timed)'}")
     figure.savefig(path, dpi=100)
+
+
+def write(rows: list[Row], out: Path, machine: Machine) -> None:
+    results = by_shape(rows)
+    path = save("attention", {"results": results}, out, machine)
+    plot(results, path.with_suffix(".png"), machine["gpu"])
 
 
 def main(
@@ -169,17 +187,10 @@ def main(
     compiled: Annotated[bool, typer.Option(help="Also time the peers under torch.compile.")] = ON_GPU,
     out: Path = RESULTS,
 ) -> None:
-    dtype = torch.bfloat16 if ON_GPU else torch.float32
-    if not ON_GPU:
-        inform("No GPU: the kernel is checked in Triton's interpreter, and only PyTorch's paths are timed.")
-    results = []
-    for text in shape or (GPU_SHAPES if ON_GPU else CPU_SHAPES):
-        results.append(run_shape(tuple(map(int, text.split(","))), dtype, compiled))
-        print_shape(results[-1])
-    path = save("attention", {"dtype": str(dtype), "results": results}, out)
-    plot(results, path.with_suffix(".png"))
-    if any(result["contenders"]["triton"].get("correct") is False for result in results):
-        raise SystemExit("the kernel's error is above its bound")
+    rows = run_here(cases(shape, compiled))
+    for result in by_shape(rows):
+        print_shape(result)
+    write(rows, out, describe_machine(DEVICE))
 
 
 if __name__ == "__main__":

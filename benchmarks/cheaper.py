@@ -15,7 +15,7 @@ import typer
 from matplotlib.figure import Figure
 
 import vit
-from benchmarks.report import DEVICE, RESULTS, inference, labelled_photos, save, take_turns
+from benchmarks.report import DEVICE, DTYPE, ON_GPU, RESULTS, inference, labelled_photos, save, take_turns
 from vit.cli.options import DEFAULT_MODEL
 from vit.cli.output import say
 from vit.data.dataset import Split
@@ -24,6 +24,7 @@ from vit.training.evaluation import compute_outputs
 from vit.training.pruning import Pruner
 
 MERGES, SHARES = (8, 13, 14, 16), (0.1, 0.2, 0.3)
+HALF = DTYPE if ON_GPU else torch.bfloat16
 
 
 def plot(rows: list[dict[str, Any]], path: Path) -> None:
@@ -48,7 +49,7 @@ def main(folder: Path, model: str = DEFAULT_MODEL, rounds: int = 9, out: Path = 
     photos = load_examples({"all": split}, names, whole.preprocessing, DEVICE)["all"]
     every = torch.arange(len(photos), device=DEVICE)
 
-    pruner = Pruner(whole, photos.subset(every[::2]), precision="bf16")
+    pruner = Pruner(whole, photos.subset(every[::2]), precision="fp16" if torch.float16 == HALF else "bf16")
     models: dict[tuple[str, float], Any] = {("whole", 0): copy.deepcopy(whole)}
     models |= {("merge", pairs): vit.merge_tokens(whole, pairs) for pairs in MERGES}
     models |= {("prune", share): pruner.cut(share) for share in SHARES}
@@ -57,8 +58,8 @@ def main(folder: Path, model: str = DEFAULT_MODEL, rounds: int = 9, out: Path = 
     baseline = None
     for (method, amount), cheaper in models.items():
         judged = every[1::2] if method == "prune" else every
-        cheaper.bfloat16()
-        logits = compute_outputs(cheaper, photos.subset(judged), lambda x, run=cheaper: run(x.bfloat16()))
+        cheaper.to(HALF)
+        logits = compute_outputs(cheaper, photos.subset(judged), lambda x, run=cheaper: run(x.to(HALF)))
         right = (logits.argmax(dim=1) == photos.labels[judged]).float()
         baseline = right if baseline is None else baseline
         lost = baseline[judged] - right
@@ -70,9 +71,7 @@ def main(folder: Path, model: str = DEFAULT_MODEL, rounds: int = 9, out: Path = 
     config = whole.config
     sizes = {"img_size": config.image_size, "patch_size": config.patch_size, "depth": config.depth}
     peer = timm.create_model("vit_base_patch16_224", embed_dim=config.dim, num_heads=config.heads, **sizes)
-    images = torch.randn(128 if DEVICE.type == "cuda" else 8, 3, *config.image_shape).to(
-        DEVICE, torch.bfloat16
-    )
+    images = torch.randn(128 if ON_GPU else 8, 3, *config.image_shape).to(DEVICE, HALF)
     calls = {str(key): inference(vit.accelerate(cheaper), images) for key, cheaper in models.items()}
     seconds = take_turns(calls | {"timm": inference(peer.to(images).eval(), images)}, rounds)
     for row, key in zip(rows, models):

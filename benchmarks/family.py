@@ -12,7 +12,7 @@ import torch
 import typer
 
 import vit
-from benchmarks.report import DEVICE, ON_GPU, RESULTS, inference, save, take_turns, training_step
+from benchmarks.report import DEVICE, DTYPE, ON_GPU, RESULTS, inference, save, take_turns, training_step
 from vit.cli.output import say
 from vit.data.examples import load_examples
 from vit.data.sources import open_data
@@ -61,7 +61,7 @@ def speed(
     model: Annotated[list[str] | None, typer.Option(help="May be repeated.")] = None,
     batch: int = 64 if ON_GPU else 4, rounds: int = 5, out: Path = RESULTS,
 ) -> None:  # fmt: skip
-    """Images a second, eager: in bf16 on a GPU and fp32 on a CPU."""
+    """Images a second, eager: in half precision on a GPU and fp32 on a CPU."""
     rows = []
     for name in model or FULL:
         models: dict[str, Any] = {"ours": vit.create(name).to(DEVICE)}
@@ -71,7 +71,7 @@ def speed(
         seconds = {
             "training": take_turns({who: training_step(each, images) for who, each in models.items()}, rounds)
         }
-        images = images.bfloat16() if ON_GPU else images
+        images = images.to(DTYPE)
         calls = {who: inference(each.to(images).eval(), images) for who, each in models.items()}
         seconds["inference"] = take_turns(calls, rounds)
         rates = {work: {who: batch / time for who, time in times.items()} for work, times in seconds.items()}

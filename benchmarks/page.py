@@ -8,6 +8,8 @@ import re
 
 from benchmarks.report import RESULTS
 from benchmarks.tables import TABLES
+from vit.benchmarking.machine import hardware_name
+from vit.benchmarking.tables import markdown_table
 
 PAGE = RESULTS.parents[1] / "docs/benchmarks.md"
 
@@ -21,13 +23,12 @@ def section(question: str) -> str:
             continue
         results = json.loads(path.read_text(encoding="utf-8"))
         machine, (headings, rows) = results["machine"], TABLES[question](results)
-        where = machine["gpu"] or f"{machine['cores']} cores of an {machine['cpu']}"
+        where = hardware_name(machine)
         if question == "registers":  # The compiler's report is the same on any machine.
             parts = [f"For sm_{results['arch']}, by Triton {machine['versions']['triton']}."]
         else:
             parts.append(f"{hardware.upper()}: {where}, torch {machine['versions']['torch']}.")
-        lines = [headings, ["---"] * len(headings), *rows]
-        parts.append("\n".join(f"| {' | '.join(map(str, line))} |" for line in lines))
+        parts.append(markdown_table(headings, rows))
     return "\n\n".join(parts)
 
 
@@ -36,5 +37,9 @@ def updated(page: str) -> str:
     return marked.sub(lambda match: f"<!-- {match[1]} -->\n{section(match[1])}\n<!-- end -->", page)
 
 
-if __name__ == "__main__":
+def rewrite() -> None:
     PAGE.write_text(updated(PAGE.read_text(encoding="utf-8")), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    rewrite()

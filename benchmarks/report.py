@@ -1,57 +1,74 @@
-"""What the benchmarks share: how contenders are timed, and what is recorded beside the figures."""
+"""What the benchmarks share: the device, how contenders are timed, and how results are stored."""
 
 import json
 import os
-import platform
-import re
 import statistics
-from collections.abc import Callable
-from importlib.metadata import PackageNotFoundError, version
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from vit.data.tables import read_table
-from vit.devices import choose_device
+from vit.benchmarking.machine import describe_machine
+from vit.benchmarking.measuring import kernel_is_native
+from vit.benchmarking.workload import usable_memory
+from vit.devices import choose_device, choose_precision
 from vit_kernels.timing import mean_seconds
 
-RESULTS = Path(__file__).parent / "results"
+ROOT = Path(__file__).resolve().parent.parent
+RESULTS = ROOT / "benchmarks/results"
 DEVICE = choose_device()
+DTYPE = choose_precision("auto", DEVICE)  # bf16 on a GPU, but fp16 on a T4, and fp32 on a CPU
 ON_GPU = DEVICE.type == "cuda"
-PASSES = ("forward", "forward + backward")
+NATIVE = kernel_is_native(DEVICE)
+BYTES_PER_PROCESS = 3 * 2**30  # on the card: a CUDA context, and a test's tensors
 
-# Bytes and FLOPs a second that a card sustains; the H200's bytes are its data sheet's.
-# Other cards get no floor.
-PEAKS = {"H100": (3.0e12, 800e12), "H200": (4.8e12, 800e12)}
-PEAK = next((peak for card, peak in PEAKS.items() if ON_GPU and card in torch.cuda.get_device_name()), None)
+Machine = dict[str, Any]
 
 
-def machine() -> dict[str, Any]:
-    cpuinfo = Path("/proc/cpuinfo")
-    name = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    return {
-        "gpu": torch.cuda.get_device_name() if DEVICE.type == "cuda" else None,
-        "cpu": name[1] if name else platform.processor(),
-        "cores": os.cpu_count(),
-        "versions": {package: _version(package) for package in ("torch", "triton", "timm", "transformers")},
-    }
+def processes() -> int:
+    """How many can compile or test at once: one for each core, if the card has room for them."""
+    return max(1, min(os.cpu_count() or 1, 16, usable_memory(DEVICE) // BYTES_PER_PROCESS))
 
 
-def _version(package: str) -> str | None:
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Bad input ends in one line and a non-zero status."""
     try:
-        return version(package)
-    except PackageNotFoundError:
-        return None
+        yield
+    except (ValueError, OSError) as error:
+        raise SystemExit(f"error: {error}") from error
 
 
-def save(question: str, results: dict[str, Any], folder: Path = RESULTS) -> Path:
-    """Write `<question>-gpu.json` or `-cpu.json`. A plot goes beside it, under the same name."""
+def require_correct(row: dict[str, Any]) -> dict[str, Any]:
+    if row.get("correct") is False:
+        raise RuntimeError(f"the kernel's error is above its bound: {row['errors']}")
+    return row
+
+
+def is_pretend(machine: Machine) -> bool:
+    """Whether its card is the one in tests/pretend."""
+    return "Pretend" in (machine["gpu"] or "")
+
+
+def result_path(question: str, folder: Path, machine: Machine) -> Path:
+    """`<question>-gpu.json` or `-cpu.json`, in a folder that exists. A plot goes beside it."""
+    if is_pretend(machine) and folder.resolve() == RESULTS:
+        raise ValueError(f"a pretend card's times mean nothing, and are not stored in {RESULTS}")
     folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f"{question}-{'gpu' if DEVICE.type == 'cuda' else 'cpu'}.json"
+    return folder / f"{question}-{'gpu' if machine['gpu'] else 'cpu'}.json"
+
+
+def save(
+    question: str, results: dict[str, Any], folder: Path = RESULTS, machine: Machine | None = None
+) -> Path:
+    """Write the results with the machine that they are from, which by default is this one."""
+    machine = machine or describe_machine(DEVICE)
+    path = result_path(question, folder, machine)
     rounded = json.loads(json.dumps(results), parse_float=lambda text: float(f"{float(text):.5g}"))
-    path.write_text(json.dumps({"machine": machine(), **rounded}, indent=1) + "\n")
+    path.write_text(json.dumps({"machine": machine, **rounded}, indent=1) + "\n")
     print(f"wrote {path}")
     return path
 
@@ -70,19 +87,26 @@ def take_turns(calls: dict[str, Callable[[], object]], rounds: int = 5) -> dict[
 
 def labelled_photos(folder: Path) -> tuple[list[str], list[int]]:
     """The paths and class numbers in FOLDER/labels.csv, which has the columns `file` and `class_index`."""
+    from vit.data.tables import read_table  # pandas is slow to import, and every worker imports this file
+
     table = read_table(folder / "labels.csv")
     return [str(folder / name) for name in table["file"]], list(map(int, table["class_index"]))
+
+
+def autocast() -> torch.autocast:
+    """On a GPU to DTYPE, and on a CPU to nothing."""
+    return torch.autocast(DEVICE.type, DTYPE if ON_GPU else None, enabled=ON_GPU)
 
 
 def training_step(
     model: nn.Module, images: Tensor, forward: Callable[[Tensor], Tensor] | None = None
 ) -> Callable[[], None]:
-    """Forward, backward and fused AdamW; on a GPU under bf16 autocast."""
+    """Forward, backward and fused AdamW, under `autocast`."""
     optimizer = torch.optim.AdamW(model.train().parameters(), 1e-5, fused=True)
     labels = torch.zeros(len(images), dtype=torch.long, device=DEVICE)
 
     def step() -> None:
-        with torch.autocast(DEVICE.type, torch.bfloat16, enabled=DEVICE.type == "cuda"):
+        with autocast():
             loss = nn.functional.cross_entropy((forward or model)(images), labels)
         loss.backward()
         optimizer.step()

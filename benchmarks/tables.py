@@ -4,32 +4,31 @@ from collections.abc import Callable, Iterable
 from statistics import mean, median, stdev
 from typing import Any
 
-from benchmarks.report import PASSES
+from vit.benchmarking.workload import PASSES
 
 Results = dict[str, Any]
 Table = tuple[list[str], Iterable[list[Any]]]
 
 
-def attention(results: Results) -> Table:
-    def times(row: dict[str, Any]) -> str:
-        passes = [row[name]["us"] for name in ("forward", "forward + backward") if name in row]
-        return " / ".join(f"{us:,.0f}" for us in passes) or "not measured"
+def fastest_peer(contenders: Results, which: str) -> str | None:
+    """The name of the fastest of PyTorch's backends on packed QKV, if any has been timed."""
+    peers = [name for name in contenders if name.startswith(("sdpa", "flex")) and "unpacked" not in name]
+    timed = [name for name in peers if which in contenders[name]]
+    return min(timed, key=lambda name: contenders[name][which]["us"], default=None)
 
-    def cells(result: dict[str, Any]) -> list[str]:
+
+def attention(results: Results) -> Table:
+    def times(row: Results) -> str:
+        return " / ".join(f"{row[which]['us']:,.0f}" for which in PASSES if which in row) or "not measured"
+
+    def cells(result: Results) -> list[str]:
         rows = result["contenders"]
-        peers = [
-            row for name, row in rows.items() if name.startswith(("sdpa", "flex")) and "unpacked" not in name
-        ]
-        best = {
-            name: min((row[name] for row in peers if name in row), key=lambda clocks: clocks["us"])
-            for name in ("forward", "forward + backward")
-        }
-        shown = [rows["reference"], rows["sdpa default"], best, rows["triton"]]
+        best = {which: rows[peer][which] for which in PASSES if (peer := fastest_peer(rows, which))}
+        shown = [rows.get("reference", {}), rows.get("sdpa default", {}), best, rows.get("triton", {})]
         return [", ".join(map(str, result["shape"])), *map(times, shown)]
 
-    return ["batch, tokens, heads, dim", "Reference", "Default SDPA", "Fastest peer", "Kernel"], map(
-        cells, results["results"]
-    )
+    headings = ["batch, tokens, heads, dim", "Reference", "Default SDPA", "Fastest peer", "Kernel"]
+    return headings, map(cells, results["results"])
 
 
 def agreement(results: Results) -> Table:

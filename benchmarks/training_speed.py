@@ -21,7 +21,7 @@ from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 from torchvision.transforms import v2
 
-from benchmarks.report import DEVICE, RESULTS, save
+from benchmarks.report import DEVICE, ON_GPU, RESULTS, autocast, save
 from vit.cli.output import table
 from vit.data.dataset import Split
 from vit.data.decoding import as_image
@@ -34,8 +34,6 @@ from vit.training.optimizers import Muon
 from vit.training.plan import new_plan
 from vit.training.recipes import Recipe
 from vit_kernels.timing import wall_seconds
-
-ON_GPU = DEVICE.type == "cuda"
 
 
 class Transformed(Dataset):
@@ -70,7 +68,7 @@ def timm_epoch(dataset: Dataset, config: Any, recipe: Recipe, workers: int) -> C
 
     def epoch() -> float:
         for images, labels in loader:
-            with torch.autocast(DEVICE.type, torch.bfloat16, enabled=ON_GPU):
+            with autocast():
                 logits = model(images.to(DEVICE, non_blocking=True))
                 loss = F.cross_entropy(logits, labels.to(DEVICE, non_blocking=True), label_smoothing=0.1)
             loss.backward()

@@ -18,8 +18,15 @@ from benchmarks import (
     vit_vs_cnn,
     whole_model,
 )
+from benchmarks.report import NATIVE
+from tests.bench.small import shrink_measurements
 
 SPLITS = [f"{split}/{colour}" for split in ("train", "test") for colour in ("red", "blue")]
+
+
+@pytest.fixture(autouse=True)
+def small_measurements(monkeypatch):
+    shrink_measurements(monkeypatch.setattr)
 
 
 def written(folder, question):
@@ -41,22 +48,41 @@ def test_attention(tmp_path):
     attention.main(shape=["2,20,2,16"], compiled=False, out=tmp_path)
     contenders = written(tmp_path, "attention")["results"][0]["contenders"]
     assert contenders["triton"]["correct"] and contenders["reference"]["correct"]
-    assert ("forward" in contenders["triton"]) == attention.ON_GPU  # the interpreter is never timed
+    assert ("forward" in contenders["triton"]) == NATIVE  # the interpreter is never timed
+
+
+@pytest.mark.slow
+def test_each_compiled_peer_runs_its_own_backend():
+    qkv = torch.randn(1, 8, 3, 2, 16)
+    for peer, uses_flash in [("sdpa flash", True), ("sdpa math", False)]:
+        function = attention.compiled_peer(peer)
+        function(qkv)
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+            function(qkv)
+        assert any("flash" in event.key for event in profile.key_averages()) == uses_flash
 
 
 def test_depthwise_sweep_and_whole_model(tmp_path, monkeypatch):
     depthwise.main(shape=["2,3,16"], out=tmp_path)
-    assert ("triton" in written(tmp_path, "depthwise")["results"][0]) == attention.ON_GPU
+    assert ("triton" in written(tmp_path, "depthwise")["results"][0]) == NATIVE
     monkeypatch.setattr(sweep, "ALL_TOKENS", 50)
     sweep.main(every=99, out=tmp_path)
     first = written(tmp_path, "sweep")["results"][0]
     assert (
         first["reference"]["peak_bytes"] > first["batch"] * first["tokens"] * 2304 * 2
     )  # the gradient, at least
+    monkeypatch.setattr(whole_model, "large_batch", lambda size: 2)
     whole_model.main(size=[16], depth=1, rounds=1, out=tmp_path)
-    assert [row["work"] for row in written(tmp_path, "whole-model")["results"]][:3] == ["inference"] * 2 + [
-        "training step"
-    ]
+    rows = written(tmp_path, "whole-model")["results"]
+    assert [row["work"] for row in rows[:3]] == ["inference", "inference", "training step"]
+    assert rows[0]["parts"].keys() == rows[0]["ms"].keys() - {"floor"}
+
+
+@pytest.mark.slow
+@pytest.mark.triton
+def test_these_tests_pass_on_a_card_that_cannot_run_the_kernel(run_python):
+    arguments = [__file__, "--card=T4", "-k", "test_attention or test_depthwise", "-p", "no:cacheprovider"]
+    assert "2 passed" in run_python(f"import pytest; sys.exit(pytest.main({arguments}))")
 
 
 def test_family_and_cheaper(class_folders, model_folder, tmp_path, monkeypatch):
