@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# With another BIN, `make bench` and `make gpu` use the Python there as it is, and install nothing.
+INSTALLED := $(if $(filter .venv/bin,$(BIN)),.venv/installed-dev)
+FROM_CHECKOUT := PYTHONPATH="$(CURDIR)/kernels$${PYTHONPATH:+:$$PYTHONPATH}" $(BIN)/python
 
-.PHONY: demo test lint bench lessons
+.PHONY: demo test lint bench gpu lessons
 
 demo: .venv/installed
 	$(BIN)/vit demo
@@ -14,8 +17,11 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: .venv/installed-dev
-	$(BIN)/python -m benchmarks
+bench: $(INSTALLED)
+	@$(FROM_CHECKOUT) -m benchmarks $(ARGS)
+
+gpu: $(INSTALLED)
+	@$(FROM_CHECKOUT) -m benchmarks.gpu $(ARGS)
 
 lessons: .venv/installed-dev
 	$(BIN)/python -m vit.course.notebooks

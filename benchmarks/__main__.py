@@ -1,29 +1,19 @@
-"""`make bench`: the speed benchmarks that need no data, the weightiest first, for at most eight minutes."""
+"""`make bench`: the speed benchmarks that need no data, on a GPU or a CPU, for at most eight minutes."""
 
-import subprocess
-import sys
-import time
-from importlib.util import find_spec
+from pathlib import Path
 
-SECONDS = 470
-QUESTIONS = [
-    "attention",
-    "depthwise",
-    "whole_model",
-    "sweep",
-    *(["registers"] if find_spec("triton") else []),
-]
+import typer
+
+from benchmarks import schedule
+from benchmarks.report import plain_errors
+
+
+def main(
+    out: schedule.Out = Path("runs/bench"), minutes: schedule.Minutes = 8, again: schedule.Again = False
+) -> None:
+    with plain_errors():
+        schedule.run(schedule.BENCHMARKS, out, minutes, again)
+
 
 if __name__ == "__main__":
-    deadline = time.monotonic() + SECONDS
-    for index, question in enumerate(QUESTIONS):
-        try:
-            command = [sys.executable, "-m", f"benchmarks.{question}"]
-            subprocess.run(command, check=True, timeout=deadline - time.monotonic())
-        except subprocess.TimeoutExpired:
-            print(
-                f"Out of time. Left to run, with python -m benchmarks.NAME: {', '.join(QUESTIONS[index:])}."
-            )
-            print("What was compiled is cached, so a second `make bench` gets further.")
-            break
-    subprocess.run([sys.executable, "-m", "benchmarks.page"], check=True)
+    typer.run(main)
