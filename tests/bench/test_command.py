@@ -156,3 +156,17 @@ def test_without_triton_the_reference_is_counted_beside_the_floor(run_python):
     report = json.loads(run_python(code, without=["triton", "benchmarks"]))
     assert list(report["results"][0]["bytes"]) == ["reference", "floor"]
     assert "Triton is not installed" in tables.as_markdown(report) and Path("vit-bench.png").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.triton
+@pytest.mark.parametrize(
+    "kind, dtype, kernel_is_timed", [("H100", "bfloat16", True), ("T4", "float16", False)]
+)
+def test_the_demo_on_a_card(run_vit, model_folder, kind, dtype, kernel_is_timed):
+    with pretend_card(kind):
+        run = run_vit("demo", "--model", model_folder, "--json")
+    report = run.json()
+    assert run.status == 0 and len(report["prediction"]["predictions"]) == 3
+    assert report["kernel"]["timed"] == f"batch 1, {dtype}, cuda"
+    assert ("triton" in report["kernel"]["seconds"]) == kernel_is_timed

@@ -45,7 +45,7 @@ def demo(
             raise
         show(f"Skipped, and the picture too: {error}. Once online, the demo downloads it (346 MB).")
     else:
-        (result,) = vit.predict(classifier, [path])
+        (result,) = vit.predict(classifier, [path], precision=precision)
         prediction = as_record(result)
         if not as_json:
             print_result(result._replace(path=path.name))
