@@ -19,14 +19,16 @@ from benchmarks import (
     whole_model,
 )
 from benchmarks.report import NATIVE
-from tests.bench.small import shrink_measurements
+from tests.bench.small import profile_only_the_cpu, shrink_measurements
 
 SPLITS = [f"{split}/{colour}" for split in ("train", "test") for colour in ("red", "blue")]
 
 
 @pytest.fixture(autouse=True)
-def small_measurements(monkeypatch):
+def small_measurements(monkeypatch, request):
     shrink_measurements(monkeypatch.setattr)
+    if request.config.getoption("--card"):
+        profile_only_the_cpu(monkeypatch.setattr)
 
 
 def written(folder, question):

@@ -4,11 +4,12 @@ The times mean nothing, so the results go to FOLDER/results.
 """
 
 import argparse
+import os
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from tests.bench.small import one_call, shrink_measurements
+from tests.bench.small import one_call, profile_only_the_cpu, shrink_measurements
 from tests.pretend import CARDS, pretend_card
 
 UNTIL_THE_PROCESS_ENDS = ExitStack()
@@ -26,6 +27,7 @@ def prepare(card, free_memory=None):
     from vit_kernels import comparison
 
     shrink_measurements()
+    profile_only_the_cpu()
     comparison.device_seconds = tiles.device_seconds = lambda calls: one_call(calls[0])
     report.mean_seconds = one_call
 
@@ -39,7 +41,6 @@ def prepare(card, free_memory=None):
     whole_model.cases = partial(whole_model.cases, sizes=[16], depth=1, rounds=1)
     whole_model.large_batch = lambda size: 2
     whole_model.ours = partial(small_if_depthwise, whole_model.ours)
-    whole_model.breakdown = lambda call: dict.fromkeys(whole_model.PARTS, one_call(call))  # It needs CUPTI.
     sweep.ALL_TOKENS, sweep.HEADS = 20, 1
     sweep.LENGTHS, sweep.OTHERS = (
         sweep.LENGTHS[:2],
@@ -56,6 +57,7 @@ if __name__ == "__main__":
     parser.add_argument("--out", type=Path, required=True)
     options = parser.parse_args()
 
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""  # A real card stays out of it.
     prepare_process = partial(prepare, options.card, options.free_memory)
     prepare_process()
     from benchmarks import schedule

@@ -2,6 +2,8 @@
 
 import time
 
+import torch
+
 from vit.benchmarking import floor, workload
 from vit_kernels import comparison
 
@@ -19,3 +21,9 @@ def shrink_measurements(replace=setattr):
     replace(floor, "COPIED_BYTES", 1024)
     replace(floor, "PRODUCT_SIDE", 16)
     replace(workload, "TOKENS_IN_A_BATCH", {"cpu": 50, "cuda": 50})
+
+
+def profile_only_the_cpu(replace=setattr):
+    """For a pretend card, which the profiler cannot see."""
+    profile, cpu = torch.profiler.profile, torch.profiler.ProfilerActivity.CPU
+    replace(torch.profiler, "profile", lambda activities: profile(activities=[cpu]))

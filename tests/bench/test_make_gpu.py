@@ -95,6 +95,7 @@ def test_the_first_run_reaches_the_headline_even_if_the_tests_and_the_search_ove
     one_hang = Case("any", dict).limit
     assert gpu_tests.SECONDS + seconds["tiles"] + one_hang + seconds["attention"] < 9 * 60
 
+    monkeypatch.setattr(attention, "DEVICE", torch.device("cpu"))
     monkeypatch.setattr(workload, "MEMORY_WITHOUT_A_CARD", 80 * 2**30)
     first = [case.name for case in attention.cases(attention.GPU_SHAPES)[: 2 * len(attention.EAGER)]]
     assert all(f"{shape}: triton" in first for shape in (Shape(256, 50, 12, 64), Shape(128, 197, 12, 64)))
