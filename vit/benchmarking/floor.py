@@ -34,13 +34,17 @@ COPIED_BYTES = 2**29  # several times the largest L2 cache
 PRODUCT_SIDE = 8192
 
 
-@functools.cache
 def card_limits(device: torch.device, dtype: torch.dtype) -> Limits:
     """From the table, or else measured with a large copy and a large matrix product."""
     name = torch.cuda.get_device_name(device)
     if name in KNOWN_LIMITS and dtype.itemsize == 2:
         return KNOWN_LIMITS[name]
+    return measure_limits(torch.cuda.current_device() if device.index is None else device.index, dtype)
 
+
+@functools.cache
+def measure_limits(index: int, dtype: torch.dtype) -> Limits:
+    device = torch.device("cuda", index)
     source, target = torch.zeros(2, COPIED_BYTES, dtype=torch.uint8, device=device)
     copy_seconds = wall_seconds(lambda: target.copy_(source), device)
     matrix = torch.randn(PRODUCT_SIDE, PRODUCT_SIDE, dtype=dtype, device=device)
