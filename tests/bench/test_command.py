@@ -22,9 +22,9 @@ TOKENS_IN_A_BATCH = workload.TOKENS_IN_A_BATCH
 
 @pytest.fixture(autouse=True)
 def forget_the_card():
-    floor.card_limits.cache_clear()
+    floor.measure_limits.cache_clear()
     yield
-    floor.card_limits.cache_clear()
+    floor.measure_limits.cache_clear()
 
 
 def timed(report):
@@ -53,7 +53,7 @@ def test_the_tables_fit_80_columns_and_say_what_is_only_counted(capsys, monkeypa
     assert max(map(len, shown.splitlines())) <= 80 and "triton, less reloads" in shown
     markdown = tables.as_markdown(report)
     assert "| batch × tokens | path | forward | forward + backward |\n| --- |" in markdown
-    assert "| 2 × 20 | triton | 0.0 (1.0×) | 0.0 (1.0×) |" in markdown
+    assert "| 2 × 20 | triton | 0.01 (1.0×) | 0.028 (1.0×) |" in markdown
     assert all(words in markdown for words in ("counts, not times", "L2 cache", "cannot be counted"))
 
 
@@ -89,6 +89,7 @@ def test_another_card_is_measured_with_a_copy_and_a_product(monkeypatch):
     monkeypatch.setattr(floor, "wall_seconds", lambda call, device: 0.5)
     with pretend_card("H100", name="NVIDIA H100 PCIe"):
         limits = floor.card_limits(CUDA, torch.bfloat16)
+        assert floor.card_limits(torch.device("cuda:0"), torch.bfloat16) is limits
     assert limits[:2] == (2 * 1024 / 0.5, 2 * 16**3 / 0.5)
 
 

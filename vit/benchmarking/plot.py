@@ -5,7 +5,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from vit.benchmarking.tables import Report, heading, moved
+from vit.benchmarking.tables import Report, heading, moved, number
 from vit.benchmarking.workload import PASSES
 
 COLOURS = {"reference": "C7", "sdpa": "C0", "triton": "C1"}
@@ -63,7 +63,7 @@ def _draw_counts(axes: Axes, result: dict[str, Any], which: str) -> None:
 def _draw_bars(axes: Axes, values: dict[str, float], unit: str, missing: str) -> None:
     """A bar for each path, with its value at its end. A path without a value gets the words `missing`."""
     bars = axes.barh(list(COLOURS), [values.get(name, 0) for name in COLOURS], color=list(COLOURS.values()))
-    labels = [f"{values[name]:,.1f}" if name in values else missing for name in COLOURS]
+    labels = [number(values[name]) if name in values else missing for name in COLOURS]
     axes.bar_label(bars, labels, padding=4, fontsize=9, bbox={"color": "white", "pad": 1})
     axes.margins(x=0.45)
     axes.set_xlim(left=0)

@@ -44,6 +44,11 @@ def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> st
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
+def number(value: float) -> str:
+    """With one decimal, or with two digits if it is small."""
+    return f"{value:,.1f}" if value >= 1 else f"{value:.2g}"
+
+
 def _size(result: dict[str, Any]) -> str:
     batch, tokens, _, _ = result["shape"]
     return f"{batch} × {tokens}"
@@ -72,7 +77,7 @@ def _times(report: Report) -> Section:
                 notes = [f"The kernel is not timed here: {row['note']}."]
                 continue
             times = [_time(row[which]["us"], reference[which]["us"]) for which in PASSES]
-            peak = "" if row["peak_bytes"] is None else f"{row['peak_bytes'] / 1e6:,.1f}"
+            peak = "" if row["peak_bytes"] is None else number(row["peak_bytes"] / 1e6)
             rows.append([_size(result), name, *times, peak])
         if limits:
             floors = [_time(result["floor_us"][which], reference[which]["us"]) for which in PASSES]
@@ -88,7 +93,7 @@ def _times(report: Report) -> Section:
 
 
 def _time(us: float, reference_us: float) -> str:
-    return f"{us:,.1f} ({reference_us / us:.1f}×)"
+    return f"{number(us)} ({reference_us / us:.1f}×)"
 
 
 def moved(count: dict[str, int]) -> int:
@@ -123,4 +128,4 @@ def _counts(report: Report) -> Section:
 
 
 def _megabytes(size: int, floor: int) -> str:
-    return f"{size / 1e6:,.1f} ({size / floor:.1f}×)"
+    return f"{number(size / 1e6)} ({size / floor:.1f}×)"
