@@ -98,6 +98,9 @@ def candidates(kernel: str, today: Tiles, dim: int) -> list[Tiles]:
             continue
         queries, keys = (streamed, kept) if kernel == "key_value_gradient" else (kept, streamed)
         found.append(Tiles(queries=queries, keys=keys, warps=warps, stages=stages))
+        kept_today = today.keys if kernel == "key_value_gradient" else today.queries
+        if (kept, warps) == (kept_today, today.warps):  # Today's other settings may suit these too.
+            found.append(today._replace(queries=queries, keys=keys, stages=stages))
     return list(dict.fromkeys(found))
 
 
