@@ -15,7 +15,7 @@ from vit_kernels.backends import Backend
 # oneDNN uses it. This is a rule and not a timing run, so that a machine always gives the same bits.
 _CPU = torch.cpu.get_capabilities()
 PREFERS_ONEDNN = (
-    torch.backends.mkldnn.is_available() and "AMD" in _CPU["cpu_name"] and _CPU.get("avx512_f", False)
+    torch.backends.mkldnn.is_available() and "AMD" in _CPU.get("cpu_name", "") and _CPU.get("avx512_f", False)
 )
 
 
