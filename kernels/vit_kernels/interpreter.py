@@ -21,17 +21,17 @@ from triton.runtime import interpreter, jit
 _one_at_a_time = threading.Lock()  # the interpreter keeps the running program's id in a global
 
 
-def run_kernel(kernel: Any, programs: int, device: torch.device, *arguments: Any, **constants: Any) -> None:
-    """`kernel[(programs,)](*arguments, **constants)`, on `device`."""
+def run_kernel(kernel: Any, programs: int, device: torch.device, *arguments: Any, **constants: Any) -> Any:
+    """`kernel[(programs,)](*arguments, **constants)`, on `device`. Returns the compiled kernel, if there is one."""
     if programs == 0:
-        return
+        return None
     if device.type == "cuda":
         with torch.cuda.device(device):  # Triton launches on the current GPU, not the tensors'
-            kernel[(programs,)](*arguments, **constants)
-    else:
-        with _one_at_a_time, _interpreting(), np.errstate(all="ignore"):  # a GPU overflows silently too
-            launch = interpreter.GridExecutor(_as_python(kernel.fn), kernel.arg_names, (programs,))
-            launch(*arguments, **constants)
+            return kernel[(programs,)](*arguments, **constants)
+    with _one_at_a_time, _interpreting(), np.errstate(all="ignore"):  # a GPU overflows silently too
+        launch = interpreter.GridExecutor(_as_python(kernel.fn), kernel.arg_names, (programs,))
+        launch(*arguments, **constants)
+    return None
 
 
 class Access(NamedTuple):
@@ -98,6 +98,7 @@ def _as_python(function: FunctionType) -> Callable[..., Any]:
 @contextmanager
 def _interpreting() -> Iterator[None]:
     convert, patch_tensor = interpreter._convert_float, interpreter._patch_lang_tensor
+    multiply = interpreter.InterpreterBuilder.create_fmul
 
     def call_helper(helper: Any, *arguments: Any, **keywords: Any) -> Any:
         return _as_python(helper.fn)(*arguments, **keywords)
@@ -111,7 +112,14 @@ def _interpreting() -> Iterator[None]:
             return (data.astype(np.uint32) << 16).view(np.float32)
         return convert(data, source, target, rounding)
 
-    # It also multiplies those integers as integers. And NumPy's order of summing depends on the
+    # It also multiplies those integers as integers.
+    def multiply_like_a_gpu(self: Any, a: Any, b: Any) -> Any:
+        if a.dtype.scalar != tl.bfloat16:
+            return multiply(self, a, b)
+        product = multiply(self, self.cast_impl(a, tl.float32), self.cast_impl(b, tl.float32))
+        return self.cast_impl(product, tl.bfloat16)
+
+    # So it does in a matrix product. And NumPy's order of summing depends on the
     # layout, so KQᵀ in a backward pass would not repeat the forward's QKᵀ; in float64 it does.
     def dot_like_a_gpu(self: Any, a: Any, b: Any, total: Any, *_: Any) -> Any:
         if a.dtype.scalar == tl.bfloat16:
@@ -127,6 +135,7 @@ def _interpreting() -> Iterator[None]:
     with ExitStack() as undo:
         for owner, name, replacement in [
             (jit.JITFunction, "__call__", call_helper),
+            (interpreter.InterpreterBuilder, "create_fmul", multiply_like_a_gpu),
             (interpreter.InterpreterBuilder, "create_dot", dot_like_a_gpu),
             (interpreter, "_convert_float", convert_like_a_gpu),
             (interpreter, "_patch_lang_tensor", patch_tensor_and_index),

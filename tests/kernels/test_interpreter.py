@@ -20,6 +20,12 @@ def square(X, Out):
 
 
 @triton.jit
+def square_each(X, Out):
+    x = tl.load(X + tl.arange(0, 16))
+    tl.store(Out + tl.arange(0, 16), x * x)
+
+
+@triton.jit
 def row_sums(X, Out, length):
     total = tl.zeros([4], tl.float32)
     for first in range(0, length, 4):
@@ -31,6 +37,12 @@ def test_bfloat16_products():
     out = torch.empty(16, 16)
     run_kernel(square, 1, CPU, torch.ones(16, 16, dtype=torch.bfloat16), out)
     assert (out == 16).all()
+
+
+def test_bfloat16_multiplication_rounds_as_in_pytorch():
+    x, out = torch.randn(16).bfloat16(), torch.empty(16, dtype=torch.bfloat16)
+    run_kernel(square_each, 1, CPU, x, out)
+    assert torch.equal(out, x * x)
 
 
 def test_loops_with_a_run_time_bound_and_rounding_to_bfloat16():

@@ -43,6 +43,13 @@ def load(addresses, mask):
 
 
 @triton.jit
+def load_product(first, second, mask):
+    """Multiplied as they are stored, which in half precision takes one instruction for two products."""
+    product = tl.load(first, mask=mask, other=0.0) * tl.load(second, mask=mask, other=0.0)
+    return product.to(tl.float32)
+
+
+@triton.jit
 def load_filters(Taps, channel, is_patch, CHANNELS: tl.constexpr):
     """Taps is (10, channels): the nine weights, row by row, then the bias.
 
@@ -107,27 +114,27 @@ def backward(
     is_patch, lands = neighbourhood(token, tokens, rows, columns)
     taps = load_filters(Taps, channel, is_patch, CHANNELS)
     sums = ()
-    for _ in tl.static_range(10):
+    for _ in tl.static_range(9):
         sums += (tl.zeros([TOKEN_TILE, CHANNEL_TILE], tl.float32),)
+    bias_sum = tl.zeros([TOKEN_TILE, CHANNEL_TILE], tl.float32)
 
     for jump in range(0, total, lanes * TOKEN_TILE):
         here = (jump + token).to(tl.int64) * CHANNELS + channel
         real = (jump + token < total) & (channel < CHANNELS)
         x = load(X + here, real)
-        own = load(GradOut + here, real) * load(Slope + here, real)
         grad_x = tl.zeros_like(x)
         added = ()
         for tap in tl.static_range(9):
-            if tap == 4:
-                grad_z = own
-            else:
-                grad_z = load(move(GradOut + here, 8 - tap, columns, CHANNELS), real & lands[8 - tap])
-                grad_z *= load(move(Slope + here, 8 - tap, columns, CHANNELS), real & lands[8 - tap])
+            there = move(here, 8 - tap, columns, CHANNELS)
+            grad_z = load_product(GradOut + there, Slope + there, real if tap == 4 else real & lands[8 - tap])
             grad_x += grad_z * taps[tap]
             added += (sums[tap] + grad_z * x,)
-        sums = added + (sums[9] + own,)  # noqa: RUF005 (Triton has no *)
+            if tap == 4:
+                bias_sum += grad_z
+        sums = added
         tl.store(GradX + here, grad_x.to(GradX.dtype.element_ty), mask=real)
 
+    sums += (bias_sum,)
     for tap in tl.static_range(10):
         addresses = GradTaps + (lane.to(tl.int64) * 10 + tap) * CHANNELS + channel
         over_patches = tl.sum(tl.where(is_patch, sums[tap], 0.0), axis=0, keep_dims=True)

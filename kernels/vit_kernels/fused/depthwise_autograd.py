@@ -12,8 +12,9 @@ from vit_kernels.fused.tuning import ENOUGH_PROGRAMS, count_tiles
 from vit_kernels.interpreter import run_kernel
 
 TOKEN_TILE = 16
-# Channels in a tile. The backward pass also holds ten sums for each, and half as many keeps them in registers.
-FORWARD_WIDTH, BACKWARD_WIDTH = 64, 32
+FORWARD_WIDTH = 64  # channels in a tile
+# The backward pass holds ten sums for each channel. Its tile is as narrow as loads of 128 bits allow.
+BACKWARD_BYTES = 128
 
 
 def _lanes(x: Tensor) -> int:
@@ -49,7 +50,8 @@ def _forward_shapes(
 
 def _backward(x: Tensor, taps: Tensor, grid: Sequence[int], slope: Tensor, grad_out: Tensor) -> list[Tensor]:
     grad_x, sums = torch.empty_like(x), x.new_empty(_lanes(x), *taps.shape, dtype=torch.float32)
-    _launch(depthwise.backward, BACKWARD_WIDTH, x, grid, taps, slope, grad_out.contiguous(), grad_x, sums)
+    width = BACKWARD_BYTES // x.element_size()
+    _launch(depthwise.backward, width, x, grid, taps, slope, grad_out.contiguous(), grad_x, sums)
     return [grad_x, sums.sum(dim=0).to(taps.dtype)]
 
 
