@@ -1,21 +1,17 @@
 """Compiling what would be launched, for a real card, without one. Triton brings its own assembler."""
 
-import re
-import subprocess
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
 
 import torch
-import triton
 from torch import Tensor
 from triton.backends.compiler import GPUTarget
 from triton.runtime import driver
 
 from vit_kernels import attention, depthwise_gelu
-from vit_kernels.fused import depthwise_autograd, launch
+from vit_kernels.fused import depthwise_autograd, launch, replay
 
 
 class Card:
@@ -64,23 +60,9 @@ def pretending(arch: int) -> Iterator[Card]:
     card = Card(arch)
     with ExitStack() as patches:
         patches.enter_context(patch.object(driver, "_active", card))
-        for module in (launch, depthwise_autograd):
+        patches.enter_context(patch.object(launch, "is_hopper", lambda device: arch == 90))
+        patches.callback(replay.forget)
+        replay.forget()
+        for module in (replay, depthwise_autograd):
             patches.enter_context(patch.object(module, "run_kernel", card.compile))
         yield card
-
-
-def dump(kernel: Any, option: str) -> str:
-    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
-        file.write(kernel.asm["cubin"])
-        file.flush()
-        return subprocess.check_output([triton.knobs.nvidia.cuobjdump.path, option, file.name], text=True)
-
-
-def resources(kernel: Any) -> dict[str, int]:
-    """What each thread needs in registers, what did not fit in them, and the block's shared memory."""
-    usage = dict(re.findall(r"(REG|STACK):(\d+)", dump(kernel, "--dump-resource-usage")))
-    return {
-        "registers": int(usage["REG"]),
-        "spilled_bytes": int(usage["STACK"]),
-        "shared_bytes": kernel.metadata.shared,
-    }

@@ -25,7 +25,7 @@ def section(question: str) -> str:
         machine, (headings, rows) = results["machine"], TABLES[question](results)
         where = hardware_name(machine)
         if question == "registers":  # The compiler's report is the same on any machine.
-            parts = [f"For sm_{results['arch']}, by Triton {machine['versions']['triton']}."]
+            parts = [f"Compiled by Triton {machine['versions']['triton']}."]
         else:
             parts.append(f"{hardware.upper()}: {where}, torch {machine['versions']['torch']}.")
         parts.append(markdown_table(headings, rows))

@@ -153,9 +153,32 @@ def depthwise(results: Results) -> Table:
 
 
 def registers(results: Results) -> Table:
-    return ["Work", "Kernel", "Registers", "Spilled bytes", "Shared bytes"], [
-        list(row.values()) for row in results["results"]
-    ]
+    """A row for each kernel, with one figure for each card in a cell."""
+    cards = list(dict.fromkeys(row["arch"] for row in results["results"]))
+    kernels: dict[tuple[str, str], dict[int, dict[str, Any]]] = {}
+    for row in results["results"]:
+        kernels.setdefault((row["work"], row["kernel"]), {})[row["arch"]] = row
+
+    columns = {
+        "registers": "Registers",
+        "spilled_bytes": "Spilled bytes",
+        "shared_bytes": "Shared bytes",
+        "programs_per_sm": "Programs on an SM",
+        "loop": "Instructions in the loop",
+    }
+    rows = []
+    for (work, kernel), on in kernels.items():
+        cells = [
+            " / ".join(f"{on[card][name]:,}" if card in on else "–" for card in cards) for name in columns
+        ]
+        waits = "{waits} in {products}".format(**on[90]) if 90 in on and on[90]["products"] else ""
+        rows.append([work, f"`{kernel}`", *cells, waits])
+    return [" / ".join(f"sm_{card}" for card in cards), "Kernel", *columns.values(), "Waits, sm_90"], rows
+
+
+def launch_cost(results: Results) -> Table:
+    rows = [[name, *(f"{us:.1f}" for us in times.values())] for name, times in results["us"].items()]
+    return ["µs for one call", *PASSES], rows
 
 
 def family_accuracy(results: Results) -> Table:
@@ -241,6 +264,7 @@ TABLES: dict[str, Callable[[Results], Table]] = {
     "sweep": sweep,
     "depthwise": depthwise,
     "registers": registers,
+    "launch-cost": launch_cost,
     "whole-model": whole_model,
     "family-accuracy": family_accuracy,
     "family-speed": family_speed,

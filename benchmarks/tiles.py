@@ -21,7 +21,8 @@ from vit.benchmarking.tables import Section
 from vit.benchmarking.workload import PASSES, Shape, choose_shape, random_inputs
 from vit_kernels.accuracy import Function, output_and_gradients
 from vit_kernels.comparison import both_ways
-from vit_kernels.fused import tuning
+from vit_kernels.fused import replay, tuning
+from vit_kernels.fused.launch import is_hopper
 from vit_kernels.fused.tuning import Plan, Tiles
 from vit_kernels.timing import device_seconds
 
@@ -50,7 +51,11 @@ def forcing(plan: Plan | None, warps: int | None) -> Iterator[None]:
         return tiles._replace(warps=warps) if tiles and warps else tiles
 
     with patch.object(tuning, "online", forced_online), patch.object(tuning, "one_tile", forced_one_tile):
-        yield
+        replay.forget()
+        try:
+            yield
+        finally:
+            replay.forget()
 
 
 def shape_for(tokens: int, dim: int = 64) -> Shape:
@@ -119,7 +124,7 @@ def one_tile_entry(tokens: int) -> str:
 
 def one_tile_cases() -> Iterator[Case]:
     for tokens in ONE_TILE_LENGTHS:
-        today = tuning.one_tile(tokens, tokens, 64, DTYPE.itemsize, masked=False)
+        today = tuning.one_tile(tokens, tokens, 64, DTYPE.itemsize, cramped=not is_hopper(DEVICE))
         if today is None:
             continue
         for warps in (today.warps, today.warps // 2, today.warps * 2):

@@ -8,7 +8,7 @@ from vit_kernels import reference
 from vit_kernels.backends import HAS_TRITON, Backend, UnsupportedError, autocast, choose_backend
 
 if HAS_TRITON:
-    from vit_kernels.fused.autograd import FusedAttention
+    from vit_kernels.fused.autograd import fused_attention
 
 
 def attention(
@@ -35,7 +35,7 @@ def attention(
     sample = qkv[:, :, 0]
     backend = choose_backend(backend, sample, sample, dropout_p)
     if backend == "triton" and scale > 0:
-        return FusedAttention.apply(attn_mask, scale, qkv).flatten(2)
+        return fused_attention([qkv], attn_mask, scale, training=True)
     q, k, v = reference.split_qkv(qkv)
     return _attend(backend, q, k, v, attn_mask, scale, dropout_p).transpose(1, 2).flatten(2)
 
@@ -86,7 +86,7 @@ def _attend(
     if scale <= 0:  # fused kernels find a row's largest score before they scale it
         q, scale = (-q, -scale) if scale else (q * 0, 1.0)
     if backend == "triton":
-        return FusedAttention.apply(mask, scale, q, k, v).transpose(1, 2)
+        return fused_attention([q, k, v], mask, scale, training=True)
     if mask is not None:
         mask = mask.to(q.dtype) if mask.is_floating_point() else mask
         mask = mask[(None,) * (q.ndim - mask.ndim)]  # SDPA's fast backends take no mask of three dimensions

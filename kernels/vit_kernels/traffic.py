@@ -22,7 +22,14 @@ if HAS_TRITON:
 
 aten = torch.ops.aten
 # These only set memory aside, or are views that PyTorch does not call so.
-MOVES_NOTHING = {aten.empty, aten.empty_like, aten.empty_strided, aten.new_empty, aten._unsafe_view}
+MOVES_NOTHING = {
+    aten.empty,
+    aten.empty_like,
+    aten.empty_strided,
+    aten.new_empty,
+    aten.new_empty_strided,
+    aten._unsafe_view,
+}
 # These overwrite their first argument, or take only its shape.
 FIRST_IS_NOT_LOADED = {aten.copy_, aten.fill_, aten.zero_, aten.zeros_like, aten.ones_like, aten.new_zeros}
 

@@ -20,7 +20,7 @@ OTHER = Tiles(queries=128, keys=16, warps=8, stages=4)
 @pytest.fixture
 def launched(monkeypatch):
     """A function that takes a training step, and returns each launch's tiles instead of running it."""
-    from vit_kernels.fused import launch
+    from vit_kernels.fused import replay
 
     def note(kernel, programs, device, *arguments, **constants):
         named = dict(zip(kernel.arg_names, arguments)) | constants
@@ -34,7 +34,7 @@ def launched(monkeypatch):
         return list(launches)
 
     launches = []
-    monkeypatch.setattr(launch, "run_kernel", note)
+    monkeypatch.setattr(replay, "run_kernel", note)
     return step
 
 

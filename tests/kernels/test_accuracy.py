@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from tests.helpers import DTYPES, assert_accurate, attention_errors
 from vit_kernels import attention
 from vit_kernels import scaled_dot_product_attention as sdpa
+from vit_kernels.fused.padding import padded
 
 pytestmark = pytest.mark.triton
 
@@ -28,7 +29,7 @@ def test_lengths_that_fill_their_tiles(tokens, device):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
-@pytest.mark.parametrize("dim", [1, 8, 24, 48, 80, 96, 128, 200, 256])
+@pytest.mark.parametrize("dim", [1, 8, 24, 40, 48, 80, 96, 128, 160, 200, 256])
 def test_head_dims(dim, dtype, device):
     for tokens in (9, 70):
         assert_accurate(torch.randn(1, tokens, 3, 1, dim, dtype=dtype, device=device))
@@ -165,6 +166,31 @@ def test_any_shape_and_strides(device, data, batch, heads, queries, keys, dim):
 def test_any_packed_strides(device, data, tokens, heads, dim):
     torch.manual_seed(tokens)
     assert_accurate(data.draw(laid_out((2, tokens, 3, heads, dim), torch.float16, device)))
+
+
+@both_kernels
+@pytest.mark.parametrize("offset", [-(2**30), 2**30])
+def test_scores_whose_rounding_alone_would_overflow_the_exponential(offset, tokens, device):
+    """Scaling the maximum before subtracting it would save an instruction, and fail here."""
+    q, k, v = torch.randint(-2, 3, (3, 1, 1, tokens, 16), device=device).bfloat16()
+    q[..., 0], k[..., 0] = offset, torch.arange(tokens, device=device) + 1
+    assert_accurate(q, k, v)
+
+
+@both_kernels
+def test_an_expanded_bias_is_not_copied_whole(tokens, device):
+    bias = torch.randn(1, 2, tokens, tokens, device=device).expand(3, -1, -1, -1)
+    assert padded(bias).shape == (1, 2, tokens, -(-tokens // 16) * 16)
+    assert_accurate(torch.randn(3, tokens, 3, 2, 8, dtype=torch.float16, device=device), bias)
+
+
+@both_kernels
+def test_whatever_lies_in_a_masks_padding_is_ignored(tokens, device, monkeypatch):
+    new_empty = torch.Tensor.new_empty
+    monkeypatch.setattr(torch.Tensor, "new_empty", lambda *x, **y: new_empty(*x, **y).fill_(torch.nan))
+    qkv = torch.randn(1, tokens, 3, 1, 8, dtype=torch.float16, device=device)
+    for shape in [(tokens, tokens), (tokens,)]:
+        assert_accurate(qkv, torch.randn(shape, device=device))
 
 
 @both_kernels

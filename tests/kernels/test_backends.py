@@ -39,15 +39,15 @@ def test_every_backend_takes_the_same_masks(shape, backend, device):
 
 @needs_triton
 def test_nothing_is_copied_around_the_kernel(device, monkeypatch):
-    from vit_kernels.fused import launch
+    from vit_kernels.fused import replay
 
-    run_kernel, storages = launch.run_kernel, []
+    run_kernel, storages = replay.run_kernel, []
 
     def spy(kernel, programs, device, *arguments, **constants):
         storages.append([x[0].untyped_storage().data_ptr() for x in arguments if isinstance(x, tuple)])
         run_kernel(kernel, programs, device, *arguments, **constants)
 
-    monkeypatch.setattr(launch, "run_kernel", spy)
+    monkeypatch.setattr(replay, "run_kernel", spy)
     qkv, grad_out = torch.randn(2, 50, 3, 2, 16, device=device), torch.randn(2, 50, 32, device=device)
     out, grad = output_and_gradients(partial(attention, backend="triton"), [qkv], grad_out)
 

@@ -77,7 +77,7 @@ tl.tensor.__annotations__  # Python creates this on first use
 before = state()
 attention(torch.randn(1, 70, 3, 1, 8, requires_grad=True), backend="triton").sum().backward()
 try:
-    run_kernel(one_tile.forward, 1, torch.device("cpu"), *[None] * 14)
+    run_kernel(one_tile.forward, 1, torch.device("cpu"), *[None] * 15)
 except interpreter.InterpreterError:
     assert state() == before
 else:

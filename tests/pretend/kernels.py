@@ -1,5 +1,6 @@
 """Triton launches, sent to the interpreter."""
 
+import functools
 import sys
 from typing import Any
 
@@ -29,7 +30,7 @@ def divert_launches(card: Card) -> Replacements:
     if not backends.HAS_TRITON:
         return []
     from vit_kernels import interpreter
-    from vit_kernels.fused import depthwise_autograd, launch  # noqa: F401 (they must import the real one)
+    from vit_kernels.fused import depthwise_autograd, replay  # noqa: F401 (they must import the real one)
 
     def run(kernel: Any, programs: int, device: torch.device, *arguments: Any, **constants: Any) -> None:
         with torch._C.DisableTorchFunction():
@@ -39,7 +40,9 @@ def divert_launches(card: Card) -> Replacements:
 
     real = interpreter.run_kernel
     modules = [module for name, module in sys.modules.items() if name.startswith("vit_kernels.")]
-    return [(module, "run_kernel", run) for module in modules if vars(module).get("run_kernel") is real]
+    diverted = [(module, "run_kernel", run) for module in modules if vars(module).get("run_kernel") is real]
+    # Plans are kept for each device, and those made for a real card would launch on it.
+    return [*diverted, (replay, "_plan", functools.cache(replay._plan.__wrapped__))]
 
 
 def note_launch(card: Card, kernel: Any, arguments: tuple) -> None:

@@ -11,25 +11,22 @@ import torch
 from torch import Tensor
 
 from vit_kernels.backends import refuse_second_derivative
-from vit_kernels.fused import launch
-from vit_kernels.reference import split_qkv
+from vit_kernels.fused import launch, padding, replay
 
 
-def _qkv(inputs: Sequence[Tensor]) -> Sequence[Tensor]:
-    return split_qkv(inputs[0]) if len(inputs) == 1 else inputs
-
-
-def _empty_outputs(q: Tensor) -> tuple[Tensor, Tensor]:
-    batch, heads, queries, dim = q.shape
-    # Both rows of the statistics start on 16 bytes, or Triton would compile a kernel for each case.
-    padded = (batch * heads * queries + 3) // 4 * 4
-    return q.new_empty(batch, queries, heads, dim), q.new_empty(2, padded, dtype=torch.float32)
+def fused_attention(inputs: Sequence[Tensor], mask: Tensor | None, scale: float, training: bool) -> Tensor:
+    """[qkv] gives (batch, tokens, heads * dim), and [q, k, v] gives (batch, heads, queries, dim)."""
+    if training or torch.compiler.is_compiling():
+        return FusedAttention.apply(mask, scale, *inputs)
+    # With no gradient to record, going through autograd would double the cost of a small call.
+    out = _empty_output(inputs)
+    replay.run(launch.forward, _settings(out, scale), _padded(mask), out, None, *inputs)
+    return out
 
 
 def _forward(inputs: Sequence[Tensor], mask: Tensor | None, scale: float) -> tuple[Tensor, Tensor]:
-    q, k, v = _qkv(inputs)
-    out, stats = _empty_outputs(q)
-    launch.forward(q, k, v, mask, scale, out.transpose(1, 2), stats)
+    out, stats = _forward_shapes(inputs)
+    replay.run(launch.forward, _settings(out, scale), _padded(mask), out, stats, *inputs)
     return out, stats
 
 
@@ -38,12 +35,48 @@ def _backward(
     out: Tensor, stats: Tensor, grad_out: Tensor, learned_bias: bool,
 ) -> list[Tensor]:  # fmt: skip
     grads = [torch.empty_like(x) for x in inputs]
-    (q, k, v), (grad_q, grad_k, grad_v) = _qkv(inputs), _qkv(grads)
-    out, grad_out = out.transpose(1, 2), grad_out.transpose(1, 2)
-    sums = launch.backward(q, k, v, mask, scale, out, stats, grad_out, grad_q, grad_k, grad_v, learned_bias)
-    if mask is not None and sums is not None:
-        grads.append(sums.sum_to_size(mask.shape).to(mask.dtype).contiguous())
+    records = stats.new_empty(stats.shape[0], 4)
+    settings = _settings(out, scale)
+    padded_mask = transposed_mask = bias_sums = None
+    if mask is not None:
+        padded_mask = padding.padded(mask)
+        call = launch.Call(settings, inputs, padded_mask)
+        if not call.one_tile:
+            transposed_mask = padding.padded_transpose(mask)
+        if learned_bias:
+            bias_sums = stats.new_empty(call.bias_sums_shape(mask))
+
+    tensors = padded_mask, transposed_mask, out, stats, grad_out, records, bias_sums, *inputs, *grads
+    replay.run(launch.backward, settings, *tensors)
+    if mask is not None and bias_sums is not None:
+        grads.append(_bias_gradient(mask, bias_sums))
     return grads
+
+
+def _bias_gradient(bias: Tensor, partial_sums: Tensor) -> Tensor:
+    # Softmax ignores a number that is added to a whole row, so such a bias has no gradient.
+    if bias.shape[-1:] in [(), (1,)] or partial_sums.numel() == 0:
+        return bias.new_zeros(bias.shape)
+    return partial_sums.sum_to_size(bias.shape).to(bias.dtype).contiguous()
+
+
+def _settings(out: Tensor, scale: float) -> launch.Settings:
+    allows_tf32 = out.dtype == torch.float32 and torch.backends.cuda.matmul.fp32_precision == "tf32"
+    return launch.Settings(out.device, float(scale), allows_tf32)
+
+
+def _empty_output(inputs: Sequence[Tensor]) -> Tensor:
+    """Either way a token's heads lie side by side in memory, as the projection after attention wants them."""
+    first = inputs[0]
+    if len(inputs) == 1:
+        batch, tokens, _, heads, dim = first.shape
+        return first.new_empty(batch, tokens, heads * dim)
+    _, heads, queries, dim = first.shape
+    return first.new_empty_strided(first.shape, (queries * heads * dim, dim, heads * dim, 1))
+
+
+def _padded(mask: Tensor | None) -> Tensor | None:
+    return None if mask is None else padding.padded(mask)
 
 
 # torch.compile needs the launches as opaque operators, with the shapes of their results.
@@ -54,7 +87,9 @@ _backward_op = torch.library.custom_op("vit_kernels::attention_backward", _backw
 
 @_forward_op.register_fake
 def _forward_shapes(inputs: Sequence[Tensor], *_: Any) -> tuple[Tensor, Tensor]:
-    return _empty_outputs(_qkv(inputs)[0])
+    out = _empty_output(inputs)
+    all_queries = out.numel() // inputs[0].shape[-1]
+    return out, out.new_empty(all_queries, 2, dtype=torch.float32)
 
 
 @_backward_op.register_fake
@@ -64,8 +99,6 @@ def _backward_shapes(inputs: Sequence[Tensor], mask: Tensor, *others: Any) -> li
 
 
 class FusedAttention(torch.autograd.Function):
-    """(mask, scale, *inputs) -> (batch, queries, heads, dim)."""
-
     @staticmethod
     def forward(ctx: Any, mask: Tensor | None, scale: float, *inputs: Tensor) -> Tensor:
         run = _forward_op if torch.compiler.is_compiling() else _forward

@@ -1,121 +1,192 @@
-"""From tensors to kernel launches. The caller owns the results; here they are filled in.
+"""Which kernels a call launches, on which grids and with which arguments. replay.py runs them.
 
-Every tensor is (batch, heads, tokens, dim) with any strides.
+`inputs` is either [qkv] or [q, k, v], and the output and the gradients take the matching form.
+The kernels see every one of them as (batch, heads, tokens, dim).
 """
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
+import triton.language as tl
 from torch import Tensor
 
 from vit_kernels.fused import one_tile, online_backward, online_forward, tuning
+from vit_kernels.fused.bias_gradient import bias_gradient
+from vit_kernels.fused.padding import padded_length
+from vit_kernels.fused.replay import Launch, View
 from vit_kernels.fused.tuning import ENOUGH_PROGRAMS, Tiles, count_tiles, last_tile
-from vit_kernels.interpreter import run_kernel
+from vit_kernels.reference import split_qkv
+
+Arguments = list[View | Tensor | None]
+
+
+class Settings(NamedTuple):
+    """What the launches depend on, besides the tensors."""
+
+    device: torch.device
+    scale: float
+    allows_tf32: bool
 
 
 def forward(
-    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float, out: Tensor, stats: Tensor
-) -> None:
-    """Fill `out` and, for the online kernels, the two rows of `stats`, which have a place for each query."""
-    queries, keys, dim = q.shape[2], k.shape[2], q.shape[3]
-    tensors = _strided(q, k, v, _broadcast(mask, q, k), out)
-    if tiles := tuning.one_tile(queries, keys, dim, q.element_size(), masked=mask is not None):
-        _launch(one_tile.forward, _pairs(q), tiles, q, k, scale, *tensors)
-        return
-    tiles = tuning.online(keys, dim, q.element_size()).forward
-    programs = _pairs(q) * count_tiles(queries, tiles.queries)
-    last = last_tile(keys, tiles.keys)
-    _launch(online_forward.forward, programs, tiles, q, k, scale, *tensors, *stats.unbind(), LAST_TILE=last)
+    settings: Settings, mask: Tensor | None, out: Tensor, stats: Tensor | None, *inputs: Tensor
+) -> list[Launch]:
+    """Fill `out`. The online kernel also fills `stats`, if a backward pass needs them."""
+    call = Call(settings, inputs, mask)
+    arguments = [*call.views(call.q, call.k, call.v), call.mask_view(), *call.views(call.by_head(out))]
+    if call.one_tile:
+        return [call.whole_heads(one_tile.forward, call.one_tile, arguments)]
+    return [call.keys_stream_past(online_forward.forward, call.plan.forward, [*arguments, stats])]
 
 
 def backward(
-    q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float, out: Tensor, stats: Tensor,
-    grad_out: Tensor, grad_q: Tensor, grad_k: Tensor, grad_v: Tensor, learned_bias: bool,
-) -> Tensor | None:  # fmt: skip
-    """Fill the three gradients. For a learned bias, return partial sums of its gradient."""
-    queries, keys, dim = q.shape[2], k.shape[2], q.shape[3]
-    bias, mask = mask, _broadcast(mask, q, k)
-    if tiles := tuning.one_tile(queries, keys, dim, q.element_size(), masked=mask is not None):
-        grad_bias = stats.new_empty(*q.shape[:3], keys) if learned_bias else None
-        tensors = _strided(q, k, v, mask, grad_out, grad_q, grad_k, grad_v, grad_bias)
-        _launch(one_tile.backward, _pairs(q), tiles, q, k, scale, *tensors)
-        return grad_bias
+    settings: Settings,
+    mask: Tensor | None,
+    transposed_mask: Tensor | None,
+    out: Tensor,
+    stats: Tensor,
+    grad_out: Tensor,
+    records: Tensor,
+    bias_sums: Tensor | None,
+    *inputs_and_grads: Tensor,
+) -> list[Launch]:
+    """Fill the inputs' gradients and, for a learned bias, the partial sums of its gradient."""
+    half = len(inputs_and_grads) // 2
+    call = Call(settings, inputs_and_grads[:half], mask)
+    Q, K, V = call.views(call.q, call.k, call.v)
+    GradQ, GradK, GradV = call.views(*_as_q_k_v(inputs_and_grads[half:]))
+    Out, GradOut = call.views(call.by_head(out), call.by_head(grad_out))
+    Mask = call.mask_view()
+    GradBias = None if bias_sums is None else View(bias_sums, bias_sums.stride())
 
-    plan = tuning.online(keys, dim, q.element_size())
-    row_stats = (*stats.unbind(), stats.new_empty(q.shape[:3]))  # row_max, log_sum, delta
+    if call.one_tile:
+        arguments: Arguments = [Q, K, V, Mask, GradOut, GradQ, GradK, GradV, GradBias]
+        return [call.whole_heads(one_tile.backward, call.one_tile, arguments)]
 
-    tiles = plan.query_gradient
-    programs, last = _pairs(q) * count_tiles(queries, tiles.queries), last_tile(keys, tiles.keys)
-    tensors = _strided(q, k, v, mask, out, grad_out, grad_q)
-    _launch(online_backward.query_gradient, programs, tiles, q, k, scale, *tensors, row_stats, LAST_TILE=last)
-
-    tiles = plan.key_value_gradient
-    programs, last = _pairs(q) * count_tiles(keys, tiles.keys), last_tile(queries, tiles.queries)
-    tensors = _strided(q, k, v, None if mask is None else mask.mT, grad_out, grad_k, grad_v)
-    _launch(
-        online_backward.key_value_gradient, programs, tiles, q, k, scale, *tensors, row_stats, LAST_TILE=last
-    )
-
-    if bias is None or not learned_bias:
-        return None
-    return _bias_gradient(q, k, v, bias, scale, grad_out, row_stats, plan.bias_gradient)
-
-
-def _bias_gradient(
-    q: Tensor, k: Tensor, v: Tensor, bias: Tensor, scale: float, grad_out: Tensor,
-    row_stats: tuple[Tensor, ...], tiles: Tiles,
-) -> Tensor:  # fmt: skip
-    batch, queries, keys = q.shape[0], q.shape[2], k.shape[2]
-    bias_images, bias_heads, bias_queries, bias_keys = (1,) * (4 - bias.ndim) + bias.shape
-    if bias_keys == 1 or q.numel() == 0 or keys == 0:  # Softmax ignores what is added to a whole row.
-        return torch.zeros_like(bias)
-
-    query_groups = count_tiles(bias_queries, tiles.queries)
-    programs_per_group = bias_heads * query_groups * count_tiles(keys, tiles.keys)
-    image_groups = max(bias_images, min(batch, ENOUGH_PROGRAMS // programs_per_group))
-    rows = min(queries, query_groups * tiles.queries)
-    sums = q.new_empty(image_groups, bias_heads, rows, keys, dtype=torch.float32)
-
-    tensors = _strided(q, k, v, _broadcast(bias, q, k), grad_out, sums)
-    groups = batch, image_groups, bias_heads, query_groups
-    programs = image_groups * programs_per_group
-    _launch(online_backward.bias_gradient, programs, tiles, q, k, scale, *tensors, row_stats, *groups)
-    return sums
+    MaskT = Mask if transposed_mask is None else call.transposed_mask_view(transposed_mask)
+    for_q: Arguments = [Q, K, V, Mask, Out, GradOut, GradQ, stats, records]
+    for_k_and_v: Arguments = [Q, K, V, MaskT, GradOut, GradK, GradV, records]
+    launches = [
+        call.keys_stream_past(online_backward.query_gradient, call.plan.query_gradient, for_q),
+        call.queries_stream_past(
+            online_backward.key_value_gradient, call.plan.key_value_gradient, for_k_and_v
+        ),
+    ]
+    if bias_sums is not None:
+        launches.append(call.sum_for_bias(bias_sums.shape, [Q, K, V, Mask, GradOut, GradBias, records]))
+    return launches
 
 
-def _launch(
-    kernel: Any,
-    programs: int,
-    tiles: Tiles,
-    q: Tensor,
-    k: Tensor,
-    scale: float,
-    *arguments: Any,
-    **constants: int,
-) -> None:
-    """Run `kernel` on `arguments`, followed by the sizes that every attention kernel takes."""
-    _, heads, queries, dim = q.shape
-    allows_tf32 = q.dtype == torch.float32 and torch.backends.cuda.matmul.fp32_precision == "tf32"
-    run_kernel(
-        kernel, programs, q.device, *arguments, float(scale), heads, queries, k.shape[2],
-        DIM=dim, DIM_TILE=tuning.tile_for(dim), QUERY_TILE=tiles.queries, KEY_TILE=tiles.keys,
-        PRECISION="tf32" if allows_tf32 else "ieee",
-        num_warps=tiles.warps, num_stages=tiles.stages, **constants,
-    )  # fmt: skip
+def is_hopper(device: torch.device) -> bool:
+    """Whether this is an H100 or its like. The interpreter follows the plans for one."""
+    return device.type != "cuda" or torch.cuda.get_device_capability(device)[0] == 9
 
 
-def _strided(*tensors: Tensor | None) -> list[tuple | None]:
-    return [None if x is None else (x, *x.stride()) for x in tensors]
+class Call:
+    """The sizes of one call, and the four ways in which its work is shared out among programs."""
+
+    def __init__(self, settings: Settings, inputs: Sequence[Tensor], mask: Tensor | None) -> None:
+        self.settings, self.mask = settings, mask
+        self.is_packed = len(inputs) == 1
+        self.q, self.k, self.v = _as_q_k_v(inputs)
+        self.batch, self.heads, self.queries, self.dim = self.q.shape
+        self.keys = self.k.shape[2]
+
+        self.is_cramped = mask is not None or not is_hopper(settings.device)
+        element_size = self.q.element_size()
+        self.one_tile = tuning.one_tile(self.queries, self.keys, self.dim, element_size, self.is_cramped)
+        self.plan = tuning.online(self.keys, self.dim, element_size)
+
+    def by_head(self, out: Tensor) -> Tensor:
+        """The output, or its gradient, as (batch, heads, queries, dim)."""
+        return out.unflatten(2, (self.heads, self.dim)).transpose(1, 2) if self.is_packed else out
+
+    def views(self, *tensors: Tensor) -> list[View]:
+        """Each tensor with its strides. A row stride that the compiler knows saves it many instructions.
+
+        Every new constant is a new compilation, so only the usual layouts get one, and theirs do not change
+        with the length or the batch. Swin's would change with the image, as it counts its windows as heads.
+        """
+        may_be_windows = self.one_tile and self.mask is not None
+        usual = [] if may_be_windows else [self.dim, self.heads * self.dim, 3 * self.heads * self.dim]
+        views = []
+        for x in tensors:
+            image, head, row, column = x.stride()
+            views.append(View(x, (image, head, tl.constexpr(row) if row in usual else row, column)))
+        return views
+
+    def mask_view(self) -> View | None:
+        """The mask, with a stride of 0 wherever it is shared. One that has a single row has no row stride."""
+        if self.mask is None:
+            return None
+        whole = self.mask.expand(self.batch, self.heads, self.queries, padded_length(self.keys))
+        image, head, row, column = whole.stride()
+        return View(whole, (image, head, column) if self.mask.shape[-2] == 1 else (image, head, row, column))
+
+    def transposed_mask_view(self, transposed_mask: Tensor) -> View:
+        whole = transposed_mask.expand(self.batch, self.heads, self.keys, padded_length(self.queries))
+        return View(whole, whole.stride())
+
+    def whole_heads(self, kernel: Any, tiles: Tiles, arguments: Sequence) -> Launch:
+        """One program for each head of each image."""
+        return self._launch(kernel, self.batch * self.heads, tiles, arguments)
+
+    def keys_stream_past(self, kernel: Any, tiles: Tiles, arguments: Sequence) -> Launch:
+        """One program for each tile of queries."""
+        programs = self.batch * self.heads * count_tiles(self.queries, tiles.queries)
+        return self._launch(kernel, programs, tiles, arguments, **_loop(self.keys, tiles.keys))
+
+    def queries_stream_past(self, kernel: Any, tiles: Tiles, arguments: Sequence) -> Launch:
+        """One program for each tile of keys."""
+        programs = self.batch * self.heads * count_tiles(self.keys, tiles.keys)
+        return self._launch(kernel, programs, tiles, arguments, **_loop(self.queries, tiles.queries))
+
+    def bias_sums_shape(self, bias: Tensor) -> tuple[int, int, int, int]:
+        """The partial sums that the kernels write for a learned bias. Those for one entry are added later."""
+        if self.one_tile:
+            return self.batch, self.heads, self.queries, self.keys
+        tiles = self.plan.bias_gradient
+        bias_images, bias_heads, bias_queries, _ = (1,) * (4 - bias.ndim) + bias.shape
+        query_groups = count_tiles(bias_queries, tiles.queries)
+        programs_per_group = max(1, bias_heads * query_groups * count_tiles(self.keys, tiles.keys))
+        image_groups = max(bias_images, min(self.batch, ENOUGH_PROGRAMS // programs_per_group))
+        return image_groups, bias_heads, min(self.queries, query_groups * tiles.queries), self.keys
+
+    def sum_for_bias(self, sums_shape: torch.Size, arguments: Sequence) -> Launch:
+        """One program for each tile of those partial sums."""
+        tiles = self.plan.bias_gradient
+        image_groups, head_groups, rows, _ = sums_shape
+        query_groups = count_tiles(rows, tiles.queries)
+        programs = image_groups * head_groups * query_groups * count_tiles(self.keys, tiles.keys)
+        groups = image_groups, head_groups, query_groups
+        return self._launch(bias_gradient, programs, tiles, arguments, self.batch, *groups)
+
+    def _launch(
+        self, kernel: Any, programs: int, tiles: Tiles, arguments: Sequence, *numbers: int, **constants: Any
+    ) -> Launch:
+        """Add the sizes and constants that every attention kernel takes."""
+        first_strip, second_strip = tuning.strips(self.dim)
+        constants |= {
+            "DIM": self.dim,
+            "FIRST_STRIP": first_strip,
+            "SECOND_STRIP": second_strip,
+            "QUERY_TILE": tiles.queries,
+            "KEY_TILE": tiles.keys,
+            "PRECISION": "tf32" if self.settings.allows_tf32 else "ieee",
+            "num_warps": tiles.warps,
+            "num_stages": tiles.stages,
+        }
+        if tiles.registers and not self.is_cramped:
+            constants["maxnreg"] = tiles.registers
+        sizes = self.settings.scale, self.heads, self.queries, self.keys
+        return Launch(kernel, programs, arguments, (*sizes, *numbers), constants)
 
 
-def _broadcast(mask: Tensor | None, q: Tensor, k: Tensor) -> Tensor | None:
-    """A view as large as the scores. Its strides are 0 wherever the mask is shared."""
-    if mask is None:
-        return None
-    if mask.dtype == torch.float64:  # scores are fp32, and a wider tile would not fit the chip
-        mask = mask.float()
-    return mask.expand(*q.shape[:3], k.shape[2])
+def _as_q_k_v(inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+    return split_qkv(inputs[0]) if len(inputs) == 1 else inputs
 
 
-def _pairs(q: Tensor) -> int:
-    return q.shape[0] * q.shape[1]
+def _loop(length: int, tile: int) -> dict[str, Any]:
+    """What the compiler is told about a loop over `length`."""
+    return {"HAS_FULL_TILE": length >= tile, "LAST_TILE": last_tile(length, tile)}

@@ -7,13 +7,16 @@ move the least that is possible: each input is read once and each output is writ
 import triton
 import triton.language as tl
 
-from vit_kernels.fused.tiles import finite, head_of, kernel, load_tile, nonzero, score_tile, store_tile
+from vit_kernels.fused.masks import mask_of
+from vit_kernels.fused.memory import head_of, store_tile
+from vit_kernels.fused.strips import dot_rows, load_rows, mix_rows, scaled, store_rows, strip_columns
+from vit_kernels.fused.tiles import LOWEST, kernel, nonzero, score_tile
 
 
 @triton.jit
 def softmax_parts(scores, to_base2):
     """softmax(scores) = powers * inverse_sum. Subtracting the maximum keeps the powers ≤ 1."""
-    row_max = finite(tl.max(scores, axis=1))
+    row_max = tl.maximum(tl.max(scores, axis=1), LOWEST)
     powers = tl.exp2((scores - row_max[:, None]) * to_base2)
     inverse_sum = 1.0 / nonzero(tl.sum(powers, axis=1))
     return powers, inverse_sum[:, None]
@@ -23,23 +26,24 @@ def softmax_parts(scores, to_base2):
 def forward(
     Q, K, V, Mask, Out,
     scale, heads, queries, keys,
-    DIM: tl.constexpr, DIM_TILE: tl.constexpr, QUERY_TILE: tl.constexpr, KEY_TILE: tl.constexpr,
-    PRECISION: tl.constexpr,
+    DIM: tl.constexpr, FIRST_STRIP: tl.constexpr, SECOND_STRIP: tl.constexpr,
+    QUERY_TILE: tl.constexpr, KEY_TILE: tl.constexpr, PRECISION: tl.constexpr,
 ):  # fmt: skip
     image, head = tl.program_id(0) // heads, tl.program_id(0) % heads
-    rows, columns, dims = tl.arange(0, QUERY_TILE), tl.arange(0, KEY_TILE), tl.arange(0, DIM_TILE)
+    rows, columns = tl.arange(0, QUERY_TILE), tl.arange(0, KEY_TILE)
+    dims = strip_columns(FIRST_STRIP, SECOND_STRIP)
     if Mask is not None:
-        Mask = head_of(Mask, image, head, queries, keys)
+        Mask = mask_of(Mask, image, head, queries, keys)
 
-    q = load_tile(head_of(Q, image, head, queries, DIM), rows, dims)  # (64, 64), of which 50 rows are real
-    k = load_tile(head_of(K, image, head, keys, DIM), columns, dims)
-    v = load_tile(head_of(V, image, head, keys, DIM), columns, dims)
+    q = load_rows(head_of(Q, image, head, queries, DIM), rows, dims)  # (64, 64), of which 50 rows are real
+    k = load_rows(head_of(K, image, head, keys, DIM), columns, dims)
+    v = load_rows(head_of(V, image, head, keys, DIM), columns, dims)
 
     scores, to_base2 = score_tile(q, k, Mask, rows, columns, keys, scale, True, PRECISION)  # S = QKᵀ/√d
     powers, inverse_sum = softmax_parts(scores, to_base2)  # P = softmax(S)
-    out = tl.dot(powers.to(v.dtype), v, input_precision=PRECISION) * inverse_sum  # O = PV
+    out = scaled(mix_rows(powers, v, PRECISION), inverse_sum)  # O = PV
 
-    store_tile(head_of(Out, image, head, queries, DIM), rows, dims, out)
+    store_rows(head_of(Out, image, head, queries, DIM), rows, dims, out)
 
 
 @kernel
@@ -47,35 +51,36 @@ def backward(
     Q, K, V, Mask, GradOut,
     GradQ, GradK, GradV, GradBias,
     scale, heads, queries, keys,
-    DIM: tl.constexpr, DIM_TILE: tl.constexpr, QUERY_TILE: tl.constexpr, KEY_TILE: tl.constexpr,
-    PRECISION: tl.constexpr,
+    DIM: tl.constexpr, FIRST_STRIP: tl.constexpr, SECOND_STRIP: tl.constexpr,
+    QUERY_TILE: tl.constexpr, KEY_TILE: tl.constexpr, PRECISION: tl.constexpr,
 ):  # fmt: skip
     image, head = tl.program_id(0) // heads, tl.program_id(0) % heads
-    rows, columns, dims = tl.arange(0, QUERY_TILE), tl.arange(0, KEY_TILE), tl.arange(0, DIM_TILE)
+    rows, columns = tl.arange(0, QUERY_TILE), tl.arange(0, KEY_TILE)
+    dims = strip_columns(FIRST_STRIP, SECOND_STRIP)
     if Mask is not None:
-        Mask = head_of(Mask, image, head, queries, keys)
+        Mask = mask_of(Mask, image, head, queries, keys)
 
-    q = load_tile(head_of(Q, image, head, queries, DIM), rows, dims)
-    k = load_tile(head_of(K, image, head, keys, DIM), columns, dims)
-    v = load_tile(head_of(V, image, head, keys, DIM), columns, dims)
-    grad_out = load_tile(head_of(GradOut, image, head, queries, DIM), rows, dims)
+    q = load_rows(head_of(Q, image, head, queries, DIM), rows, dims)
+    k = load_rows(head_of(K, image, head, keys, DIM), columns, dims)
+    v = load_rows(head_of(V, image, head, keys, DIM), columns, dims)
+    grad_out = load_rows(head_of(GradOut, image, head, queries, DIM), rows, dims)
 
     # Computing the weights again is cheaper than writing them to memory and reading them back.
     scores, to_base2 = score_tile(q, k, Mask, rows, columns, keys, scale, True, PRECISION)
     powers, inverse_sum = softmax_parts(scores, to_base2)
     weights = powers * inverse_sum
 
-    grad_v = tl.dot(tl.trans(weights.to(v.dtype)), grad_out, input_precision=PRECISION)  # dV = Pᵀ·dO
-    store_tile(head_of(GradV, image, head, keys, DIM), columns, dims, grad_v)
+    grad_v = mix_rows(tl.trans(weights.to(v[0].dtype)), grad_out, PRECISION)  # dV = Pᵀ·dO
+    store_rows(head_of(GradV, image, head, keys, DIM), columns, dims, grad_v)
 
-    grad_weights = tl.dot(grad_out, tl.trans(v), input_precision=PRECISION)  # dP = dO·Vᵀ
+    grad_weights = dot_rows(grad_out, v, PRECISION)  # dP = dO·Vᵀ
     delta = tl.sum(weights * grad_weights, axis=1)  # δ = Σ P ⊙ dP, along each row
     grad_scores = weights * (grad_weights - delta[:, None])  # dS = P ⊙ (dP - δ)
     if GradBias is not None:  # The bias is added to S, so dS is its gradient too.
         store_tile(head_of(GradBias, image, head, queries, keys), rows, columns, grad_scores)
-    grad_scores = grad_scores.to(q.dtype)
+    grad_scores = grad_scores.to(q[0].dtype)
 
-    grad_q = tl.dot(grad_scores, k, input_precision=PRECISION) * scale  # dQ = dS·K/√d
-    store_tile(head_of(GradQ, image, head, queries, DIM), rows, dims, grad_q)
-    grad_k = tl.dot(tl.trans(grad_scores), q, input_precision=PRECISION) * scale  # dK = dSᵀ·Q/√d
-    store_tile(head_of(GradK, image, head, keys, DIM), columns, dims, grad_k)
+    grad_q = scaled(mix_rows(grad_scores, k, PRECISION), scale)  # dQ = dS·K/√d
+    store_rows(head_of(GradQ, image, head, queries, DIM), rows, dims, grad_q)
+    grad_k = scaled(mix_rows(tl.trans(grad_scores), q, PRECISION), scale)  # dK = dSᵀ·Q/√d
+    store_rows(head_of(GradK, image, head, keys, DIM), columns, dims, grad_k)

@@ -17,6 +17,7 @@ class Tiles(NamedTuple):
     keys: int
     warps: int
     stages: int  # how many loop steps are in flight, loading while an earlier one computes
+    registers: int | None = None  # the most for a thread on an H100, so that one more program fits on an SM
 
 
 class Plan(NamedTuple):
@@ -31,6 +32,14 @@ def tile_for(size: int) -> int:
     return max(16, 1 << (size - 1).bit_length())
 
 
+def strips(dim: int) -> tuple[int, int]:
+    """The widths of the two strips that cover a head: 64 and 16 for 80. The second is 0 if one is as good."""
+    whole = tile_for(dim)
+    first = whole // 2
+    second = tile_for(dim - first)
+    return (first, second) if second < first else (whole, 0)
+
+
 def count_tiles(length: int, tile: int) -> int:
     return (length + tile - 1) // tile
 
@@ -40,12 +49,16 @@ def last_tile(length: int, tile: int) -> int:
     return tile_for(length % tile) if length % tile else 0
 
 
-def one_tile(queries: int, keys: int, dim: int, element_size: int, masked: bool) -> Tiles | None:
-    """The tile that holds a whole head, or None if no tile does."""
+def one_tile(queries: int, keys: int, dim: int, element_size: int, cramped: bool) -> Tiles | None:
+    """The tile that holds a whole head, or None if no tile does.
+
+    A mask makes the chip `cramped`, and so does any card but an H100, whose products take no registers
+    for their operands. Then a tile of 128 would spill.
+    """
     query_tile, key_tile = tile_for(queries), tile_for(keys)
     longest = max(query_tile, key_tile)
     tile_bytes = longest * max(64, tile_for(dim)) * element_size
-    if tile_bytes > 16 * 1024 or (masked and longest > 64):  # a mask needs room too
+    if tile_bytes > 16 * 1024 or (cramped and longest > 64):
         return None
     return Tiles(query_tile, key_tile, warps=8 if longest > 64 or element_size == 4 else 4, stages=1)
 
@@ -53,9 +66,16 @@ def one_tile(queries: int, keys: int, dim: int, element_size: int, masked: bool)
 # A row serves up to (bytes in an element, head dim, keys), and the first that fits is used. The first two
 # were the fastest for a prototype on an H100. The others keep the compiler's register spills low.
 ONLINE_PLANS = {
-    (2, 64, 320): Plan(Tiles(64, 32, 4, 3), Tiles(64, 64, 4, 3), Tiles(32, 64, 4, 3), Tiles(64, 64, 4, 1)),
-    (2, 64, inf): Plan(Tiles(64, 64, 4, 3), Tiles(64, 64, 4, 3), Tiles(32, 64, 4, 3), Tiles(64, 64, 4, 1)),
-    (2, 128, inf): Plan(Tiles(64, 32, 4, 3), Tiles(64, 32, 4, 2), Tiles(32, 64, 4, 2), Tiles(64, 32, 4, 1)),
+    (2, 64, 320): Plan(
+        Tiles(64, 32, 4, 3), Tiles(64, 64, 4, 3), Tiles(32, 64, 4, 3, 168), Tiles(64, 64, 4, 1)
+    ),
+    (2, 64, inf): Plan(
+        Tiles(64, 64, 4, 3), Tiles(64, 64, 4, 3), Tiles(32, 64, 4, 3, 168), Tiles(64, 64, 4, 1)
+    ),
+    (2, 96, inf): Plan(Tiles(64, 32, 4, 3), Tiles(64, 32, 4, 2), Tiles(32, 64, 4, 2), Tiles(64, 32, 4, 1)),
+    (2, 128, inf): Plan(
+        Tiles(128, 32, 8, 2), Tiles(128, 16, 8, 2), Tiles(16, 128, 8, 2), Tiles(64, 32, 4, 1)
+    ),
     (2, 256, inf): Plan(Tiles(64, 16, 8, 2), Tiles(64, 16, 8, 1), Tiles(16, 64, 8, 1), Tiles(32, 32, 4, 1)),
     (4, 64, inf): Plan(Tiles(64, 16, 8, 2), Tiles(64, 16, 8, 2), Tiles(16, 64, 8, 2), Tiles(32, 32, 4, 1)),
     (4, 256, inf): Plan(*[Tiles(16, 16, 8, 1)] * 4),
