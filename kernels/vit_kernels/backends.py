@@ -5,6 +5,9 @@ from typing import Literal, get_args
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
+
+from vit_kernels.fused.tuning import SDPA_IS_FASTER
 
 try:
     import triton
@@ -15,9 +18,8 @@ Backend = Literal["auto", "reference", "sdpa", "triton"]
 BACKENDS: tuple[Backend, ...] = get_args(Backend)
 
 MAX_HEAD_DIM = 256
-# Up to this many elements of Q, an eager forward pass costs what it takes to launch, and PyTorch's launch is shorter.
-LAUNCH_BOUND = 2**22
 HALF_DTYPES = (torch.float16, torch.bfloat16)
+KERNEL_DTYPES = (*HALF_DTYPES, torch.float32)
 HAS_TRITON = triton is not None
 ALWAYS_INTERPRETS = HAS_TRITON and triton.knobs.runtime.interpret  # the user set TRITON_INTERPRET=1
 
@@ -44,13 +46,13 @@ def uses_kernel(backend: Backend, x: Tensor, obstacle: str | None = None, pays: 
     return backend == "triton"
 
 
-def choose_backend(backend: Backend, q: Tensor, v: Tensor, dropout_p: float) -> Backend:
-    """The backend that computes attention. In full fp32 the kernel gets no tensor cores."""
-    if backend == "auto" and not (
-        q.is_cuda and (torch.compiler.is_compiling() or v.requires_grad or q.numel() > LAUNCH_BOUND)
-    ):
-        return "sdpa"
-    if uses_kernel(backend, q, _attention_obstacle(q, v, dropout_p), pays=q.dtype in HALF_DTYPES):
+def choose_backend(backend: Backend, x: Tensor, keys: int, training: bool, obstacle: str | None) -> Backend:
+    """The backend that computes attention over `keys` keys, for inputs with the dtype and device of `x`."""
+    pays = x.dtype in HALF_DTYPES  # In full fp32 the kernel gets no tensor cores.
+    for lengths in SDPA_IS_FASTER["training" if training else "inference"]:
+        if lengths.start <= keys < lengths.stop:
+            pays = False
+    if uses_kernel(backend, x, obstacle, pays):
         return "triton"
     return "sdpa" if backend == "auto" else backend
 
@@ -78,25 +80,20 @@ def _driver_obstacle() -> str | None:
     return None
 
 
+# Asking a card what it is takes several microseconds, a good part of a small call.
+known_obstacle = functools.cache(device_obstacle)
+
+
 def _obstacle(x: Tensor) -> str | None:
-    if obstacle := device_obstacle(x.device):
+    ask = device_obstacle if torch.compiler.is_compiling() else known_obstacle
+    if obstacle := ask(x.device):
         return obstacle
-    if x.dtype != torch.float32 and x.dtype not in HALF_DTYPES:
+    if x.dtype not in KERNEL_DTYPES:
         return f"it takes float32, float16 and bfloat16, not {x.dtype}"
-    if torch._C._are_functorch_transforms_active():
-        return "it has no rule for vmap and the other torch.func transforms"
-    return None
-
-
-def _attention_obstacle(q: Tensor, v: Tensor, dropout_p: float) -> str | None:
-    if dropout_p:
-        return "it has no attention dropout"
-    if q.ndim != 4:
-        return f"it takes (batch, heads, tokens, dim), not {q.ndim} dimensions"
-    if q.shape[-1] > MAX_HEAD_DIM:
-        return f"it takes head dims up to {MAX_HEAD_DIM}, not {q.shape[-1]}"
-    if v.shape[-1] != q.shape[-1]:
-        return "it needs values as wide as the queries"
+    if torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0:
+        return "it has no rule for vmap, forward-mode gradients and the other torch.func transforms"
+    if torch.jit.is_tracing():
+        return "torch.jit.trace cannot record it"
     return None
 
 

@@ -1,11 +1,10 @@
 """Attention's two public calls: check the input, then hand it to a backend."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from vit_kernels import reference
-from vit_kernels.backends import HAS_TRITON, Backend, UnsupportedError, autocast, choose_backend
+from vit_kernels import checks, reference, sdpa
+from vit_kernels.backends import HAS_TRITON, MAX_HEAD_DIM, Backend, autocast, choose_backend
 
 if HAS_TRITON:
     from vit_kernels.fused.autograd import fused_attention
@@ -21,115 +20,113 @@ def attention(
 ) -> Tensor:
     """Self-attention from the QKV projection's output to the output projection's input.
 
-    (batch, tokens, 3, heads, dim) -> (batch, tokens, heads * dim). The other arguments are
-    those of `scaled_dot_product_attention`.
+    (batch, tokens, 3, heads, dim) -> (batch, tokens, heads * dim). The other arguments mean
+    what they do in `scaled_dot_product_attention`.
     """
-    if qkv.ndim != 5 or qkv.shape[2] != 3:
-        raise ValueError(f"qkv must be (batch, tokens, 3, heads, dim), not {tuple(qkv.shape)}")
+    shape = qkv.shape
+    if len(shape) != 5 or shape[2] != 3:
+        raise ValueError(f"qkv must be (batch, tokens, 3, heads, dim), not {tuple(shape)}")
+    batch, tokens, _, heads, dim = shape
     qkv = autocast(qkv)
-    batch, tokens, _, heads, dim = qkv.shape
-    _check_options(qkv, attn_mask, (batch, heads, tokens, tokens), dropout_p)
+    checks.check_options(qkv, dim, dropout_p)
+    if attn_mask is not None:
+        checks.check_mask(attn_mask, qkv, (batch, heads, tokens, tokens))
     scale = dim**-0.5 if scale is None else scale
 
-    # Any one of Q, K and V shows the device, dtype and width of all three.
-    sample = qkv[:, :, 0]
-    backend = choose_backend(backend, sample, sample, dropout_p)
+    training = _needs_gradient(qkv, attn_mask)
+    backend = choose_backend(backend, qkv, tokens, training, _obstacle(dim, dropout_p))
     if backend == "triton" and scale > 0:
-        return fused_attention([qkv], attn_mask, scale, training=True)
+        return fused_attention([qkv], attn_mask, scale, training)
     q, k, v = reference.split_qkv(qkv)
     return _attend(backend, q, k, v, attn_mask, scale, dropout_p).transpose(1, 2).flatten(2)
 
 
 def scaled_dot_product_attention(
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
     attn_mask: Tensor | None = None,
-    scale: float | None = None,
-    *,
     dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
     backend: Backend = "auto",
 ) -> Tensor:
-    """softmax(QKᵀ·scale + mask)V in PyTorch's layout, (batch, heads, tokens, dim).
+    """softmax(QKᵀ·scale + mask)V, with PyTorch's signature and its layout, (batch, heads, tokens, dim).
 
     `attn_mask` broadcasts to (batch, heads, queries, keys). A boolean mask is True where a query
     may look; a floating one is added to the scores. A query that may see no key gets zeros.
-    `scale` defaults to 1/√dim.
+    `scale` defaults to 1/√dim. With `is_causal`, query i sees only keys 0 to i. With `enable_gqa`,
+    a group of query heads shares each head of keys. The kernel has neither, so "auto" gives them to PyTorch.
     """
-    q, k, v = autocast(q), autocast(k), autocast(v)
-    if not (q.device == k.device == v.device and q.dtype == k.dtype == v.dtype):
-        found = ", ".join(f"{x.dtype} on {x.device}" for x in (q, k, v))
-        raise ValueError(f"q, k and v must share one dtype and one device, not {found}")
-    if not (
-        q.ndim == k.ndim == v.ndim >= 2
-        and k.shape[-1] == q.shape[-1]
-        and k.shape[-2] == v.shape[-2]
-        and _broadcasts(k.shape[:-2], q.shape[:-2])
-        and _broadcasts(v.shape[:-2], q.shape[:-2])
-    ):
-        raise ValueError(
-            "q must be (batch, heads, queries, dim) and k and v (batch, heads, keys, dim), "
-            f"not {tuple(q.shape)}, {tuple(k.shape)} and {tuple(v.shape)}"
+    if query.is_nested and backend in ("auto", "sdpa"):  # It has no shape to check.
+        return sdpa.pytorch_attention(
+            query, key, value, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa
         )
-    _check_options(q, attn_mask, (*q.shape[:-1], k.shape[-2]), dropout_p)
-    scale = q.shape[-1] ** -0.5 if scale is None else scale
 
-    k, v = (x.expand(*q.shape[:-2], -1, -1) for x in (k, v))
-    return _attend(choose_backend(backend, q, v, dropout_p), q, k, v, attn_mask, scale, dropout_p)
+    q, k, v = autocast(query), autocast(key), autocast(value)
+    checks.check_q_k_v(q, k, v)
+    is_grouped = enable_gqa and not (q.shape[-3:-2] == k.shape[-3:-2] == v.shape[-3:-2])
+    if is_grouped:
+        checks.check_groups(q, k, v)
+    q, k, v = checks.broadcast(q, k, v, keep=3 if is_grouped else 2)
+    keys, dim = k.shape[-2:]
+    checks.check_options(q, dim, dropout_p)
+    if attn_mask is not None:
+        checks.check_mask(attn_mask, q, (*q.shape[:-1], keys))
+    scale = dim**-0.5 if scale is None else scale
+
+    obstacle = _obstacle(dim, dropout_p) or _unpacked_obstacle(q, v, is_causal, is_grouped)
+    backend = choose_backend(backend, q, keys, _needs_gradient(q, k, v, attn_mask), obstacle)
+    return _attend(backend, q, k, v, attn_mask, scale, dropout_p, is_causal, is_grouped)
 
 
 def _attend(
-    backend: Backend, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float, dropout_p: float
+    backend: Backend,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Tensor | None,
+    scale: float,
+    dropout_p: float,
+    is_causal: bool = False,
+    is_grouped: bool = False,
 ) -> Tensor:
+    if is_causal and (backend == "reference" or mask is not None):  # Not all of SDPA's backends take both.
+        mask, is_causal = reference.hide_later_keys(mask, q, k), False
     if backend == "reference":
+        if is_grouped:
+            k, v = reference.repeat_heads(k, q), reference.repeat_heads(v, q)
         return reference.attend(q, k, v, mask, scale, dropout_p)
-    if scale <= 0:  # fused kernels find a row's largest score before they scale it
+
+    if scale <= 0:  # Fused kernels find a row's largest score before they scale it.
         q, scale = (-q, -scale) if scale else (q * 0, 1.0)
     if backend == "triton":
-        return fused_attention([q, k, v], mask, scale, training=True)
-    if mask is not None:
-        mask = mask.to(q.dtype) if mask.is_floating_point() else mask
-        mask = mask[(None,) * (q.ndim - mask.ndim)]  # SDPA's fast backends take no mask of three dimensions
-        if mask.shape[-1] == 1:  # on a GPU, SDPA cannot broadcast along the keys
-            mask = mask.repeat_interleave(k.shape[-2], dim=-1)
-    out = F.scaled_dot_product_attention(q, k, v, mask, dropout_p, scale=scale)
-    if not torch.compiler.is_compiling() and out.grad_fn is not None:
-        out.grad_fn.register_hook(_guard_second_derivative)
-    return out
+        return fused_attention([q, k, v], mask, scale, _needs_gradient(q, k, v, mask))
+    return sdpa.attend(q, k, v, mask, scale, dropout_p, is_causal=is_causal, enable_gqa=is_grouped)
 
 
-def _guard_second_derivative(gradients: tuple[Tensor | None, ...], _: object) -> None:
-    """PyTorch's fused backends have none either, and their own error does not say what to do."""
-
-    def refuse(_: object) -> None:
-        raise UnsupportedError('fused attention has no second derivative. The "reference" backend has.')
-
-    for gradient in gradients:
-        if (
-            gradient is not None
-            and gradient.grad_fn is not None
-            and "NotImplemented" in gradient.grad_fn.name()
-        ):
-            gradient.grad_fn.register_prehook(refuse)
+def _needs_gradient(*tensors: Tensor | None) -> bool:
+    return torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors)
 
 
-def _check_options(q: Tensor, mask: Tensor | None, scores_shape: tuple[int, ...], dropout_p: float) -> None:
-    if not q.is_floating_point() or q.shape[-1] == 0:
-        raise ValueError(
-            f"attention needs floats and a head dim of 1 or more, not {q.dtype} and {q.shape[-1]}"
-        )
-    if not 0 <= dropout_p <= 1:
-        raise ValueError(f"dropout_p must be between 0 and 1, not {dropout_p}")
-    if mask is None:
-        return
-    if mask.device != q.device:
-        raise ValueError(f"attn_mask must be on the queries' device, {q.device}, not {mask.device}")
-    if mask.dtype != torch.bool and not mask.is_floating_point():
-        raise ValueError(f"attn_mask must be boolean or floating point, not {mask.dtype}")
-    if not _broadcasts(mask.shape, scores_shape):
-        raise ValueError(f"attn_mask {tuple(mask.shape)} does not broadcast to the scores, {scores_shape}")
+def _obstacle(dim: int, dropout_p: float) -> str | None:
+    """What the kernel lacks for this call, if anything."""
+    if dropout_p:
+        return "it has no attention dropout"
+    if dim > MAX_HEAD_DIM:
+        return f"it takes head dims up to {MAX_HEAD_DIM}, not {dim}"
+    return None
 
 
-def _broadcasts(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:
-    pairs = zip(reversed(shape), reversed(target))
-    return len(shape) <= len(target) and all(size == 1 or size == wanted for size, wanted in pairs)
+def _unpacked_obstacle(q: Tensor, v: Tensor, is_causal: bool, is_grouped: bool) -> str | None:
+    if is_causal:
+        return "it has no is_causal"
+    if is_grouped:
+        return "it has no grouped queries"
+    if q.ndim != 4:
+        return f"it takes (batch, heads, tokens, dim), not {q.ndim} dimensions"
+    if v.shape[-1] != q.shape[-1]:
+        return "it needs values as wide as the queries"
+    return None

@@ -29,6 +29,19 @@ def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float, d
     return F.dropout(attention_weights(q, k, mask, scale), dropout_p) @ v
 
 
+def hide_later_keys(mask: Tensor | None, q: Tensor, k: Tensor) -> Tensor:
+    """The mask, with query i also kept from every key after key i."""
+    visible = torch.ones(q.shape[-2], k.shape[-2], dtype=torch.bool, device=q.device).tril()
+    if mask is None:
+        return visible
+    return mask & visible if mask.dtype == torch.bool else torch.where(visible, mask, -torch.inf)
+
+
+def repeat_heads(x: Tensor, q: Tensor) -> Tensor:
+    """Keys or values whose heads each serve a group of query heads, with a copy for every one of those."""
+    return x.repeat_interleave(q.shape[-3] // x.shape[-3], dim=-3)
+
+
 def convolve_patches(x: Tensor, weight: Tensor, bias: Tensor, grid: tuple[int, int]) -> Tensor:
     """A depthwise convolution of (batch, tokens, channels). The last tokens lie on `grid`, row by row.
 

@@ -125,8 +125,7 @@ def test_streaming(name, card, run_case, no_plots, monkeypatch):
 @pytest.mark.parametrize(
     "name", [name for name in CASES if name != "crossval"]
 )  # a minute in the interpreter
-def test_an_h100_runs_our_kernel(name, run_case, monkeypatch):
-    monkeypatch.setattr("vit_kernels.backends.LAUNCH_BOUND", 0, raising=False)  # These calls are tiny.
+def test_an_h100_runs_our_kernel(name, run_case):
     with pretend_card("H100") as card:
         run = run_case(name)
     assert run.status == 0 and card.launches["one_tile.forward"], run.err

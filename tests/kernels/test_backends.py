@@ -1,15 +1,17 @@
 """The public calls: which backend runs, what is refused, and how they work with the rest of PyTorch."""
 
 from functools import partial
-from types import SimpleNamespace
 
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.autograd import forward_ad
 
+from tests.pretend import pretend_card
 from vit_kernels import UnsupportedError, attention, backends
 from vit_kernels import scaled_dot_product_attention as sdpa
 from vit_kernels.accuracy import output_and_gradients
+from vit_kernels.fused.tuning import SDPA_IS_FASTER
 
 needs_triton = pytest.mark.triton
 
@@ -18,7 +20,7 @@ def test_the_reference_is_pytorchs_attention():
     q, k, v = (torch.randn(2, 3, length, 8, dtype=torch.float64) for length in (5, 7, 7))
     for mask in (None, torch.rand(5, 7) > 0.3, torch.randn(3, 1, 7, dtype=torch.float64)):
         expected = F.scaled_dot_product_attention(q, k, v, mask, scale=0.3)
-        torch.testing.assert_close(sdpa(q, k, v, mask, 0.3, backend="reference"), expected)
+        torch.testing.assert_close(sdpa(q, k, v, mask, scale=0.3, backend="reference"), expected)
 
 
 def test_packed_attention_lays_the_heads_side_by_side(backend, device):
@@ -48,6 +50,7 @@ def test_nothing_is_copied_around_the_kernel(device, monkeypatch):
         run_kernel(kernel, programs, device, *arguments, **constants)
 
     monkeypatch.setattr(replay, "run_kernel", spy)
+    replay.forget()
     qkv, grad_out = torch.randn(2, 50, 3, 2, 16, device=device), torch.randn(2, 50, 32, device=device)
     out, grad = output_and_gradients(partial(attention, backend="triton"), [qkv], grad_out)
 
@@ -66,46 +69,53 @@ def test_what_is_kept_for_the_backward_pass_is_linear_in_tokens(device):
     assert sum(saved) == 200 * (3 * 8 + 8 + 2)  # QKV, the output and two statistics
 
 
-def like_a_gpu_tensor(dtype=torch.bfloat16, batch=1, requires_grad=True):
-    return SimpleNamespace(
-        is_cuda=True, device=torch.device("cuda"), dtype=dtype, ndim=4, shape=(batch, 12, 50, 64),
-        requires_grad=requires_grad, numel=lambda: batch * 12 * 50 * 64,
-    )  # fmt: skip
+def on_the_card(tokens=5, dtype=torch.bfloat16, requires_grad=False):
+    return torch.randn(1, tokens, 3, 1, 16, dtype=dtype, device="cuda", requires_grad=requires_grad)
 
 
 @needs_triton
 def test_auto_takes_the_kernel_only_where_it_is_compiled_and_has_tensor_cores(monkeypatch):
-    monkeypatch.setattr(backends, "_driver_obstacle", lambda: None)
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (8, 6))
+    with pretend_card("H100") as card:
 
-    def choice(x, dropout_p=0.0):
-        return backends.choose_backend("auto", x, x, dropout_p)
+        def launches(qkv, **options):
+            card.launches.clear()
+            attention(qkv, **options)
+            return card.launches.total()
 
-    assert choice(like_a_gpu_tensor()) == "triton"
-    assert choice(like_a_gpu_tensor(batch=32, requires_grad=False)) == "sdpa"  # whose launch is shorter
-    assert choice(like_a_gpu_tensor(batch=256, requires_grad=False)) == "triton"
-    assert choice(like_a_gpu_tensor(), dropout_p=0.1) == "sdpa"
-    assert choice(like_a_gpu_tensor(torch.float32)) == "sdpa"
-    assert choice(torch.zeros(1, 1, 50, 64, dtype=torch.bfloat16)) == "sdpa"
-    monkeypatch.setattr(backends, "ALWAYS_INTERPRETS", True)
-    assert choice(like_a_gpu_tensor()) == "sdpa"
+        assert launches(on_the_card()) == launches(on_the_card(requires_grad=True)) == 1
+        assert launches(on_the_card(dtype=torch.float16)) == 1
+        assert launches(on_the_card(), dropout_p=0.1) == 0
+        assert launches(on_the_card(dtype=torch.float32)) == 0
+        assert launches(on_the_card().cpu()) == 0
+
+        monkeypatch.setitem(SDPA_IS_FASTER, "inference", [range(6, 8)])
+        assert [launches(on_the_card(tokens)) for tokens in (5, 6, 7, 8)] == [1, 0, 0, 1]
+        assert launches(on_the_card(6, requires_grad=True)) == launches(on_the_card(6), backend="triton") == 1
+
+    with pretend_card("H100", interpret=False) as card:  # as if the user had set TRITON_INTERPRET=1
+        attention(on_the_card())
+        assert not card.launches
 
 
 @needs_triton
-@pytest.mark.parametrize("capability, cause", [((7, 5), "Ampere.*sm_75"), ((9, 0), "C compiler")])
-def test_a_gpu_that_triton_cannot_use(capability, cause, monkeypatch):
+@pytest.mark.parametrize("kind, cause", [("T4", "Ampere.*sm_75"), ("H100", "C compiler")])
+def test_a_gpu_that_triton_cannot_use(kind, cause):
+    with pretend_card(kind, has_compiler=kind == "T4") as card:
+        attention(on_the_card(dtype=torch.float16))
+        with pytest.raises(UnsupportedError, match=cause):
+            attention(on_the_card(dtype=torch.float16), backend="triton")
+    assert not card.launches
+
+
+@needs_triton
+def test_a_driver_that_fails_to_start_is_an_obstacle(monkeypatch):
     class BrokenDriver:
         @property
         def active(self):
             raise RuntimeError("Failed to find C compiler")
 
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
     monkeypatch.setattr("triton.runtime.driver", BrokenDriver())
-    monkeypatch.setattr(backends, "_driver_obstacle", backends._driver_obstacle.__wrapped__)
-    x = like_a_gpu_tensor()
-    assert backends.choose_backend("auto", x, x, 0.0) == "sdpa"
-    with pytest.raises(UnsupportedError, match=cause):
-        backends.choose_backend("triton", x, x, 0.0)
+    assert "Failed to find C compiler" in backends._driver_obstacle.__wrapped__()
 
 
 @needs_triton
@@ -116,6 +126,7 @@ def test_a_gpu_that_triton_cannot_use(capability, cause, monkeypatch):
         ((1, 1, 4, 8), 8, torch.float64, {}, "float64"),
         ((1, 1, 4, 264), 264, torch.float16, {}, "up to 256"),
         ((1, 1, 4, 8), 16, torch.float16, {}, "as wide as"),
+        ((1, 1, 4, 8), 8, torch.float16, {"is_causal": True}, "is_causal"),
         ((1, 4, 8), 8, torch.float16, {}, "3 dimensions"),
     ],
 )
@@ -136,8 +147,10 @@ X = torch.zeros(1, 2, 5, 8)
     "call, cause",
     [
         (partial(attention, X), "qkv must be"),
-        (partial(sdpa, X, X[..., :4], X), "q must be"),
-        (partial(sdpa, X, X, X[:, :, :4]), "q must be"),
+        (partial(sdpa, X, X[..., :4], X), "query must be"),
+        (partial(sdpa, X, X, X[:, :, :4]), "query must be"),
+        (partial(sdpa, X, X[:, :, None, :].expand(1, 2, 3, 5, 8), X), "query must be"),
+        (partial(sdpa, X.repeat(1, 3, 1, 1), X.repeat(1, 2, 1, 1), X, enable_gqa=True), "multiple"),
         (partial(sdpa, X, X, X.half()), "one dtype"),
         (partial(sdpa, X, X.to("meta"), X), "one device"),
         (partial(sdpa, X.int(), X.int(), X.int()), "floats"),
@@ -205,6 +218,28 @@ def test_second_derivatives_and_vmap_point_to_the_reference(device):
     reference = partial(attention, backend="reference")
     assert torch.autograd.gradgradcheck(reference, qkv[0].double())
     torch.testing.assert_close(torch.vmap(attention)(qkv), torch.stack([reference(x) for x in qkv]))
+
+
+@needs_triton
+@pytest.mark.filterwarnings("ignore")  # PyTorch has deprecated its tracer
+def test_what_would_silently_miss_the_kernel_is_refused(device):
+    """Without a backward pass the kernel goes round autograd, where forward mode and the tracer listen."""
+    qkv, kernel = torch.randn(1, 4, 3, 1, 8, device=device), partial(attention, backend="triton")
+    with forward_ad.dual_level(), pytest.raises(UnsupportedError, match="forward-mode"):
+        kernel(forward_ad.make_dual(qkv, qkv))
+    with pytest.raises(UnsupportedError, match="trace"):
+        torch.jit.trace(lambda x: kernel(x), qkv)
+
+
+def test_sdpa_gets_minus_infinity_for_false(monkeypatch):
+    """cuDNN's backend would make it -65504, and a query that may see nothing would see everything."""
+    masks = []
+    monkeypatch.setattr(
+        "vit_kernels.sdpa.pytorch_attention", lambda q, k, v, mask, *_, **__: masks.append(mask) or q
+    )
+    x = torch.zeros(1, 1, 2, 8, dtype=torch.float16)
+    sdpa(x, x, x, torch.tensor([True, False]), backend="sdpa")
+    assert masks[0].dtype == torch.float16 and masks[0].flatten().tolist() == [0, -torch.inf]
 
 
 def test_a_second_derivative_through_sdpa_points_to_the_reference():

@@ -21,6 +21,7 @@ NO_COMPILER = (
 def triton_driver(card: Card) -> Replacements:
     return [
         (backends, "_driver_obstacle", always(None if card.has_compiler else NO_COMPILER)),
+        (backends, "known_obstacle", backends.device_obstacle),  # The next card has the same name, cuda:0.
         (backends, "ALWAYS_INTERPRETS", not card.interpret),  # under which "auto" leaves the kernels alone
     ]
 
