@@ -16,7 +16,7 @@ PAGE = RESULTS.parents[1] / "docs/benchmarks.md"
 
 def section(question: str) -> str:
     parts = []
-    for hardware in ("gpu", "cpu"):
+    for hardware in ["cpu"] if question == "launch-cost" else ["gpu", "cpu"]:
         path = RESULTS / f"{question}-{hardware}.json"
         if not path.exists():
             parts.append(f"{hardware.upper()}: not measured.")

@@ -167,7 +167,9 @@ def registers(results: Results) -> Table:
         "loop": "Instructions in the loop",
     }
     rows = []
-    for (work, kernel), on in kernels.items():
+    works = [work for work, _ in kernels]
+    for work, kernel in sorted(kernels, key=lambda pair: works.index(pair[0])):
+        on = kernels[work, kernel]
         cells = [
             " / ".join(f"{on[card][name]:,}" if card in on else "–" for card in cards) for name in columns
         ]
