@@ -165,7 +165,7 @@ if HAS_TRITON:
 # ## Check
 #
 # The library's kernel is `forward` in `kernels/vit_kernels/fused/one_tile.py`. Its helpers are in
-# `tiles.py`, and lesson 11 explains its `exp2`.
+# `memory.py`, `strips.py` and `tiles.py`, and lesson 11 explains its `exp2`.
 # It also takes each tensor's **strides**, which here means the distance in memory from one row,
 # head or image to the next. With those it reads Q, K and V where they lie in the packed QKV, with no copy.
 
