@@ -178,6 +178,15 @@ def test_scores_whose_rounding_alone_would_overflow_the_exponential(offset, toke
 
 
 @both_kernels
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("shape", ["k", "qk", "q1"])
+def test_a_large_bias_does_not_overflow_for_the_padding_queries(shape, dtype, tokens, device):
+    bias = torch.zeros([1 if axis == "1" else tokens for axis in shape], device=device)
+    bias[..., 0] = 100
+    assert_accurate(torch.randn(1, tokens, 3, 1, 16, device=device).to(dtype), bias)
+
+
+@both_kernels
 def test_an_expanded_bias_is_not_copied_whole(tokens, device):
     bias = torch.randn(1, 2, tokens, tokens, device=device).expand(3, -1, -1, -1)
     assert padded(bias).shape == (1, 2, tokens, -(-tokens // 16) * 16)

@@ -96,7 +96,7 @@ def absorb_queries(
 ):  # fmt: skip
     """Add one tile of queries to dK and dV. Keys go down the tile and queries across, as in Sᵀ.
 
-    Padding queries need no mask: their dO is zero, so they add nothing.
+    Padding queries need no mask: their records give them weights of 0, so they add nothing.
     """
     q = load_rows(Q, rows, dims, OVERHANGS)
     grad_out = load_rows(GradOut, rows, dims, OVERHANGS)
