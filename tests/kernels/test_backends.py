@@ -196,6 +196,16 @@ def test_compiles_to_one_graph_with_the_same_results(packed, device):
 
 
 @needs_triton
+def test_compiles_when_q_k_and_v_are_one_tensor(device):
+    def function(x):
+        return sdpa(x, x, x, backend="triton")
+
+    x = torch.randn(1, 2, 5, 8, device=device)
+    compiled = torch.compile(function, fullgraph=True, backend="aot_eager")
+    torch.testing.assert_close(*(output_and_gradients(f, [x], x) for f in (compiled, function)))
+
+
+@needs_triton
 def test_the_operators_describe_their_results_correctly(device):
     qkv, bias = torch.randn(5, 1, 3, 2, 8, device=device).transpose(0, 1), torch.randn(5, 5, device=device).mT
     out, stats = torch.ops.vit_kernels.attention([qkv], bias, 0.3)

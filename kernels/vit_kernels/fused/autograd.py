@@ -16,7 +16,9 @@ from vit_kernels.fused import launch, padding, replay
 
 def fused_attention(inputs: Sequence[Tensor], mask: Tensor | None, scale: float, training: bool) -> Tensor:
     """[qkv] gives (batch, tokens, heads * dim), and [q, k, v] gives (batch, heads, queries, dim)."""
-    if training or torch.compiler.is_compiling():
+    if torch.compiler.is_compiling():  # It refuses one tensor given twice, as in attention(x, x, x).
+        return FusedAttention.apply(mask, scale, *(x.view_as(x) for x in inputs))
+    if training:
         return FusedAttention.apply(mask, scale, *inputs)
     # With no gradient to record, going through autograd would double the cost of a small call.
     out = _empty_output(inputs)
