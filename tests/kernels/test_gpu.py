@@ -65,7 +65,8 @@ def test_auto_is_the_kernel_in_a_compiled_model():
 def test_inputs_on_a_second_gpu():
     if torch.cuda.device_count() < 2:
         pytest.skip("needs two GPUs")
-    assert_accurate(torch.randn(2, 50, 3, 2, 64, dtype=torch.bfloat16, device="cuda:1"))
+    for _ in range(2):  # The second call repeats the first one's launches.
+        assert_accurate(torch.randn(2, 50, 3, 2, 64, dtype=torch.bfloat16, device="cuda:1"))
 
 
 @pytest.mark.parametrize("mlp", ["gelu", "depthwise"])

@@ -77,16 +77,21 @@ class _Step:
             None if place is None else tensors[place] if layout is None else (tensors[place], *layout)
             for place, layout in self.blanks
         ]
-        kernel, programs, _, numbers, constants = self.launch
-        compiled = self.compiled
-        if compiled is None or torch.cuda.current_device() != device.index:
+        if self.compiled is None:
+            kernel, programs, _, numbers, constants = self.launch
             self.compiled = run_kernel(kernel, programs, device, *arguments, *numbers, **constants)
-            return
+        elif torch.cuda.current_device() == device.index:
+            self._repeat(arguments, device)
+        else:
+            with torch.cuda.device(device):  # A kernel is launched on the current GPU, not the tensors'.
+                self._repeat(arguments, device)
 
-        # The call that `kernel[grid](...)` ends in. The three Nones stand for a profiler's hooks.
+    def _repeat(self, arguments: list[Any], device: torch.device) -> None:
+        """The call that `kernel[grid](...)` ends in. The three Nones stand for a profiler's hooks."""
+        compiled = self.compiled
         stream = driver.active.get_current_stream(device.index)
         handles = stream, compiled.function, compiled.packed_metadata
-        compiled.run(programs, 1, 1, *handles, None, None, None, *arguments, *self.rest)
+        compiled.run(self.launch.programs, 1, 1, *handles, None, None, None, *arguments, *self.rest)
 
 
 def _blank(argument: View | Tensor | None, stand_ins: list[Tensor | None]) -> tuple[int | None, tuple | None]:
