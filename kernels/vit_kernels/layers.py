@@ -9,7 +9,7 @@ import torch
 from einops import rearrange
 from torch import Tensor, nn
 
-from vit_kernels.backends import Backend
+from vit_kernels.backends import Backend, autocast
 
 # PyTorch's default product on a CPU is Intel's MKL, which leaves AVX-512 unused on AMD's processors.
 # oneDNN uses it. This is a rule and not a timing run, so that a machine always gives the same bits.
@@ -45,7 +45,7 @@ def linear_gelu(layer: nn.Module, gelu: nn.Module, x: Tensor) -> Tensor:
             )
         if _suits_cublas(layer, x):
             run = _cublas_op if torch.compiler.is_compiling() else _cublas
-            return run(x, layer.weight, layer.bias)
+            return run(autocast(x), autocast(layer.weight), autocast(layer.bias))
     return gelu(layer(x))
 
 
@@ -64,11 +64,10 @@ def _needs_gradient(layer: Linear, x: Tensor) -> bool:
     return torch.is_grad_enabled() and any(each.requires_grad for each in (x, *layer.parameters()))
 
 
-def _is_ordinary(layer: Linear, x: Tensor) -> bool:
-    """The quicker routes know nothing of autocast, vmap, exporting or tensor subclasses."""
+def _is_ordinary(layer: Linear) -> bool:
+    """The quicker routes know nothing of vmap, exporting or tensor subclasses."""
     return not (
         layer.backend == "reference"
-        or torch.is_autocast_enabled(x.device.type)
         or torch._C._are_functorch_transforms_active()
         or torch.compiler._is_exporting_flag  # in PyTorch 2.11, is_exporting() is true in torch.compile too
         or torch.jit.is_tracing()
@@ -82,10 +81,11 @@ def _suits_onednn(layer: Linear, x: Tensor) -> bool:
         and not torch.compiler.is_compiling()
         and bool(torch.backends.mkldnn.enabled)
         and x.is_cpu
+        and not torch.is_autocast_enabled("cpu")
         and x.dtype == layer.weight.dtype == torch.float32
         and x.shape[-1] == layer.in_features >= 192  # On less, its 20 µs to start are not repaid.
         and x.numel() * layer.out_features >= 2**23
-        and _is_ordinary(layer, x)
+        and _is_ordinary(layer)
     )
 
 
@@ -111,8 +111,11 @@ class _OneDNN(torch.autograd.Function):
 
 def _suits_cublas(layer: Linear, x: Tensor) -> bool:
     """cuBLAS has only GELU's tanh form, which is up to 5e-4 off: well within the rounding of bf16."""
-    in_bf16 = x.dtype == layer.weight.dtype == torch.bfloat16
-    return x.is_cuda and in_bf16 and layer.bias is not None and _is_ordinary(layer, x)
+    if not x.is_cuda or layer.bias is None or not _is_ordinary(layer):
+        return False
+    if torch.is_autocast_enabled("cuda"):  # which leaves float64 as it is
+        return torch.get_autocast_dtype("cuda") == torch.bfloat16 and x.dtype != torch.float64
+    return x.dtype == layer.weight.dtype == torch.bfloat16
 
 
 def _cublas(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """The quicker routes give what PyTorch's own layers give."""
 
+from unittest.mock import Mock
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -7,6 +9,7 @@ from torch import nn
 from torch.testing import assert_close
 
 import vit
+from tests.pretend import pretend_card
 from vit_kernels import layers
 from vit_kernels.accuracy import errors
 from vit_kernels.layers import Linear, PatchConv, linear_gelu
@@ -99,8 +102,20 @@ def test_the_tanh_form_keeps_the_error_rule_in_bf16(scale, device):
 
 
 @torch.no_grad()
+@pytest.mark.parametrize("dtype, fused", [(torch.bfloat16, True), (torch.float16, False)])
+def test_a_gpu_applies_gelu_inside_the_product_under_bf16_autocast(dtype, fused, monkeypatch):
+    """That is how the commands predict."""
+    cublas = Mock(wraps=layers._cublas)
+    monkeypatch.setattr(layers, "_cublas", cublas)
+    with pretend_card("H100"), torch.autocast("cuda", dtype):
+        layer, x = Linear(16, 8).cuda(), torch.randn(2, 5, 16).cuda()
+        torch.testing.assert_close(linear_gelu(layer, nn.GELU(), x), F.gelu(layer(x)), rtol=0.02, atol=0.005)
+    assert cublas.called == fused
+
+
+@torch.no_grad()
 def test_the_cublas_call_stays_one_operator_under_torch_compile(device, monkeypatch):
-    monkeypatch.setattr(layers, "_suits_cublas", layers._is_ordinary)
+    monkeypatch.setattr(layers, "_suits_cublas", lambda layer, x: layers._is_ordinary(layer))
     layer, x, graphs = Linear(16, 8).to(device), torch.randn(2, 5, 16, device=device), []
     torch.compiler.reset()
     compiled = torch.compile(
