@@ -42,9 +42,8 @@ def make_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimi
 def _sgd(settings: list[dict[str, Any]], rate: float, on_gpu: bool) -> torch.optim.SGD:
     """Only a fused optimizer can skip a step that overflowed in fp16 without Python waiting for the GPU."""
     sgd = torch.optim.SGD(settings, rate, momentum=0.9, fused=on_gpu)
-    for (
-        group
-    ) in sgd.param_groups:  # If it skipped its first step, its momentum would be whatever was in memory.
+    # If it skipped its first step, its momentum would be whatever was in memory.
+    for group in sgd.param_groups:
         for parameter in group["params"]:
             sgd.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
     return sgd

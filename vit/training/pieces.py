@@ -12,12 +12,10 @@ from vit.precision import autocast
 from vit.training import distributed
 from vit.training.plan import Plan
 
-USABLE_SHARE = (
-    0.5  # of the free memory. The backward pass, CUDA graphs and the allocator's gaps get the rest.
-)
-COPIES_OF_WEIGHTS = (
-    4  # the gradient, AdamW's two averages, and the copy in half precision or of the best epoch
-)
+# Of the free memory. The backward pass, CUDA graphs and the allocator's gaps get the rest.
+USABLE_SHARE = 0.5
+# The gradient, AdamW's two averages, and the copy in half precision or of the best epoch.
+COPIES_OF_WEIGHTS = 4
 
 
 def with_fitting_pieces(plan: Plan, model: Classifier) -> Plan:

@@ -13,7 +13,8 @@ from vit_kernels.interpreter import run_kernel
 
 TOKEN_TILE = 16
 FORWARD_WIDTH = 64  # channels in a tile
-# The backward pass holds ten sums for each channel. Its tile is as narrow as loads of 128 bits allow.
+# The backward pass holds ten sums for each channel, so its tile is as narrow as wide loads allow:
+# 16 tokens of 128 bytes give each of 128 threads 16 bytes.
 BACKWARD_BYTES = 128
 
 

@@ -64,11 +64,7 @@ def load_transposed_mask(MaskT, rows, columns):
 
 @triton.jit
 def apply_mask(scores, mask, scale):
-    """The scores with a boolean mask or a bias, and a factor for `exp2(scores * to_base2)`.
-
-    GPUs compute 2ˣ, not eˣ, so every score meets a factor log₂e. When there is no bias to add,
-    the scale rides along in that factor, which saves one multiplication for each score.
-    """
+    """The masked scores and their factor, as `score_tile` returns them. A bias is added after the scale."""
     to_base2 = scale * LOG2_E
     if mask is not None:
         if mask.dtype.is_floating():

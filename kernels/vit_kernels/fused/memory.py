@@ -1,8 +1,10 @@
 """Moving tiles between the GPU's main memory and the chip.
 
-A tensor reaches a kernel as one tuple: a pointer, where the tensor starts, and its strides for
-batch, head, row and column. The kernels therefore read Q, K and V wherever they lie, the packed
-projection included. Names in capitals (`Q`) are in main memory; small ones (`q`) are on the chip.
+A tensor reaches a kernel as a tuple of six: a pointer, an offset from that pointer, and the strides
+for image, head, row and column. The kernels therefore read Q, K and V wherever they lie, the packed
+projection included.
+
+Names in capitals (`Q`) are in main memory; small ones (`q`) are on the chip.
 To Triton an annotation is an instruction, so only compile-time constants carry one.
 """
 

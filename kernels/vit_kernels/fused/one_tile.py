@@ -39,8 +39,8 @@ def forward(
     k = load_rows(head_of(K, image, head, keys, DIM), columns, dims)
     v = load_rows(head_of(V, image, head, keys, DIM), columns, dims)
 
-    scores, to_base2 = score_tile(q, k, Mask, rows, columns, keys, scale, True, PRECISION)  # S = QKᵀ/√d
-    powers, inverse_sum = softmax_parts(scores, to_base2)  # P = softmax(S)
+    scores, to_base2 = score_tile(q, k, Mask, rows, columns, keys, scale, True, PRECISION)  # S = QKᵀ
+    powers, inverse_sum = softmax_parts(scores, to_base2)  # P = softmax(S/√d)
     out = scaled(mix_rows(powers, v, PRECISION), inverse_sum)  # O = PV
 
     store_rows(head_of(Out, image, head, queries, DIM), rows, dims, out)

@@ -1,7 +1,8 @@
 """The few numbers for each query from which the backward pass rebuilds any weight.
 
-The forward pass leaves two in `Stats`: the row's largest score, and the logarithm of its sum. They
-stay apart, because adding the logarithm to a huge maximum would round it away.
+The forward pass leaves two in `Stats`: the row's largest score, and the base-2 logarithm of its sum.
+A weight is then exp2((score - row_max) * to_base2 - log_sum). The two stay apart,
+because adding the logarithm to a huge maximum would round it away.
 
 The first backward kernel adds δ, and leaves all three in `Records`. A record is padded to four
 numbers, a width that a tile can have, so that the later kernels get all three with a single load.

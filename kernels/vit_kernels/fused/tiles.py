@@ -43,7 +43,11 @@ def in_full_tiles(length, TILE: tl.constexpr, HAS_FULL_TILE: tl.constexpr):
 
 @triton.jit
 def score_tile(q, k, Mask, rows, columns, keys, scale, OVERHANGS: tl.constexpr, PRECISION: tl.constexpr):
-    """The scores of these queries against these keys, and their factor `to_base2`."""
+    """The scores of these queries against these keys, and a factor for `exp2(scores * to_base2)`.
+
+    GPUs compute 2ˣ, not eˣ, so every score meets a factor log₂e. When there is no bias to add, the
+    scores are plain QKᵀ and 1/√d rides along in that factor, which saves a multiplication for each.
+    """
     mask = None if Mask is None else load_mask(Mask, rows, columns)
     scores, to_base2 = apply_mask(dot_rows(q, k, PRECISION), mask, scale)  # QKᵀ
     if OVERHANGS:  # A padding key scores 0, and e⁰ = 1 would give it a share of the softmax.

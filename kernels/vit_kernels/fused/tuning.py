@@ -52,8 +52,8 @@ def last_tile(length: int, tile: int) -> int:
 def one_tile(queries: int, keys: int, dim: int, element_size: int, cramped: bool) -> Tiles | None:
     """The tile that holds a whole head, or None if no tile does.
 
-    A mask makes the chip `cramped`, and so does any card but an H100, whose products take no registers
-    for their operands. Then a tile of 128 would spill.
+    When the chip is `cramped`, a tile of 128 would spill. A mask makes it so. So does any card but an H100,
+    because the others must hold a product's operands in registers.
     """
     query_tile, key_tile = tile_for(queries), tile_for(keys)
     longest = max(query_tile, key_tile)
@@ -81,7 +81,7 @@ ONLINE_PLANS = {
     (4, 256, inf): Plan(*[Tiles(16, 16, 8, 1)] * 4),
 }
 
-# The numbers of keys at which `auto` leaves attention to SDPA, because that was measured to be faster.
+# The numbers of keys at which `auto` leaves attention to SDPA. Empty until `make gpu` has measured them.
 SDPA_IS_FASTER: dict[str, list[range]] = {"inference": [], "training": []}
 
 
