@@ -142,9 +142,10 @@ def laid_out(draw, shape, dtype, device):
 lengths = st.one_of(st.integers(1, 64), st.integers(65, 150))
 
 
-@settings(max_examples=30)
+@pytest.mark.parametrize("masked_by", ["nothing", "mask", "bias"])
+@settings(max_examples=10)
 @given(st.data(), st.integers(1, 2), st.integers(1, 2), lengths, lengths, st.integers(1, 70))
-def test_any_shape_and_strides(device, data, batch, heads, queries, keys, dim):
+def test_any_shape_and_strides(device, masked_by, data, batch, heads, queries, keys, dim):
     torch.manual_seed(queries * keys)
     dtype = data.draw(st.sampled_from(DTYPES))
     q, k, v, grad_out = (
@@ -152,7 +153,7 @@ def test_any_shape_and_strides(device, data, batch, heads, queries, keys, dim):
         for length in (queries, keys, keys, queries)
     )
     bias = data.draw(laid_out((heads, queries, keys), dtype, device))
-    match data.draw(st.sampled_from(["nothing", "mask", "bias"])):
+    match masked_by:
         case "nothing":
             assert_accurate(q, k, v, grad_out=grad_out)
         case "mask":
