@@ -34,9 +34,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    if name := config.getoption(
-        "--card"
-    ):  # before the tests are imported, since some ask for the device then
+    # This comes before the tests are imported, since some ask for the device then.
+    if name := config.getoption("--card"):
         stack = ExitStack()
         stack.enter_context(pretend_card(name, interpret=False))
         config.add_cleanup(stack.close)

@@ -49,9 +49,8 @@ def device_seconds(calls: Sequence[Call], replays: int = 15) -> float:
     torch.cuda.synchronize()
 
     graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(
-        graph, stream=warm_up
-    ):  # The default stream for capturing stays on the first GPU used.
+    # The default stream for capturing stays on the first GPU used.
+    with torch.cuda.graph(graph, stream=warm_up):
         results = [call() for call in calls]  # kept, so that no call writes into another's cached output
 
     # The replays are queued with no wait between them, so the GPU never idles while Python starts one.

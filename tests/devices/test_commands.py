@@ -122,9 +122,7 @@ def test_streaming(name, card, run_case, no_plots, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.triton
-@pytest.mark.parametrize(
-    "name", [name for name in CASES if name != "crossval"]
-)  # a minute in the interpreter
+@pytest.mark.parametrize("name", [name for name in CASES if name != "crossval"])  # which takes a minute
 def test_an_h100_runs_our_kernel(name, run_case):
     with pretend_card("H100") as card:
         run = run_case(name)

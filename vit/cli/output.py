@@ -78,9 +78,8 @@ def if_gpu_is_full(cure: str) -> Iterator[None]:
     """Running out of the GPU's memory is no bug, so it gets one line."""
     try:
         yield
-    except (
-        RuntimeError
-    ) as error:  # PyTorch's allocator, CUDA itself and Apple's GPU each raise their own kind
+    except RuntimeError as error:
+        # PyTorch's allocator, CUDA itself and Apple's GPU each raise their own kind
         if "out of memory" not in str(error):
             raise
         raise ValueError(f"the GPU is out of memory: {cure}") from error

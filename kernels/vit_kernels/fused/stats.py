@@ -43,8 +43,7 @@ def load_records(Records, rows, queries, OVERHANGS: tl.constexpr):
     first_and_third, second_and_fourth = tl.split(tl.reshape(records, rows.shape[0], 2, 2))
     row_max, delta = tl.split(first_and_third)
     log_sum, _ = tl.split(second_and_fourth)
-    if (
-        OVERHANGS
-    ):  # An infinite sum gives a padding query weights of 0. A large bias could make them overflow.
+    if OVERHANGS:
+        # An infinite sum gives a padding query weights of 0. A large bias could make them overflow.
         log_sum = tl.where(rows < queries, log_sum, float("inf"))
     return row_max, log_sum, delta
