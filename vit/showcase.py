@@ -32,12 +32,12 @@ def walk_photo(photo: Image.Image) -> tuple[list[Step], Tensor]:
     return steps, tensors["blocks.0.attn.qkv_split"].unflatten(-1, (model.config.heads, -1))
 
 
-def compare_backends(qkv: Tensor) -> dict[str, Any]:
+def compare_backends(qkv: Tensor, precision: str = "auto") -> dict[str, Any]:
     """What `vit.bench` reports, for a batch of copies of one image's QKV, and the same in brief."""
     _, tokens, _, heads, dim = qkv.shape
     batch = choose_shape(tokens, None, heads, dim, qkv.device).batch
     qkv = qkv.repeat(batch, 1, 1, 1, 1)
-    result = compare(qkv, grad_out=torch.randn_like(qkv[:, :, 0].flatten(2)))
+    result = compare(qkv, torch.randn_like(qkv[:, :, 0].flatten(2)), precision)
     report = as_report([result], qkv.device, qkv.dtype)
 
     contenders = result["contenders"]

@@ -53,8 +53,15 @@ def test_the_tables_fit_80_columns_and_say_what_is_only_counted(capsys, monkeypa
     assert max(map(len, shown.splitlines())) <= 80 and "triton, less reloads" in shown
     markdown = tables.as_markdown(report)
     assert "| batch × tokens | path | forward | forward + backward |\n| --- |" in markdown
-    assert "| 2 × 20 | triton | 0.01 (1.0×) | 0.028 (1.0×) |" in markdown
+    assert "| 2 × 20 | triton | 0.0051 (1.0×) | 0.014 (1.0×) |" in markdown
     assert all(words in markdown for words in ("counts, not times", "L2 cache", "cannot be counted"))
+
+
+@pytest.mark.parametrize("precision, dtype, size", [("auto", "bfloat16", 2), ("fp32", "float32", 4)])
+def test_a_laptop_counts_in_the_precision_that_a_card_would_use(precision, dtype, size):
+    (result,) = vit.bench(**SMALL, device="cpu", precision=precision)["results"]
+    assert result["counted_in"] == dtype
+    assert result["bytes"]["floor"]["forward"]["stored"] == Shape(*result["shape"]).elements * size
 
 
 @pytest.mark.triton

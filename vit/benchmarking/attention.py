@@ -50,7 +50,7 @@ def bench(
     for shape in shapes:
         progress(f"Measuring {shape}")
         try:
-            results.append(compare(*random_inputs(shape, dtype, device)))
+            results.append(compare(*random_inputs(shape, dtype, device), precision))
         except torch.OutOfMemoryError as error:
             raise ValueError(f"the GPU ran out of memory at {shape}: choose a smaller batch") from error
 
@@ -60,8 +60,11 @@ def bench(
     return report
 
 
-def compare(qkv: Tensor, grad_out: Tensor) -> dict[str, Any]:
-    """The result for one shape: what was measured under `contenders`, and what was counted under `bytes`."""
+def compare(qkv: Tensor, grad_out: Tensor, precision: str = "auto") -> dict[str, Any]:
+    """The result for one shape: what was measured under `contenders`, and what was counted under `bytes`.
+
+    Unless a `precision` was asked for, bytes are counted in half precision, where a card runs the kernel.
+    """
     batch, tokens, _, heads, dim = qkv.shape
     shape = Shape(batch, tokens, heads, dim)
 
@@ -73,15 +76,17 @@ def compare(qkv: Tensor, grad_out: Tensor) -> dict[str, Any]:
             "triton": measuring.measure_kernel(qkv, grad_out),
         }
 
-    counts = {"reference": measuring.count_bytes("reference", shape, qkv.dtype)}
+    counted_in = torch.bfloat16 if precision == "auto" and qkv.dtype == torch.float32 else qkv.dtype
+    counts = {"reference": measuring.count_bytes("reference", shape, counted_in)}
     if measuring.can_interpret(tokens):
-        counts["triton"] = measuring.count_bytes("triton", shape, qkv.dtype)
-    counts["floor"] = floor_traffic(shape, qkv.dtype)
+        counts["triton"] = measuring.count_bytes("triton", shape, counted_in)
+    counts["floor"] = floor_traffic(shape, counted_in)
 
     return {
         "shape": shape,
         "floor_us": floor_us(shape, qkv.dtype, qkv.device),
         "contenders": contenders,
+        "counted_in": str(counted_in).removeprefix("torch."),
         "bytes": {
             name: {which: traffic._asdict() for which, traffic in passes.items()}
             for name, passes in counts.items()

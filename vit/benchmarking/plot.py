@@ -53,7 +53,7 @@ def _draw_memory(axes: Axes, result: dict[str, Any]) -> None:
 def _draw_counts(axes: Axes, result: dict[str, Any], which: str) -> None:
     counts = {name: passes[which] for name, passes in result["bytes"].items()}
     megabytes = {name: moved(count) / 1e6 for name, count in counts.items()}
-    _draw_bars(axes, megabytes, "MB loaded and stored", missing="not counted")
+    _draw_bars(axes, megabytes, f"MB moved, in {result['counted_in']}", missing="not counted")
     _draw_floor(axes, megabytes["floor"])
     if "triton" in counts and (reloaded := counts["triton"]["reloaded"] / 1e6):
         label = "reloads, which a GPU's L2 cache serves"

@@ -123,7 +123,8 @@ def _counts(report: Report) -> Section:
             "The kernel's bytes are counted in Triton's interpreter, which needs Triton (Linux only) and is "
             f"used up to {MOST_INTERPRETED_TOKENS:,} tokens. The floor is what a fused kernel aims for."
         )
-    title = "Counted: megabytes loaded and stored, and in brackets the multiple of the floor"
+    dtype = report["results"][0]["counted_in"]
+    title = f"Counted in {dtype}: megabytes loaded and stored, and in brackets the multiple of the floor"
     return Section(title, ["batch × tokens", "path", *PASSES], rows, notes)
 
 

@@ -63,7 +63,7 @@ def demo(
 
     show("")
     show("3. The Triton kernel against the reference, on that photo's Q, K and V")
-    kernel = showcase.compare_backends(qkv.to(where, dtype))
+    kernel = showcase.compare_backends(qkv.to(where, dtype), precision)
     if as_json:
         shapes = [step._asdict() for step in steps]
         print(json.dumps({"prediction": prediction, "shapes": shapes, "kernel": kernel}))
