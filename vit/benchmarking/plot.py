@@ -56,7 +56,7 @@ def _draw_counts(axes: Axes, result: dict[str, Any], which: str) -> None:
     _draw_bars(axes, megabytes, f"MB moved, in {result['counted_in']}", missing="not counted")
     _draw_floor(axes, megabytes["floor"])
     if "triton" in counts and (reloaded := counts["triton"]["reloaded"] / 1e6):
-        label = "reloads, which a GPU's L2 cache serves"
+        label = "reloads, which a GPU's L2 cache can serve"
         axes.barh("triton", reloaded, left=megabytes["triton"] - reloaded, color="bisque", label=label)
 
 

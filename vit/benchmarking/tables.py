@@ -55,14 +55,22 @@ def _size(result: dict[str, Any]) -> str:
 
 
 def _checks(report: Report) -> Section:
-    rows, notes = [], []
+    rows, interpreted = [], False
     for result in report["results"]:
         for name, row in result["contenders"].items():
             if "errors" in row:
                 errors = [f"{found:.1e} ({allowed:.1e})" for found, allowed in row["errors"]]
                 rows.append([_size(result), name, *errors, "ok" if row["correct"] else "WRONG"])
         if "errors" in (kernel := result["contenders"]["triton"]) and "note" in kernel:
-            notes = ["The kernel was checked in Triton's interpreter, on up to two heads of one image."]
+            interpreted = True
+    notes = [
+        "The reference is plain PyTorch, sdpa is PyTorch's own fused attention, and triton is our kernel."
+    ]
+    if interpreted:
+        notes.append(
+            "The kernel was checked in Triton's interpreter, on up to two heads of one image. "
+            "That adds up its products in float64, so its errors here are smaller than a GPU's."
+        )
     title = "Checked against float64: the largest error, and in brackets what is allowed"
     return Section(title, ["batch × tokens", "path", "output", "gradient", ""], rows, notes)
 
@@ -111,12 +119,17 @@ def _counts(report: Report) -> Section:
                 once = [moved(count) - count["reloaded"] for count in counts]
                 rows.append([_size(result), f"{name}, less reloads", *map(_megabytes, once, floors)])
 
-    notes = ["These are counts, not times. SDPA is a single operation, whose insides cannot be counted."]
+    notes = [
+        "On a GPU, attention at these lengths mostly waits for memory. The reference writes every score and "
+        "weight to memory and reads it back, while the kernel keeps them on the chip. The floor is the least "
+        "that is possible: each input read once, and each result written once.",
+        "These are counts, not times. SDPA is a single operation, whose insides cannot be counted.",
+    ]
     if any(name.endswith("reloads") for _, name, *_ in rows):
         notes.append(
             "When a head does not fit in one tile, the kernel loads K and V again for each tile of queries, "
             "and in the backward pass Q and dO for each tile of keys. These reloads are counted, although "
-            "a GPU's L2 cache serves them."
+            "a GPU's L2 cache can serve them."
         )
     if any("triton" not in result["bytes"] for result in report["results"]):
         notes.append(
