@@ -176,5 +176,14 @@ def test_precision_is_a_setting_of_the_recipe_too(run_case, run_vit, no_plots):
     assert "in bfloat16" in run_case("train", "--set", "precision=bf16").err
     assert json.loads(Path("run/run.json").read_text())["recipe"]["precision"] == "bf16"
     assert "in bfloat16" in run_vit("train", "data", "--out", "run", "--resume").err
-    refused = run_vit("train", "data", "--out", "run", "--resume", "--precision", "fp32")
-    assert "cannot resume with precision fp32" in refused.err
+
+
+def test_a_run_may_go_on_in_another_precision(run_case, run_vit, no_plots):
+    with pretend_card("T4"):
+        assert "in float16" in run_case("train").err
+        for epochs, precision in [(2, "fp32"), (3, "fp16")]:
+            run = run_vit(
+                "train", "data", "--out", "run", "--resume", "--epochs", epochs, "--precision", precision
+            )
+            assert run.status == 0 and f"epoch {epochs}/{epochs}" in run.err
+            assert json.loads(Path("run/run.json").read_text())["recipe"]["precision"] == precision

@@ -121,7 +121,7 @@ def resumed_plan(plan: Plan, fingerprints: dict[str, str], **asked: Any) -> Plan
     epochs = asked.pop("epochs", plan.recipe.epochs)
     if epochs < plan.recipe.epochs:
         raise ValueError(f"cannot resume with {epochs} epochs: this run was planned for {plan.recipe.epochs}")
-    for_machine = {name: asked.pop(name) for name in ("accumulate", "compile") if name in asked}
+    for_machine = {name: asked.pop(name) for name in ("accumulate", "compile", "precision") if name in asked}
     stored = asdict(plan.recipe) | plan.recipe.architecture | asdict(plan) | {"recipe": plan.recipe_name}
     for name, value in json.loads(json.dumps(asked)).items():
         if stored.get(name) != value:
