@@ -3,6 +3,7 @@
 This needs no GPU, so a run on another machine has only its progress.json to bring home.
 """
 
+from collections.abc import Container
 from pathlib import Path
 
 import typer
@@ -61,15 +62,16 @@ def report(progress: Progress) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def publish(progress: Progress, results: Path = RESULTS) -> None:
+def publish(progress: Progress, results: Path = RESULTS, leave_out: Container[str] = ()) -> None:
     """Write each benchmark's JSON and plot. The docs follow the project's own folder of results."""
     for stage, write in WRITERS.items():
-        if rows := progress.rows_of(stage):
+        if stage not in leave_out and (rows := progress.rows_of(stage)):
             write(rows, results, progress.machine)
     if progress.machine["gpu"]:
         write_text(result_path("report", results, progress.machine).with_suffix(".md"), report(progress))
     if results == RESULTS:
         page.rewrite()
+        print(f"The tables in {page.PAGE} now show the stored results.")
 
 
 def main(folder: Path) -> None:

@@ -80,6 +80,8 @@ def run(
     write_text(out / "report.md", text)
     print(text, flush=True)
 
-    publish(progress, results)
+    # Time on a GPU is scarce, so there a part is worth storing. On a CPU it would only replace a whole table.
+    unfinished = [name for name in stages if runner.untried(name)]
+    publish(progress, results, leave_out=[] if machine["gpu"] else unfinished)
     if any(progress.failures.get(name) for name in names):
         raise SystemExit(1)

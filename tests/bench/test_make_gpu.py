@@ -101,6 +101,26 @@ def test_the_first_run_reaches_the_headline_even_if_the_tests_and_the_search_ove
     assert all(f"{shape}: triton" in first for shape in (Shape(256, 50, 12, 64), Shape(128, 197, 12, 64)))
 
 
+def test_a_cpus_unfinished_stage_does_not_replace_a_stored_table(monkeypatch, tmp_path):
+    def run_one_of_each(runner, turns):
+        for stage in runner.stages:
+            runner.progress.record(stage, "first", {"stage": stage})
+
+    written = []
+    stages = {
+        "depthwise": lambda _: [Case("first", dict)],
+        "sweep": lambda _: [Case("first", dict), Case("second", dict)],
+    }
+    monkeypatch.setattr(schedule, "DEVICE", torch.device("cpu"))
+    monkeypatch.setattr(schedule, "STAGES", stages)
+    monkeypatch.setattr(schedule.Runner, "run", run_one_of_each)
+    monkeypatch.setattr(
+        "benchmarks.publish.WRITERS", dict.fromkeys(stages, lambda rows, *_: written.extend(rows))
+    )
+    schedule.run(list(stages), tmp_path, 1, again=False, results=tmp_path)
+    assert written == [{"stage": "depthwise"}]
+
+
 def test_a_pretend_cards_results_are_never_stored(monkeypatch):
     monkeypatch.setattr(report, "DEVICE", CUDA)
     with pretend_card("H100"), pytest.raises(ValueError, match="pretend card"):
