@@ -48,9 +48,7 @@ def report(progress: Progress) -> str:
     if code:
         parts.append("**For kernels/vit_kernels/fused/tuning.py**")
         parts.append("\n".join(["```python", *code, "```"]))
-        parts.append(
-            "After pasting, run tests/kernels/test_compile.py, which checks that they fit every card."
-        )
+        parts.append("After pasting, follow the steps for tuning in docs/bench.md.")
 
     failures = [
         f"- {stage}: {case}: {cause.splitlines()[-1]}"

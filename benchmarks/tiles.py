@@ -183,12 +183,12 @@ def best_choice(rows: list[Row], tokens: int, dim: int) -> tuple[Plan, int | Non
 
 
 def as_code(rows: list[Row]) -> list[str]:
-    """The lines for tuning.py. The one-tile kernels' warps are a rule there, so they come as comments."""
-    lines = []
-    for entry in dict.fromkeys(row["entry"] for row in rows if row["kernel"] == "both"):
-        if best := ranked(rows, entry, "both"):
-            lines.append(f"# {entry}: warps={best[0]['tiles']['warps']}")
-    lines.append("ONLINE_PLANS = {")
+    """The lines for tuning.py."""
+    warps = dict(tuning.ONE_TILE_WARPS)
+    for side in warps:
+        if best := ranked(rows, one_tile_entry(side), "both"):
+            warps[side] = best[0]["tiles"]["warps"]
+    lines = [f"ONE_TILE_WARPS = {warps}", "ONLINE_PLANS = {"]
     for key, plan in best_plans(rows).items():
         lines.append(f"    {key}: Plan(")
         lines += [f"        {kernel}={tiles}," for kernel, tiles in plan._asdict().items()]

@@ -100,7 +100,7 @@ def test_the_lengths_are_compared_with_the_best_tiles():
         patches.setattr(tiles, "DTYPE", torch.bfloat16)
         assert tiles.best_choice(rows, 197, ENTRY[1]) == (TODAY._replace(forward=OTHER), None)
         assert tiles.best_choice(rows, 50, 64)[1] == 2
-    assert "# one tile of 64: warps=2" in tiles.as_code(rows)
+    assert f"ONE_TILE_WARPS = {tuning.ONE_TILE_WARPS | {64: 2}}" in tiles.as_code(rows)
 
 
 def test_sdpa_gets_the_lengths_from_each_that_it_wins_up_to_the_next():

@@ -10,6 +10,7 @@ from benchmarks.machine_code import MachineCode
 from benchmarks.offline import pretending
 from vit_kernels import attention
 from vit_kernels.fused import launch, replay, tuning
+from vit_kernels.fused.tuning import Plan, Tiles
 
 # The most shared memory that one block may use, from the CUDA programming guide.
 SHARED_BYTES = {80: 166_912, 86: 101_376, 89: 101_376, 90: 232_448, 120: 101_376}
@@ -79,7 +80,11 @@ H100_BUDGETS = {
 
 
 @pytest.mark.parametrize("tokens", H100_BUDGETS)
-def test_the_h100s_loops_stay_short_and_its_sms_full(card, tokens):
+def test_the_h100s_loops_stay_short_and_its_sms_full(card, tokens, monkeypatch):
+    """At the prototype's tiles, whichever the table has."""
+    narrow, square = Tiles(64, 32, 4, 3), Tiles(64, 64, 4, 3)
+    monkeypatch.setattr(tuning, "online", lambda *_: Plan(narrow, square, Tiles(32, 64, 4, 3, 168), square))
+    monkeypatch.setitem(tuning.ONE_TILE_WARPS, 64, 4)
     for code in map(MachineCode, card.train_step(tokens, 64, torch.bfloat16)):
         instructions, programs = H100_BUDGETS[tokens][code.kernel.name]
         assert len(code.loop) <= instructions and code.blocks_per_sm >= programs, code.kernel.name

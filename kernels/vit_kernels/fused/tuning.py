@@ -60,8 +60,12 @@ def one_tile(queries: int, keys: int, dim: int, element_size: int, cramped: bool
     tile_bytes = longest * max(64, tile_for(dim)) * element_size
     if tile_bytes > 16 * 1024 or (cramped and longest > 64):
         return None
-    return Tiles(query_tile, key_tile, warps=8 if longest > 64 or element_size == 4 else 4, stages=1)
+    warps = 8 if element_size == 4 else ONE_TILE_WARPS[longest]
+    return Tiles(query_tile, key_tile, warps, stages=1)
 
+
+# By the tile's longer side, in half precision.
+ONE_TILE_WARPS = {16: 4, 32: 4, 64: 4, 128: 8}
 
 # A row serves up to (bytes in an element, head dim, keys), and the first that fits is used. The first two
 # were the fastest for a prototype on an H100. The others keep the compiler's register spills low.
