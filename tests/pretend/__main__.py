@@ -4,6 +4,7 @@ import argparse
 import runpy
 import sys
 
+from tests.bench.small import shrink_measurements
 from tests.pretend import CARDS, pretend_card
 
 parser = argparse.ArgumentParser(prog="python -m tests.pretend", description=__doc__)
@@ -26,6 +27,7 @@ sys.argv = options.command
 with pretend_card(
     options.card, free_memory=options.free_memory, interpret=not options.no_interpreter
 ) as card:
+    shrink_measurements()  # The times mean nothing, and a card's sizes would take the CPU hours.
     try:
         runpy.run_module(options.command[0], run_name="__main__", alter_sys=True)
     finally:
