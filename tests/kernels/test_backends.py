@@ -297,7 +297,7 @@ from vit.showcase import compare_backends, sample_photo
 model = vit.load({str(model_folder)!r})
 model(torch.randn(2, 3, 16, 16)).sum().backward()
 print(next(vit.predict(model, sample_photo())).predictions[0].label in model.labels)
-print(compare_backends(torch.randn(1, 5, 3, 1, 8))["notes"][0])
+print(compare_backends(torch.randn(1, 5, 3, 1, 8))["notes"])
 try:
     vit_kernels.attention(torch.randn(1, 5, 3, 1, 8), backend="triton")
 except vit_kernels.UnsupportedError as error:

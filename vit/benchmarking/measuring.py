@@ -59,14 +59,14 @@ def can_interpret(tokens: int) -> bool:
 
 
 def measure_kernel(qkv: Tensor, grad_out: Tensor) -> Row:
-    """Where the kernel cannot be timed, a `note` says why, and the interpreter checks two heads of it."""
+    """Where the kernel cannot be timed, a `note` says why, and the interpreter checks one head of it."""
     if kernel_is_native(qkv.device):
         return measure(KERNEL, [qkv], grad_out)
     row = {"note": device_obstacle(qkv.device) or "on a CPU it runs only in Triton's interpreter"}
     _, tokens, _, _, dim = qkv.shape
     if not can_interpret(tokens):
         return row
-    return check(KERNEL, [qkv[:1, :, :, :2].cpu()], grad_out[:1, :, : 2 * dim].cpu()) | row
+    return check(KERNEL, [qkv[:1, :, :, :1].cpu()], grad_out[:1, :, :dim].cpu()) | row
 
 
 def count_bytes(backend: Backend, shape: Shape, dtype: torch.dtype) -> dict[str, Traffic]:

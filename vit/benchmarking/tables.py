@@ -68,7 +68,7 @@ def _checks(report: Report) -> Section:
     ]
     if interpreted:
         notes.append(
-            "The kernel was checked in Triton's interpreter, on up to two heads of one image. "
+            "The kernel was checked in Triton's interpreter, on one head of one image. "
             "That adds up its products in float64, so its errors here are smaller than a GPU's."
         )
     title = "Checked against float64: the largest error, and in brackets what is allowed"
