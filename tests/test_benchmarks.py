@@ -64,6 +64,7 @@ def test_each_compiled_peer_runs_its_own_backend():
         assert any("flash" in event.key for event in profile.key_averages()) == uses_flash
 
 
+@pytest.mark.slow
 def test_depthwise_sweep_and_whole_model(tmp_path, monkeypatch):
     depthwise.main(shape=["2,3,16"], out=tmp_path)
     assert ("triton" in written(tmp_path, "depthwise")["results"][0]) == NATIVE
@@ -87,6 +88,7 @@ def test_these_tests_pass_on_a_card_that_cannot_run_the_kernel(run_python):
     assert "2 passed" in run_python(f"import pytest; sys.exit(pytest.main({arguments}))")
 
 
+@pytest.mark.slow
 def test_family_and_cheaper(class_folders, model_folder, tmp_path, monkeypatch):
     data = class_folders(SPLITS, count=3)
     family.accuracy(str(data), epochs=1, out=tmp_path)
@@ -110,6 +112,7 @@ def test_vit_against_cnn_gives_every_run_its_share_of_the_data(class_folders, tm
     assert runs[-3]["parameters"] - runs[-2]["parameters"] == 17 * 64  # no positions
 
 
+@pytest.mark.slow
 def test_recipe_and_training_speed(class_folders, tmp_path):
     data = str(class_folders(SPLITS, count=5))
     recipe.main(data, "mnist-cpu", seeds=1, out=tmp_path)

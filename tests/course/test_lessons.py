@@ -18,7 +18,17 @@ def run_lesson(run_python, script, without=()):
     return run_python(code, without, VIT_SHORT_LESSONS="1", MPLBACKEND="agg")
 
 
-@each_lesson
+# Each lesson takes a process of its own, so the quick tests run one on the model and one on the kernel.
+QUICK = {"01_patches", "10_first_kernel"}
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        pytest.param(path, id=path.stem, marks=[] if path.stem in QUICK else pytest.mark.slow)
+        for path in LESSONS
+    ],
+)
 def test_the_lesson_runs_as_plain_python_to_its_last_check(script, run_python):
     source = script.read_text(encoding="utf-8")
     if "PRETRAINED" in source:
@@ -30,11 +40,13 @@ def test_the_lesson_runs_as_plain_python_to_its_last_check(script, run_python):
     assert run_lesson(run_python, script).splitlines()[-1] == last_words
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", LESSONS[9:12], ids=lambda path: path.stem)
 def test_the_kernel_lessons_finish_without_triton(script, run_python):
     assert "the library's" in run_lesson(run_python, script, without=["triton"]).splitlines()[-1]
 
 
+@pytest.mark.slow
 @pytest.mark.triton
 def test_the_last_lesson_trains_with_the_learners_kernels(run_python, tmp_path, monkeypatch):
     shutil.copytree(TUTORIALS / "solutions", tmp_path / "tutorials/exercises")

@@ -153,7 +153,9 @@ def largest_one_tile(dim, dtype, masked):
 # An fp32 bias with a gradient needs the most memory, and 255 tokens the widest last tile.
 # sm_86 has the tightest limit, so the quick tests use it.
 EVERY_PLAN = [
-    pytest.param(arch, dtype, dim, marks=[] if (arch, dim) == (86, 64) else pytest.mark.slow)
+    pytest.param(
+        arch, dtype, dim, marks=[] if (arch, dtype, dim) == (86, torch.bfloat16, 64) else pytest.mark.slow
+    )
     for arch, dtype, dim in product(SHARED_BYTES, [torch.bfloat16, torch.float32], [64, 128, 256])
 ]
 

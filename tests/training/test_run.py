@@ -125,6 +125,7 @@ def test_resume_is_bit_for_bit(settings, stop_after, class_folders, tmp_path, mo
     ]
 
 
+@pytest.mark.slow
 def test_a_killed_process_can_be_resumed(run_vit, class_folders, tmp_path, no_plots):
     arguments = ["train", str(class_folders()), "--out", str(tmp_path / "run"), *TINY_OPTIONS[:-1], "30"]
     with subprocess.Popen(
@@ -231,6 +232,7 @@ def test_a_diverging_run_stops_with_advice(run_vit, class_folders, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the loopback interface has no fixed name there")
+@pytest.mark.slow
 def test_two_processes_train_and_evaluate_as_one(class_folders, tmp_path, monkeypatch, no_plots):
     data = class_folders(SPLITS, count=11)  # 33 test images, and batches of 9: neither splits evenly
     options = [

@@ -40,6 +40,7 @@ def pair(folder, name, **arguments):
     return vit.load(folder), theirs
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", COUNTS)
 def test_outputs_and_input_gradients(name, tmp_path):
     ours, theirs = pair(tmp_path, name)

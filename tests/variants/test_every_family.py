@@ -95,6 +95,7 @@ def test_explain_works_or_says_why_not(name, changes):
             vit.explain.explain(model, sample_photo())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name, changes", [MINIS[-3], *((f"{x}_mini_32", {}) for x in ("swin", "coat", "cait"))], ids=str
 )
