@@ -173,7 +173,7 @@ class Trainer:
     def diverged(self, loss: float) -> ValueError:
         return ValueError(
             f"the loss became {loss} in epoch {len(self.history) + 1}. Start a new run with a lower rate "
-            f"(--set learning_rate={self.recipe.learning_rate / 10:g}) or with --precision fp32"
+            f"(--set learning_rate={self.recipe.learning_rate / 10:g}), or --resume with --precision fp32"
         )
 
 
