@@ -84,7 +84,14 @@ def test_depthwise_sweep_and_whole_model(tmp_path, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.triton
 def test_these_tests_pass_on_a_card_that_cannot_run_the_kernel(run_python):
-    arguments = [__file__, "--card=T4", "-k", "test_attention or test_depthwise", "-p", "no:cacheprovider"]
+    arguments = [
+        __file__,
+        "--card=T4",
+        "--slow",
+        "-k",
+        "test_attention or test_depthwise",
+        "-pno:cacheprovider",
+    ]
     assert "2 passed" in run_python(f"import pytest; sys.exit(pytest.main({arguments}))")
 
 
