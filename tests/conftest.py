@@ -151,3 +151,10 @@ def stand_in(tmp_path_factory):
     torch.manual_seed(0)
     vit.save(vit.create("vit_mini_32", patch_size=8, dim=16, depth=1), folder / "backbone")
     return write_stand_in(folder, patients=45, photos=2)
+
+
+@pytest.fixture
+def no_plots(monkeypatch):
+    """Plots take most of a tiny run's time. The slow tests draw them."""
+    monkeypatch.setattr("vit.training.run.plot_run", lambda *arguments: None)
+    monkeypatch.setattr("vit.training.crossval.write_report", lambda *arguments: None)

@@ -85,13 +85,6 @@ def run_case(run_vit, class_folders, stand_in, tmp_path, monkeypatch):
     return run
 
 
-@pytest.fixture
-def no_plots(monkeypatch):
-    """They take most of a tiny run's time. The slow tests draw them."""
-    monkeypatch.setattr("vit.training.run.plot_run", lambda *arguments: None)
-    monkeypatch.setattr("vit.training.crossval.write_report", lambda *arguments: None)
-
-
 def test_every_command_that_runs_a_model_has_the_options_and_a_case():
     covered = {commands[-1].split()[0] for commands in CASES.values()}
     for command in app.registered_commands:

@@ -18,11 +18,6 @@ TINY_OPTIONS = ["--set", "dim=24", "--set", "depth=2", "--epochs", "4"]
 SPLITS = [f"{split}/{colour}" for split in ("train", "test") for colour in ("red", "green", "blue")]
 
 
-@pytest.fixture
-def no_plots(monkeypatch):
-    monkeypatch.setattr("vit.training.run.plot_run", lambda *arguments: None)
-
-
 class StopAfter(Watcher):
     """Presses Ctrl-C after this many training steps."""
 
