@@ -1,0 +1,77 @@
+"""Each page's Python and `vit` commands, run in order on tiny files with the names that the page uses.
+
+A folder wins over a name on the hub or the name of a data set, so nothing is downloaded.
+"""
+
+from contextlib import nullcontext
+from pathlib import Path
+
+import pytest
+import torch
+from PIL import Image
+
+import vit
+from tests.bench.small import shrink_measurements
+from tests.docs.examples import PAGES, examples
+from tests.pretend import pretend_card
+
+# Commands with these words are only parsed: a second GPU, a downloaded data set, and a synopsis.
+CANNOT_RUN = {"cuda:1", "pad-ufes-20", "PATH..."}
+COLOURS = ("blue", "green", "red")
+
+
+def is_run(example):
+    return example.is_python or (example.words()[0] == "vit" and not CANNOT_RUN & set(example.words()))
+
+
+@pytest.fixture
+def users_folder(class_folders, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("photos", "other-photos", "holiday", "pets", "digits", "mnist"):
+        class_folders(COLOURS, count=6 + (name == "other-photos"), root=name)
+    for name in ("photo.jpg", "new.jpg", "a.jpg", "b.png"):
+        Image.open("photos/red/0.png").resize((40, 30)).save(name)
+
+    sizes = {"dim": 16, "depth": 2, "heads": 2}
+    classifier = vit.ViT(vit.ViTConfig(image_size=224, num_classes=5, **sizes))
+    classifier.labels = ["bow tie", "cat", "dog", "fox", "owl"]
+    vit.save(classifier, "google/vit-base-patch16-224")
+    vit.save(vit.ViT(vit.ViTConfig(image_size=48, num_classes=0, **sizes)), "facebook/dinov2-small")
+
+
+def write_tables(label, group):
+    rows = [f"file,{label},{group},age"]
+    rows += [
+        f"{name}/{index}.png,{name},{name}{index},{40 + index}" for name in COLOURS for index in range(6)
+    ]
+    for table in ("cases.csv", "new-cases.csv"):
+        Path(table).write_text("\n".join(rows) + "\n")
+
+
+@pytest.fixture
+def quickly(no_plots, monkeypatch):
+    shrink_measurements(monkeypatch.setattr)
+    monkeypatch.setattr("vit.benchmarking.measuring.MOST_INTERPRETED_TOKENS", 50)
+    monkeypatch.setattr("vit.training.pruning.MOST_IMAGES", 16)
+
+
+@pytest.mark.slow
+@pytest.mark.triton
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if any(map(is_run, examples(page)))], ids=lambda page: page.name
+)
+def test_the_examples_run(page, users_folder, quickly, run_vit, monkeypatch):
+    write_tables(*(("label", "patient_id") if page.name == "README.md" else ("diagnosis", "patient")))
+    # One page replaces this function, and monkeypatch puts it back.
+    monkeypatch.setattr(
+        torch.nn.functional, "scaled_dot_product_attention", torch.nn.functional.scaled_dot_product_attention
+    )
+
+    names = {}
+    for example in filter(is_run, examples(page)):
+        if example.is_python:
+            with pretend_card("H100") if '.to("cuda"' in example.text else nullcontext():
+                exec(compile(example.text, str(page), "exec"), names)
+        else:
+            run = run_vit(*example.words()[1:])
+            assert run.status == 0, f"{example.text}\n{run.err}"
