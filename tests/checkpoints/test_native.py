@@ -162,3 +162,30 @@ def test_saving_on_a_drive_without_permissions(model_folder, tmp_path, monkeypat
     monkeypatch.setattr(Path, "chmod", refuse)
     vit.save(vit.load(model_folder), tmp_path / "copy")
     assert vit.load(tmp_path / "copy").labels == ["cat", "dog", "fox"]
+
+
+class MeanPooling(vit.ViT):
+    def features(self, images, record=None):
+        return self.encode(images).mean(dim=1)
+
+
+def test_a_model_that_would_come_back_different_is_not_saved(model_folder, tmp_path):
+    config = vit.load(model_folder).config
+    with pytest.raises(ValueError, match=r"the model is MeanPooling\(\), and would load as ViT"):
+        vit.save(MeanPooling(config), tmp_path / "new")
+    with pytest.raises(ValueError, match="MyConfig is not the config"):
+        vit.save(vit.ViT(type("MyConfig", (vit.ViTConfig,), {})(**vars(config))), tmp_path / "new")
+
+    for name, layer in [("act", nn.ReLU()), ("act", nn.GELU("tanh")), ("extra", nn.Sigmoid())]:
+        model = vit.ViT(config)
+        model.blocks[0].mlp.add_module(name, layer)
+        with pytest.raises(ValueError, match=f"blocks.0.mlp.{name} is {type(layer).__name__}"):
+            vit.save(model, tmp_path / "new")
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_stock_linear_layer_or_another_dropout_is_no_difference(model_folder, tmp_path):
+    model, images = vit.load(model_folder), torch.randn(1, 3, 16, 16)
+    model.head, model.blocks[0].mlp.fc1, model.drop.p = nn.Linear(16, 3), nn.Linear(16, 64), 0.3
+    vit.save(model, tmp_path / "new")
+    torch.testing.assert_close(vit.load(tmp_path / "new")(images), model(images))

@@ -11,6 +11,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from torch import nn
+
 from vit.checkpoints.source import Description, Source
 from vit.checkpoints.weights import weights_mismatch
 from vit.files import write_tensors, write_text
@@ -75,10 +77,31 @@ def _check_loadable(model: Classifier) -> None:
     """A model that was edited by hand and no longer fits its config must not replace a good one."""
     if len(model.labels) != model.config.num_classes:
         raise ValueError(f"the model has {len(model.labels)} labels for {model.config.num_classes} classes")
-    if mismatch := weights_mismatch(skeleton(model.config), model.state_dict()):
+    loaded = skeleton(model.config)
+    if mismatch := weights_mismatch(loaded, model.state_dict()) or _layer_mismatch(loaded, model):
         raise ValueError(
             f"the model no longer fits model.config, so it could not be loaded again: {mismatch}"
         )
+
+
+def _layer_mismatch(loaded: nn.Module, model: nn.Module) -> str | None:
+    """The first layer that would come back as another. The weights alone do not show a swapped activation."""
+    expected = dict(loaded.named_modules(remove_duplicate=False))
+    for name, layer in model.named_modules(remove_duplicate=False):
+        found, wanted = _describe_layer(layer), _describe_layer(expected.get(name))
+        if found != wanted:
+            return f"{name or 'the model'} is {found}, and would load as {wanted}"
+    return None
+
+
+def _describe_layer(layer: nn.Module | None) -> str:
+    if layer is None:
+        return "nothing"
+    kind = type(layer)
+    if issubclass(kind, nn.Linear) and kind.__module__.startswith(("torch.", "vit_kernels.")):
+        return "Linear"  # Ours gives the same results as PyTorch's.
+    settings = "" if isinstance(layer, nn.Dropout) else layer.extra_repr()  # Dropout changes no prediction.
+    return f"{kind.__name__}({settings})"
 
 
 def _previous_weights(folder: Path) -> Path | None:

@@ -105,7 +105,10 @@ def feature_map(model: Classifier, images: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def family_of(config: Any) -> str:
-    return next(family for family, (config_type, _) in FAMILIES.items() if type(config) is config_type)
+    for family, (config_type, _) in FAMILIES.items():
+        if type(config) is config_type:
+            return family
+    raise ValueError(f"{type(config).__name__} is not the config of any model that can be built or loaded")
 
 
 def build(config: Any) -> Classifier:
