@@ -262,3 +262,16 @@ def test_two_processes_train_and_evaluate_as_one(class_folders, tmp_path, monkey
         for f in ("one", "two")
     ]
     assert_close(*weights, rtol=1e-4, atol=1e-5)
+
+
+def test_positions_can_be_set_to_none(run_vit, class_folders, tmp_path, no_plots):
+    run = run_vit(
+        "train", class_folders(), "--out", tmp_path / "run", *TINY_OPTIONS, "--set", "positions=none"
+    )
+    assert run.status == 0 and vit.load(tmp_path / "run").config.positions == "none"
+
+
+@pytest.mark.parametrize("setting", ["on_gpu=true", "fingerprints=1", "num_classes=3"])
+def test_what_is_no_setting_is_named(setting, run_vit, class_folders, tmp_path):
+    run = run_vit("train", class_folders(), "--out", tmp_path / "run", "--set", setting)
+    assert run.status == 1 and setting.partition("=")[0] in run.err and len(run.err.splitlines()) == 1

@@ -56,8 +56,12 @@ def _parse_setting(text: str) -> tuple[str, Any]:
     if not equals:
         raise ValueError(f"--set takes NAME=VALUE, such as learning_rate=0.001, not {text!r}")
     name = name.strip().replace("-", "_")
+    if value.lower() in ("true", "false"):
+        return name, value.lower() == "true"
+    if value.lower() == "none":  # a kind of position, and not Python's None
+        return name, "none"
     try:
-        return name, literal_eval(value.capitalize())  # numbers, true and false, (height, width)
+        return name, literal_eval(value)  # a number, or (height, width)
     except (ValueError, SyntaxError):
         return name, value
 

@@ -71,13 +71,15 @@ class Plan:
 
 
 def new_plan(
-    train: Split, on_gpu: bool, fingerprints: dict[str, str], *,
+    train: Split, on_gpu: bool, fingerprints: dict[str, str], /, *,
     model: str | None = None, recipe: str | None = None, seed: int = 0, freeze: bool = False,
     teacher: str | None = None, fusion: str | None = None, **settings: Any,
 ) -> Plan:  # fmt: skip
     """`settings` are fields of the recipe, or else of the model's config."""
     if seed < 0:
         raise ValueError(f"the seed must be 0 or more, not {seed}")
+    if "num_classes" in settings:
+        raise ValueError("num_classes is not a setting: the model gets one class for each label in the data")
     pretrained = model is not None and not is_architecture_name(model)
     if freeze and not pretrained and not (fusion and model):
         raise ValueError("--freeze keeps pretrained weights fixed, so it needs --model with a checkpoint")
@@ -111,7 +113,7 @@ def new_plan(
     return Plan(model, freeze, seed, name, chosen, fingerprints, teacher, fusion)
 
 
-def resumed_plan(plan: Plan, fingerprints: dict[str, str], **asked: Any) -> Plan:
+def resumed_plan(plan: Plan, fingerprints: dict[str, str], /, **asked: Any) -> Plan:
     """The stored plan, provided that nothing else is asked for now.
 
     The epochs may grow, and the settings that suit a run to its machine may change.
