@@ -58,9 +58,16 @@ def predict(
     on_cpu = next(model.parameters()).is_cpu
     batch_size = batch_size or (8 if on_cpu else 64)
     is_long = isinstance(paths, Sized) and len(paths) >= WORTH_COMPILING
-    runner = _Runner(model, dtype, compiled=is_long)
+    return _results(_Runner(model, dtype, compiled=is_long), paths, rows, top_k, batch_size)
+
+
+def _results(
+    runner: "_Runner", paths: Iterable[PathLike], rows: Iterator[Tensor | None], top_k: int, batch_size: int
+) -> Iterator[Result]:
+    """A generator of its own, so that `predict` checks its arguments when it is called."""
+    preprocessing = runner.model.preprocessing
     remaining = (os.fspath(path) for path in paths)
-    for batch in decode_batches(iter(lambda: list(islice(remaining, batch_size)), []), model.preprocessing):
+    for batch in decode_batches(iter(lambda: list(islice(remaining, batch_size)), []), preprocessing):
         readable = [(x, row) for (_, x), row in zip(batch, rows) if isinstance(x, Tensor)]
         rankings = iter(_rank(runner, readable, top_k))
         for path, x in batch:

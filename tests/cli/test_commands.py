@@ -151,3 +151,8 @@ def test_demo_opens_with_the_prediction(run_vit, model_folder, tmp_path):
     _, photo, likeliest, *_ = run.out.splitlines()
     assert photo == "grace_hopper.jpg" and likeliest.split()[-1] in ("cat", "dog", "fox")
     assert run.status == 0 and "in bfloat16" in run.out and "counts, not times" in run.out
+
+
+def test_predict_checks_its_arguments_before_it_is_iterated(model_folder):
+    with pytest.raises(ValueError, match="top_k"):
+        vit.predict(vit.load(model_folder), [], top_k=0)
