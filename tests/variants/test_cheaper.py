@@ -118,3 +118,8 @@ def test_a_pruned_model_is_fine_tuned_and_other_families_are_refused(class_folde
     assert vit.load(tmp_path / "run").config.kept_units == vit.load(tmp_path / "small").config.kept_units
     with pytest.raises(ValueError, match="Swin cannot be pruned"):
         vit.prune(vit.create("swin_mini_32"), data, 0.5)
+
+
+def test_one_image_is_too_few_to_prune_with(class_folders, model_folder):
+    with pytest.raises(ValueError, match="only one image"):
+        vit.prune(vit.load(model_folder), class_folders(["red"], count=1) / "red", 0.5)

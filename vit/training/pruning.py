@@ -56,6 +56,8 @@ def prune(
         images = Split.of_files(files, [""] * len(files))
     elif (images := open_data(data).get("train", Split.of_files([], []))).labels.size == 0:
         raise ValueError(f"{data} has no train split")
+    if len(images) < 2:
+        raise ValueError(f"{data} has only one image, and pruning needs two or more")
     chosen = images.images[
         torch.randperm(len(images), generator=torch.Generator().manual_seed(0))[:MOST_IMAGES].numpy()
     ]
