@@ -1,5 +1,6 @@
 """Cross-validation of images with a table, on the synthetic stand-in."""
 
+import inspect
 import shutil
 
 import numpy as np
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import vit
+from vit.cli import crossval as command
 from vit.training import crossval as module
 from vit.training.folds import assign_folds, join_groups
 from vit.training.loop import after_plateaus
@@ -231,3 +233,9 @@ def test_a_final_model_is_trained_scored_and_predicts_new_rows(fusion, freeze, t
     assert "not a table" in run_vit("predict", images / "P0_0.png", "--model", run).err
     new.write_text("file,age\nP0_0.png,3\n")
     assert "no column 'region'" in run_vit("predict", new, "--model", run).err
+
+
+def test_the_function_has_the_commands_defaults():
+    function, options = (inspect.signature(each).parameters for each in (vit.crossval, command.crossval))
+    for name in ("model", "freeze", "seed", "folds", "protocol", "cache", "device", "precision"):
+        assert function[name].default == options[name].default

@@ -39,10 +39,10 @@ PAPER_PATIENCE = 15
 
 
 def crossval(
-    table: PathLike, out: PathLike, *, model: PathLike | None = None, freeze: bool = False, seed: int = 0,
-    folds: int = 5, protocol: str = "grouped", fusions: Sequence[str] = tuple(FUSIONS),
-    cache: PathLike | None = None, device: str = "auto", precision: str = "auto", watcher: Watcher | None = None,
-    **settings: Any,
+    table: PathLike, out: PathLike, *, model: PathLike | None = "facebook/dinov2-small", freeze: bool = False,
+    seed: int = 0, folds: int = 5, protocol: str = "grouped", fusions: Sequence[str] = tuple(FUSIONS),
+    cache: PathLike | None = None, device: str = "auto", precision: str = "auto",
+    watcher: Watcher | None = None, **settings: Any,
 ) -> list[dict[str, Any]]:  # fmt: skip
     """Compare the methods, write the report to the folder `out`, and return what its report.json holds.
 
