@@ -6,18 +6,13 @@ from torch import Tensor
 # Bound now, so that a program may later put our function in its place.
 from torch.nn.functional import scaled_dot_product_attention as pytorch_attention
 
-from vit_kernels.backends import UnsupportedError
-
 
 def attend(
     q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float, dropout_p: float, **options: bool
 ) -> Tensor:
     """`options` are PyTorch's `is_causal` and `enable_gqa`."""
     bias = None if mask is None else _as_bias(mask, q, k)
-    out = pytorch_attention(q, k, v, bias, dropout_p, scale=scale, **options)
-    if not torch.compiler.is_compiling() and out.grad_fn is not None:
-        out.grad_fn.register_hook(_guard_second_derivative)
-    return out
+    return pytorch_attention(q, k, v, bias, dropout_p, scale=scale, **options)
 
 
 def _as_bias(mask: Tensor, q: Tensor, k: Tensor) -> Tensor:
@@ -29,18 +24,3 @@ def _as_bias(mask: Tensor, q: Tensor, k: Tensor) -> Tensor:
     if bias.shape[-1] == 1:  # On a GPU, SDPA cannot broadcast along the keys.
         bias = bias.repeat_interleave(k.shape[-2], dim=-1)
     return bias
-
-
-def _guard_second_derivative(gradients: tuple[Tensor | None, ...], _: object) -> None:
-    """PyTorch's fused backends have none either, and their own error does not say what to do."""
-
-    def refuse(_: object) -> None:
-        raise UnsupportedError('fused attention has no second derivative. The "reference" backend has.')
-
-    for gradient in gradients:
-        if (
-            gradient is not None
-            and gradient.grad_fn is not None
-            and "NotImplemented" in gradient.grad_fn.name()
-        ):
-            gradient.grad_fn.register_prehook(refuse)

@@ -252,10 +252,10 @@ def test_sdpa_gets_minus_infinity_for_false(monkeypatch):
     assert masks[0].dtype == torch.float16 and masks[0].flatten().tolist() == [0, -torch.inf]
 
 
-def test_a_second_derivative_through_sdpa_points_to_the_reference():
+def test_a_second_derivative_through_sdpa_is_an_error_and_not_a_wrong_value():
     qkv = torch.randn(1, 4, 3, 1, 8, requires_grad=True)
     (gradient,) = torch.autograd.grad(attention(qkv).square().sum(), qkv, create_graph=True)
-    with pytest.raises(UnsupportedError, match="reference"):
+    with pytest.raises(RuntimeError, match="not implemented"):
         gradient.square().sum().backward()
 
 
