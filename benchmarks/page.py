@@ -16,10 +16,9 @@ PAGE = RESULTS.parents[1] / "docs/benchmarks.md"
 
 def section(question: str) -> str:
     parts = []
-    for hardware in ["cpu"] if question == "launch-cost" else ["gpu", "cpu"]:
+    for hardware in ("gpu", "cpu"):
         path = RESULTS / f"{question}-{hardware}.json"
         if not path.exists():
-            parts.append(f"{hardware.upper()}: not measured.")
             continue
         results = json.loads(path.read_text(encoding="utf-8"))
         machine, (headings, rows) = results["machine"], TABLES[question](results)
@@ -29,7 +28,7 @@ def section(question: str) -> str:
         else:
             parts.append(f"{hardware.upper()}: {where}, torch {machine['versions']['torch']}.")
         parts.append(markdown_table(headings, rows))
-    return "\n\n".join(parts)
+    return "\n\n".join(parts) or "Not measured."
 
 
 def updated(page: str) -> str:
