@@ -10,7 +10,7 @@ demo: .venv/installed
 	$(BIN)/vit demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
