@@ -31,6 +31,7 @@ int cuLaunchKernelEx(void *config, long kernel, void **parameters) {
 int cuModuleGetFunction(long *kernel) { *kernel = ++kernels; return 0; }
 int cuModuleLoadData(long *module) { *module = 1; return 0; }
 int cuCtxGetCurrent(long *context) { *context = 1; return 0; }
+int cuPointerGetAttribute(long *on_card, int attribute, long pointer) { *on_card = pointer; return 0; }
 int cuDeviceGetAttribute(int *shared_bytes) { *shared_bytes = 232448; return 0; }
 int cuFuncGetAttribute(int *most_threads) { *most_threads = 1024; return 0; }
 """
