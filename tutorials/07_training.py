@@ -22,7 +22,7 @@ from vit.data.augment import DICE, augment
 from vit.data.dataset import with_validation
 from vit.data.examples import Examples, load_examples
 from vit.data.sources import open_data
-from vit.model import Preprocessing
+from vit.preprocessing import Preprocessing
 from vit.training.loop import Trainer
 from vit.training.recipes import Recipe
 

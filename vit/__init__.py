@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from vit import explain as explain
-    from vit.acceleration import accelerate as accelerate
     from vit.benchmarking.attention import bench as bench
     from vit.checkpoints import load as load
     from vit.checkpoints import save as save
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
     from vit.model import ViT as ViT
     from vit.model import ViTConfig as ViTConfig
     from vit.model import set_backend as set_backend
+    from vit.speed.acceleration import accelerate as accelerate
     from vit.training.crossval import crossval as crossval
     from vit.training.pruning import prune as prune
     from vit.training.run import train as train
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "ViT": "vit.model",
     "ViTConfig": "vit.model",
-    "accelerate": "vit.acceleration",
+    "accelerate": "vit.speed.acceleration",
     "bench": "vit.benchmarking.attention",
     "create": "vit.variants",
     "crossval": "vit.training.crossval",

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from vit.acceleration import WORTH_COMPILING, accelerate
 from vit.data.decoding import decode_batches
 from vit.data.table_options import TableOptions
 from vit.model import Classifier
 from vit.multimodal import Fused
 from vit.multimodal.encoder import encode
-from vit.precision import autocast, finite, precision_for, redoing_overflow, with_weights_for
+from vit.speed.acceleration import WORTH_COMPILING, accelerate
+from vit.speed.precision import autocast, finite, precision_for, redoing_overflow, with_weights_for
 
 PathLike = str | os.PathLike[str]
 

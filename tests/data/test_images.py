@@ -9,7 +9,7 @@ from PIL import Image
 
 import vit
 from vit.data.images import ImageError, find_images
-from vit.model import Preprocessing
+from vit.preprocessing import Preprocessing
 
 RED, WHITE = (255, 0, 0), (255, 255, 255)
 

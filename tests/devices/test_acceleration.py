@@ -33,7 +33,7 @@ def test_the_ninth_shape_is_compiled_too(monkeypatch):
         return graph
 
     graphs, compile, limit = [], torch.compile, torch._dynamo.config.recompile_limit
-    monkeypatch.setattr("vit.acceleration.triton_targets", lambda device: True)
+    monkeypatch.setattr("vit.speed.acceleration.triton_targets", lambda device: True)
     monkeypatch.setattr(
         torch, "compile", lambda model, mode, dynamic: compile(model, backend=keep_graph, dynamic=dynamic)
     )

@@ -11,7 +11,7 @@ from tests.helpers import small_vit
 from tests.pretend import pretend_card
 from vit.data.examples import StreamedExamples, load_examples, resident_limit
 from vit.data.sources import open_data
-from vit.model import Preprocessing
+from vit.preprocessing import Preprocessing
 from vit.training.watcher import Watcher
 
 CUDA = torch.device("cuda")

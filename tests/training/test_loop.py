@@ -12,7 +12,7 @@ from torch.testing import assert_close
 
 from tests.helpers import small_vit
 from vit.data.examples import Examples
-from vit.model import Preprocessing
+from vit.preprocessing import Preprocessing
 from vit.training.loop import Trainer, schedule
 from vit.training.metrics import score
 from vit.training.optimizers import Muon, make_optimizers, orthogonalize

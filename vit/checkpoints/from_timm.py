@@ -7,7 +7,7 @@ from typing import Any
 from vit.checkpoints.source import Description, Source
 from vit.checkpoints.timm_names import CONVERTERS
 from vit.checkpoints.weights import Weights, add_zero_qkv_biases
-from vit.model import Preprocessing
+from vit.preprocessing import Preprocessing
 from vit.variants import family_of, named_config
 from vit.variants.dinov2 import DINOv2Config
 

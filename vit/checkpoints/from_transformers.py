@@ -8,7 +8,8 @@ from PIL import Image
 
 from vit.checkpoints.source import Description, DownloadError, Source
 from vit.checkpoints.weights import Weights, add_zero_qkv_biases, join, rename
-from vit.model import Preprocessing, ViTConfig
+from vit.model import ViTConfig
+from vit.preprocessing import Preprocessing
 from vit.variants.dinov2 import DINOv2Config
 
 # model_type -> the start of its class names, and the settings that config.json may leave out.

@@ -16,8 +16,9 @@ from torch import nn
 from vit.checkpoints.source import Description, Source
 from vit.checkpoints.weights import weights_mismatch
 from vit.files import write_tensors, write_text
-from vit.model import Classifier, Preprocessing
+from vit.model import Classifier
 from vit.multimodal import FAMILIES  # those of vit.variants, and the fused models
+from vit.preprocessing import Preprocessing
 from vit.variants import family_of, skeleton
 
 FORMAT = "vit-from-scratch"

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from safetensors.torch import load_file
 
 from vit.checkpoints.weights import Weights
-from vit.model import Preprocessing
+from vit.preprocessing import Preprocessing
 
 
 class CheckpointError(ValueError):

@@ -6,8 +6,8 @@ from vit.checkpoints import from_timm
 from vit.checkpoints.loading import is_architecture_name, naming_failures
 from vit.checkpoints.source import Source
 from vit.model import Classifier
-from vit.multimodal.timm_backbone import TimmBackbone, TimmConfig, import_timm
 from vit.variants import named_config, override
+from vit.variants.timm_backbone import TimmBackbone, TimmConfig, import_timm
 
 
 def is_foreign(name: str) -> bool:

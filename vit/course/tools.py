@@ -13,7 +13,7 @@ from torch import Tensor
 import vit
 from vit.course import checking, tutorials_folder
 from vit.devices import choose_device
-from vit.model import Preprocessing
+from vit.preprocessing import Preprocessing
 from vit.showcase import sample_photo
 from vit_kernels.backends import HAS_TRITON as HAS_TRITON
 from vit_kernels.backends import device_obstacle

@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from vit.data.images import ImageError, load_image
-from vit.model import Preprocessing
+from vit.preprocessing import Preprocessing
 
 THREADS = min(16, max(4, os.cpu_count() or 1))  # each holds one photo at its full size
 

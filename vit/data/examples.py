@@ -12,7 +12,7 @@ from vit.data.dataset import DataError, Split, Splits
 from vit.data.decoding import decode_batches
 from vit.data.images import ImageError
 from vit.devices import free_memory, send
-from vit.model import Preprocessing
+from vit.preprocessing import Preprocessing
 
 RESIDENT_BYTES: int | None = None  # Set it to overrule `resident_limit`.
 

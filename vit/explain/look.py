@@ -10,7 +10,7 @@ from torch import Tensor
 from vit.explain.steps import trace
 from vit.model import Classifier, ViT
 from vit.model.patches import to_image
-from vit.precision import finite
+from vit.speed.precision import finite
 
 MOST_WEIGHTS = 200_000_000  # layers × heads × tokens²; all of them are held at once
 

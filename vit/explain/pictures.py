@@ -15,7 +15,7 @@ from vit.explain.look import Look, pca
 from vit.explain.page import attention_page
 from vit.files import save_figure, write_text
 from vit.model import Classifier
-from vit.precision import autocast, precision_for, redoing_overflow, with_weights_for
+from vit.speed.precision import autocast, precision_for, redoing_overflow, with_weights_for
 from vit.variants import feature_map
 
 if TYPE_CHECKING:

@@ -16,7 +16,6 @@ Shapes in comments are those of the default config. A call `record("name", x)` r
 from vit.model.attention import set_backend
 from vit.model.classifier import Classifier
 from vit.model.config import ViTConfig
-from vit.model.preprocessing import Preprocessing
 from vit.model.vit import ViT
 
-__all__ = ["Classifier", "Preprocessing", "ViT", "ViTConfig", "set_backend"]
+__all__ = ["Classifier", "ViT", "ViTConfig", "set_backend"]

@@ -4,8 +4,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from vit.model.preprocessing import Preprocessing
 from vit.model.recorder import SILENT, Recorder
+from vit.preprocessing import Preprocessing
 
 
 class Classifier(nn.Module):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from vit.model.checks import as_pair, check_at_least, check_choice, check_fraction, check_number, check_size
+from vit.checks import as_pair, check_at_least, check_choice, check_fraction, check_number, check_size
 
 Grid = tuple[int, int]  # rows and columns of patches
 NO_GRID = (0, 0)  # for tokens that have no place in the image

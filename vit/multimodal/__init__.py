@@ -7,8 +7,8 @@ timm_backbone.py  any of timm's models as the backbone
 """
 
 from vit.multimodal.model import Fused, FusedConfig
-from vit.multimodal.timm_backbone import TimmBackbone, TimmConfig
 from vit.variants import FAMILIES
+from vit.variants.timm_backbone import TimmBackbone, TimmConfig
 
 FAMILIES.update(fused=(FusedConfig, Fused), timm=(TimmConfig, TimmBackbone))
 

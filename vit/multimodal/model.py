@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from vit.checks import check_choice
 from vit.model import Classifier
-from vit.model.checks import check_choice
 from vit.model.patches import to_tokens
 from vit.model.recorder import SILENT, Recorder
 from vit.multimodal.encoder import Field

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from vit.data.examples import Examples
-from vit.precision import autocast, finite, precision_for, redoing_overflow
+from vit.speed.precision import autocast, finite, precision_for, redoing_overflow
 from vit.training import distributed
 
 PIXELS_PER_BATCH = 8 * 224 * 224

@@ -15,7 +15,7 @@ from vit.files import write_tensors
 from vit.model import Classifier
 from vit.multimodal.fusions import REGIONS
 from vit.multimodal.model import adapt
-from vit.precision import precision_for
+from vit.speed.precision import precision_for
 from vit.training.evaluation import compute_outputs
 from vit.training.watcher import Watcher
 

@@ -12,11 +12,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from vit.acceleration import accelerate
 from vit.data.augment import DICE, augment
 from vit.data.examples import Examples
 from vit.devices import choose_precision
-from vit.precision import NotFiniteError, autocast
+from vit.speed.acceleration import accelerate
+from vit.speed.precision import NotFiniteError, autocast
 from vit.training import distributed
 from vit.training.evaluation import compute_outputs, model_input
 from vit.training.optimizers import make_optimizers

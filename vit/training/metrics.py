@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 from torch import Tensor
 
-from vit.precision import finite
+from vit.speed.precision import finite
 
 SCORES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "auc")
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from vit.devices import choose_precision, free_memory
 from vit.model import Classifier
-from vit.precision import autocast
+from vit.speed.precision import autocast
 from vit.training import distributed
 from vit.training.plan import Plan
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from vit.checks import check_at_least, check_choice, check_fraction, check_number
 from vit.data.augment import Augmentation
 from vit.devices import PRECISIONS
-from vit.model.checks import check_at_least, check_choice, check_fraction, check_number
 
 
 @dataclass(frozen=True)

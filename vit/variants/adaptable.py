@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch.nn.functional as F
 from torch import Tensor
 
+from vit.checks import check_at_least, check_choice, check_counts
 from vit.model import ViT, ViTConfig
-from vit.model.checks import check_at_least, check_choice, check_counts
 from vit.model.config import Grid
 from vit.variants.merging import MergingStack
 from vit.variants.positions import BlockThenPositions, RelativeAttention, RotaryAttention, sincos

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 from torch import Tensor
 
+from vit.checks import check_number
 from vit.model import ViT, ViTConfig
 from vit.model.block import Block, Stack
-from vit.model.checks import check_number
 from vit.model.config import Grid
 from vit.model.recorder import SILENT, Recorder
 from vit.variants.across_heads import AcrossHeads, ExplicitAttention

@@ -10,7 +10,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from vit.model.checks import as_pair, check_at_least, check_size
+from vit.checks import as_pair, check_at_least, check_size
 from vit.model.classifier import linear_head
 from vit.model.config import Grid
 from vit.model.patches import to_tokens

@@ -12,9 +12,9 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
+from vit.checks import check_choice
 from vit.model import ViTConfig
 from vit.model.attention import Attention
-from vit.model.checks import check_choice
 from vit.model.classifier import linear_head
 from vit.model.config import Grid
 from vit.model.patches import to_image, to_tokens

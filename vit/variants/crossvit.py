@@ -10,8 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from vit.checks import check_at_least, check_choice, check_counts
 from vit.model import ViT, ViTConfig
-from vit.model.checks import check_at_least, check_choice, check_counts
 from vit.model.config import Grid
 from vit.model.patches import PatchEmbedding, to_image, to_tokens
 from vit.model.recorder import SILENT, Recorder

@@ -10,7 +10,7 @@ import torch
 from einops import repeat
 from torch import Tensor, nn
 
-from vit.model.checks import check_at_least
+from vit.checks import check_at_least
 from vit.model.classifier import linear_head
 from vit.model.config import Grid
 from vit.model.recorder import SILENT, Recorder

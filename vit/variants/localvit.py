@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from vit.checks import check_at_least, check_choice
 from vit.model import ViT, ViTConfig
 from vit.model.block import Block, Stack, drop_paths
-from vit.model.checks import check_at_least, check_choice
 from vit.model.config import NO_GRID, Grid
 from vit.model.patches import to_image, to_tokens
 from vit.model.positions import split_prefix

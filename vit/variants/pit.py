@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from vit.model.checks import check_choice
+from vit.checks import check_choice
 from vit.model.classifier import linear_head
 from vit.model.config import Grid
 from vit.model.patches import PatchEmbedding, to_image, to_tokens

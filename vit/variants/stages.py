@@ -7,9 +7,9 @@ import torch
 from einops import repeat
 from torch import Tensor, nn
 
+from vit.checks import as_pair, check_at_least, check_counts, check_fraction, check_size
 from vit.model import Classifier, ViTConfig
 from vit.model.block import Block, Stack, drop_paths
-from vit.model.checks import as_pair, check_at_least, check_counts, check_fraction, check_size
 from vit.model.config import Grid
 from vit.model.patches import PatchEmbedding
 from vit.model.recorder import SILENT, Recorder

@@ -10,9 +10,9 @@ import torch
 from einops import rearrange
 from torch import Tensor, nn
 
+from vit.checks import check_at_least
 from vit.model import ViTConfig
 from vit.model.attention import Attention
-from vit.model.checks import check_at_least
 from vit.model.classifier import linear_head
 from vit.model.config import NO_GRID, Grid
 from vit.model.recorder import SILENT, Recorder

@@ -11,9 +11,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from vit.checks import check_counts
 from vit.model import ViT, ViTConfig
 from vit.model.block import Block
-from vit.model.checks import check_counts
 from vit.model.config import NO_GRID, Grid
 from vit.model.patches import PatchEmbedding, to_image
 from vit.model.recorder import SILENT, Recorder

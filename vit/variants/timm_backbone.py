@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vit.model.checks import as_pair, check_size
+from vit.checks import as_pair, check_size
 from vit.model.config import Grid
 from vit.model.patches import to_tokens
 from vit.model.recorder import Recorder

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from vit.model.checks import check_choice
+from vit.checks import check_choice
 
 
 @dataclass(frozen=True)
