@@ -87,7 +87,9 @@ def take_turns(calls: dict[str, Callable[[], object]], rounds: int = 5) -> dict[
 
 def labelled_photos(folder: Path) -> tuple[list[str], list[int]]:
     """The paths and class numbers in FOLDER/labels.csv, which has the columns `file` and `class_index`."""
-    from vit.data.tables import read_table  # pandas is slow to import, and every worker imports this file
+    from vit.data.tables.sheets import (
+        read_table,  # pandas is slow to import, and every worker imports this file
+    )
 
     table = read_table(folder / "labels.csv")
     return [str(folder / name) for name in table["file"]], list(map(int, table["class_index"]))

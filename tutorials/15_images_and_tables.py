@@ -24,8 +24,8 @@ from torch import nn
 from vit.course.stand_in import load_study
 from vit.course.tools import SHORT, shapes, show
 from vit.data.examples import Examples
-from vit.multimodal import encoder, fusions
-from vit.multimodal.model import adapt
+from vit.tasks.fuse import encoder, fusions
+from vit.tasks.fuse.model import adapt
 from vit.training.evaluation import compute_outputs
 from vit.training.folds import assign_folds
 from vit.training.loop import Trainer

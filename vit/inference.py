@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from vit.data.decoding import decode_batches
-from vit.data.table_options import TableOptions
+from vit.data.tables.options import TableOptions
 from vit.model import Classifier
-from vit.multimodal import Fused
-from vit.multimodal.encoder import encode
 from vit.speed.acceleration import WORTH_COMPILING, accelerate
 from vit.speed.precision import autocast, finite, precision_for, redoing_overflow, with_weights_for
+from vit.tasks.fuse import Fused
+from vit.tasks.fuse.encoder import encode
 
 PathLike = str | os.PathLike[str]
 
@@ -77,11 +77,11 @@ def _results(
 def _read_tables(
     model: Fused, paths: Iterable[PathLike], options: TableOptions
 ) -> tuple[list[str], list[Tensor]]:
-    from vit.data import image_table, tables  # pandas is slow to import
+    from vit.data.tables import image_table, sheets  # pandas is slow to import
 
     files, rows = [], []
     for path in map(Path, paths):
-        if path.suffix.lower() not in tables.SUFFIXES:
+        if path.suffix.lower() not in sheets.SUFFIXES:
             names = ", ".join(field.name for field in model.config.fields)
             raise ValueError(
                 f"{path} is not a table. This model needs one, with a column of images and {names}"

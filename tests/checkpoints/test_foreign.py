@@ -15,7 +15,7 @@ from timm.models._hub import save_for_hf
 import vit
 from tests.helpers import randomize, relative_error
 from vit.checkpoints import CheckpointError, DownloadError
-from vit.showcase import sample_photo
+from vit.data.images import sample_photo
 
 SMALL = {
     "hidden_size": 32,

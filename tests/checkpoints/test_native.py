@@ -11,8 +11,8 @@ from torch.testing import assert_close
 import vit
 from tests.helpers import randomize, small_vit
 from vit.checkpoints import CheckpointError, DownloadError
-from vit.multimodal import encoder
 from vit.preprocessing import Preprocessing
+from vit.tasks.fuse import encoder
 
 
 def assert_same_model(found, expected):

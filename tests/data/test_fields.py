@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vit.data.fields import read_fields
 from vit.data.sources import open_data
-from vit.data.table_options import TableOptions
-from vit.data.tables import write_table
+from vit.data.tables.fields import read_fields
+from vit.data.tables.options import TableOptions
+from vit.data.tables.sheets import write_table
 
 CLEAN = (
     "path,label,size,itch,site\na/0.png,x,6.5,True,left arm\na/1.png,x,,False,\nb/0.png,y,1200.0,True,leg\n"

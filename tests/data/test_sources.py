@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from vit.data.dataset import DataError, Split, with_validation
 from vit.data.examples import StreamedExamples, load_examples
 from vit.data.sources import open_data
-from vit.data.table_options import TableOptions
+from vit.data.tables.options import TableOptions
 from vit.preprocessing import Preprocessing
 
 PLAIN, CPU = Preprocessing.plain((8, 8), 3), torch.device("cpu")

@@ -1,6 +1,6 @@
 import pytest
 
-from vit.data.tables import read_table
+from vit.data.tables.sheets import read_table
 
 
 @pytest.mark.filterwarnings("error")

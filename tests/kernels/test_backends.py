@@ -293,7 +293,8 @@ def test_everything_else_works_without_triton(run_python, model_folder):
     output = run_python(
         f"""
 import torch, vit, vit_kernels
-from vit.showcase import compare_backends, sample_photo
+from vit.cli.showcase import compare_backends
+from vit.data.images import sample_photo
 model = vit.load({str(model_folder)!r})
 model(torch.randn(2, 3, 16, 16)).sum().backward()
 print(next(vit.predict(model, sample_photo())).predictions[0].label in model.labels)

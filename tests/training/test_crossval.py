@@ -184,7 +184,7 @@ def test_finished_methods_outlive_an_interruption(table, predictions, tmp_path, 
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("vit.multimodal.fusions.Concat.forward", interrupt)
+    monkeypatch.setattr("vit.tasks.fuse.fusions.Concat.forward", interrupt)
     with pytest.raises(KeyboardInterrupt):
         predictions()
     assert set(pd.read_csv(tmp_path / "run0/predictions.csv")["method"]) == {"image", "metadata", "blanks"}

@@ -6,8 +6,8 @@ from torch.testing import assert_close
 
 import vit
 from tests.helpers import scramble
+from vit.data.images import sample_photo
 from vit.explain.costs import fold_blocks, walk
-from vit.showcase import sample_photo
 from vit.speed.precision import autocast, precision_for
 from vit.variants import NAMED, feature_map
 from vit.variants.adaptable import POSITIONS

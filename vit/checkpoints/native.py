@@ -17,8 +17,8 @@ from vit.checkpoints.source import Description, Source
 from vit.checkpoints.weights import weights_mismatch
 from vit.files import write_tensors, write_text
 from vit.model import Classifier
-from vit.multimodal import FAMILIES  # those of vit.variants, and the fused models
 from vit.preprocessing import Preprocessing
+from vit.tasks.fuse import FAMILIES  # those of vit.variants, and the fused models
 from vit.variants import family_of, skeleton
 
 FORMAT = "vit-from-scratch"

@@ -25,15 +25,16 @@ def demo(
 ) -> None:
     """Classify a photo, walk it through the 112×112 ViT, and compare the kernel with the reference."""
     import vit
-    from vit import showcase
     from vit.benchmarking.attention import require_correct_kernel
     from vit.checkpoints import DownloadError
+    from vit.cli import showcase
+    from vit.data.images import sample_photo
     from vit.devices import choose_device, choose_precision
 
     show = inform if as_json else say
     where = choose_device(device)
     dtype = choose_precision(precision, where)
-    path = image or showcase.sample_photo()
+    path = image or sample_photo()
     photo = vit.load_image(path)
 
     show(f"1. The photo according to {model}")

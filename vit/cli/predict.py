@@ -39,7 +39,7 @@ def predict(
     if files:
         import vit
         from vit.devices import choose_device
-        from vit.multimodal import Fused
+        from vit.tasks.fuse import Fused
 
         chosen = choose_device(device)
         classifier = vit.load(model).to(chosen)

@@ -17,8 +17,8 @@ from vit.data.dataset import Split
 from vit.data.examples import Examples, load_examples
 from vit.data.images import find_images
 from vit.data.sources import open_data
-from vit.data.table_options import PAD_FIELDS, TableOptions
-from vit.data.tables import read_table
+from vit.data.tables.options import PAD_FIELDS, TableOptions
+from vit.data.tables.sheets import read_table
 from vit.model import Classifier
 
 CLASSES = ("kind A", "kind B", "kind C")

@@ -12,9 +12,9 @@ from torch import Tensor
 
 import vit
 from vit.course import checking, tutorials_folder
+from vit.data.images import sample_photo
 from vit.devices import choose_device
 from vit.preprocessing import Preprocessing
-from vit.showcase import sample_photo
 from vit_kernels.backends import HAS_TRITON as HAS_TRITON
 from vit_kernels.backends import device_obstacle
 

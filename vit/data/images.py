@@ -66,3 +66,10 @@ def find_images(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Itera
             yield from find_images(path, ancestors | {here})
         elif path.suffix.lower() in SUFFIXES:
             yield path
+
+
+def sample_photo() -> Path:
+    """A public-domain portrait of Grace Hopper that comes with matplotlib."""
+    from matplotlib import cbook  # It is slow to import.
+
+    return Path(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False))

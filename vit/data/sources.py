@@ -11,7 +11,7 @@ import numpy as np
 
 from vit.data.dataset import SPLIT_NAMES, DataError, Split, Splits
 from vit.data.images import SUFFIXES, find_images, is_hidden
-from vit.data.table_options import TableOptions
+from vit.data.tables.options import TableOptions
 
 TORCHVISION_SETS = {"mnist": "MNIST", "fashion-mnist": "FashionMNIST", "cifar10": "CIFAR10"}
 NAMES = ("digits", *TORCHVISION_SETS)
@@ -25,7 +25,7 @@ def open_data(
     """Find the images and their labels. No image file is opened yet. A path that exists wins over a name."""
     path, options = Path(data).expanduser(), options or TableOptions()
     if path.is_file():
-        from vit.data.image_table import read_image_table  # pandas is slow to import
+        from vit.data.tables.image_table import read_image_table  # pandas is slow to import
 
         return read_image_table(path, options, note)
     if options.with_features or options.images:

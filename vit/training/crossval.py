@@ -13,14 +13,14 @@ from torch import Tensor, nn
 
 from vit.data.dataset import Split
 from vit.data.examples import Examples, load_examples
-from vit.data.fields import describe_fields
-from vit.data.image_table import read_image_table
 from vit.data.images import is_hidden
-from vit.data.table_options import TableOptions
+from vit.data.tables.fields import describe_fields
+from vit.data.tables.image_table import read_image_table
+from vit.data.tables.options import TableOptions
 from vit.devices import choose_device
 from vit.model import Classifier
-from vit.multimodal import Fused, encoder
-from vit.multimodal.fusions import BASELINES, FUSIONS, Head
+from vit.tasks.fuse import Fused, encoder
+from vit.tasks.fuse.fusions import BASELINES, FUSIONS, Head
 from vit.training.evaluation import compute_outputs
 from vit.training.features import cached_features
 from vit.training.folder import locked

@@ -13,9 +13,9 @@ from safetensors.torch import load_file
 from vit.data.examples import Examples
 from vit.files import write_tensors
 from vit.model import Classifier
-from vit.multimodal.fusions import REGIONS
-from vit.multimodal.model import adapt
 from vit.speed.precision import precision_for
+from vit.tasks.fuse.fusions import REGIONS
+from vit.tasks.fuse.model import adapt
 from vit.training.evaluation import compute_outputs
 from vit.training.watcher import Watcher
 

@@ -9,7 +9,7 @@ from torch import nn
 from vit.checkpoints import load
 from vit.checkpoints.timm_backbone import is_foreign, load_timm_backbone
 from vit.model import Classifier
-from vit.multimodal import Fused
+from vit.tasks.fuse import Fused
 from vit.training.plan import Plan
 from vit.variants import FAMILIES, build, named_config, override
 

@@ -13,7 +13,7 @@ from vit.checkpoints.loading import is_architecture_name
 from vit.data.dataset import Split
 from vit.data.decoding import as_image
 from vit.data.images import ImageError
-from vit.data.table_options import TableOptions
+from vit.data.tables.options import TableOptions
 from vit.files import write_text
 from vit.speed.acceleration import WORTH_COMPILING
 from vit.training.recipes import RECIPES, Recipe, choose_recipe

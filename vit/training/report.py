@@ -14,9 +14,9 @@ from sklearn.metrics import confusion_matrix, roc_curve
 from torch import Tensor
 
 from vit.data.dataset import Split
-from vit.data.tables import write_table
+from vit.data.tables.sheets import write_table
 from vit.files import save_figure, write_text
-from vit.multimodal.fusions import BASELINES
+from vit.tasks.fuse.fusions import BASELINES
 from vit.text import caption
 from vit.training.metrics import score
 from vit.training.plan import Plan

@@ -14,14 +14,14 @@ from vit.checkpoints import load, save
 from vit.checkpoints.loading import is_architecture_name
 from vit.data.dataset import Split, Splits, fingerprints
 from vit.data.examples import Examples, load_examples
-from vit.data.fields import describe_fields
 from vit.data.sources import open_data
-from vit.data.table_options import TableOptions
+from vit.data.tables.fields import describe_fields
+from vit.data.tables.options import TableOptions
 from vit.devices import choose_precision
 from vit.diagnosis import compiler_problem
 from vit.files import write_text
 from vit.model import Classifier
-from vit.multimodal import Fused, encoder
+from vit.tasks.fuse import Fused, encoder
 from vit.training import distributed
 from vit.training.checkpoint import restore_checkpoint, save_checkpoint
 from vit.training.distillation import DistillingTrainer

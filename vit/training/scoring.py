@@ -12,9 +12,9 @@ from vit.checkpoints import load
 from vit.data.dataset import SPLIT_NAMES, fingerprints
 from vit.data.examples import load_examples
 from vit.data.sources import open_data
-from vit.data.table_options import TableOptions
+from vit.data.tables.options import TableOptions
 from vit.devices import choose_device, choose_precision
-from vit.multimodal import Fused, encoder
+from vit.tasks.fuse import Fused, encoder
 from vit.training.evaluation import compute_outputs
 from vit.training.folder import PLAN, TRAINED_ON
 from vit.training.folds import set_aside_validation

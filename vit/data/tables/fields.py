@@ -8,7 +8,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from vit.data.tables import tidy
+from vit.data.tables.sheets import tidy
 
 BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "?", "-"}
 MOST_MIXED = 10  # A column of numbers and words with no more values than this is a set of categories.

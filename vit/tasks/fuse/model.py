@@ -11,8 +11,8 @@ from vit.checks import check_choice
 from vit.model import Classifier
 from vit.model.patches import to_tokens
 from vit.model.recorder import SILENT, Recorder
-from vit.multimodal.encoder import Field
-from vit.multimodal.fusions import FUSIONS, REGIONS, Head
+from vit.tasks.fuse.encoder import Field
+from vit.tasks.fuse.fusions import FUSIONS, REGIONS, Head
 from vit.variants import FAMILIES, build, family_of, feature_map
 
 

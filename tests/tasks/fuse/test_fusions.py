@@ -10,9 +10,9 @@ from torch.testing import assert_close
 import vit
 from tests.helpers import scramble
 from vit.checkpoints.timm_backbone import is_foreign, load_timm_backbone
-from vit.multimodal import Fused, encoder
-from vit.multimodal.fusions import FUSIONS, Head, summary
-from vit.multimodal.model import adapt
+from vit.tasks.fuse import Fused, encoder
+from vit.tasks.fuse.fusions import FUSIONS, Head, summary
+from vit.tasks.fuse.model import adapt
 
 TABLE = {"age": np.array([10, 30, np.nan]), "site": np.array(["arm", "", "leg"], dtype=object)}
 

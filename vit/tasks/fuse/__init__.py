@@ -6,7 +6,7 @@ model.py          backbone → adapter → fusion → reducer → classifier
 timm_backbone.py  any of timm's models as the backbone
 """
 
-from vit.multimodal.model import Fused, FusedConfig
+from vit.tasks.fuse.model import Fused, FusedConfig
 from vit.variants import FAMILIES
 from vit.variants.timm_backbone import TimmBackbone, TimmConfig
 

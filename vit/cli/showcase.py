@@ -1,10 +1,8 @@
 """The work behind `vit demo`."""
 
-from pathlib import Path
 from typing import Any
 
 import torch
-from matplotlib import cbook
 from PIL import Image
 from torch import Tensor
 
@@ -14,11 +12,6 @@ from vit.benchmarking.workload import PASSES, choose_shape
 from vit.explain.costs import Step, walk
 from vit.explain.steps import trace
 from vit.model import ViT
-
-
-def sample_photo() -> Path:
-    """A public-domain portrait of Grace Hopper that comes with matplotlib."""
-    return Path(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False))
 
 
 @torch.no_grad()

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from vit.data import columns, tables
 from vit.data.dataset import SPLIT_NAMES, DataError, Split, Splits
-from vit.data.fields import is_blank_text, read_fields
 from vit.data.images import SUFFIXES, find_images
-from vit.data.table_options import TableOptions
-from vit.multimodal.encoder import Cells, Field
+from vit.data.tables import columns, sheets
+from vit.data.tables.fields import is_blank_text, read_fields
+from vit.data.tables.options import TableOptions
+from vit.tasks.fuse.encoder import Cells, Field
 
 
 class Finder:
@@ -48,11 +48,11 @@ class Finder:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[pd.DataFrame]:
-    if path.suffix.lower() not in tables.SUFFIXES:
+    if path.suffix.lower() not in sheets.SUFFIXES:
         raise ValueError(
-            f"{path} is not a folder or a table ({', '.join(tables.SUFFIXES)}). Unpack it first?"
+            f"{path} is not a folder or a table ({', '.join(sheets.SUFFIXES)}). Unpack it first?"
         )
-    table = tables.read_table(path)
+    table = sheets.read_table(path)
     try:
         yield table
     except ValueError as error:
@@ -70,8 +70,8 @@ def read_image_table(path: Path, options: TableOptions, note: Callable[[str], No
             features = table[names].set_axis(list(options.feature_columns or names), axis=1)
             cells = read_fields(features, options.numbers)
 
-    labels = table[roles.label].map(tables.tidy).to_numpy(object)
-    groups = table[roles.group].map(tables.tidy) if roles.group else pd.Series("", table.index)
+    labels = table[roles.label].map(sheets.tidy).to_numpy(object)
+    groups = table[roles.group].map(sheets.tidy) if roles.group else pd.Series("", table.index)
     groups = groups.groupby(groups.str.casefold()).transform("min")  # one spelling for each
     split_names = table[roles.split] if roles.split else ["train"] * len(table)
     known_splits = SPLIT_NAMES

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from vit.data import tables
 from vit.data.dataset import SPLIT_NAMES
-from vit.data.fields import is_blank_text, looks_numeric
 from vit.data.images import SUFFIXES
-from vit.data.table_options import TableOptions
+from vit.data.tables import sheets
+from vit.data.tables.fields import is_blank_text, looks_numeric
+from vit.data.tables.options import TableOptions
 
 PATH_NAMES = (
     "path",
@@ -44,7 +44,7 @@ class Roles(NamedTuple):
 
 
 def named(table: pd.DataFrame, name: str) -> str:
-    if not (found := tables.find_column(table, [name])):
+    if not (found := sheets.find_column(table, [name])):
         raise ValueError(f"there is no column {name!r}: the columns are {', '.join(table.columns)}")
     if name not in found and len(found) > 1:
         raise ValueError(f"{name!r} could be the column {found[0]!r} or {found[1]!r}")
@@ -60,7 +60,7 @@ def image_column(table: pd.DataFrame, name: str | None) -> str:
     if name:
         return named(table, name)
     with_images = [column for column in table.columns if any(map(is_image, table[column].head(100)))]
-    found = with_images if len(with_images) == 1 else tables.find_column(table, PATH_NAMES)
+    found = with_images if len(with_images) == 1 else sheets.find_column(table, PATH_NAMES)
     if len(found) != 1:
         raise ValueError(
             f"say which column names the images with --image-column: it has {', '.join(table.columns)}"
@@ -73,10 +73,10 @@ def find_roles(table: pd.DataFrame, options: TableOptions) -> Roles:
     labels = (
         [named(table, options.label_column)]
         if options.label_column
-        else tables.find_column(table, LABEL_NAMES)
+        else sheets.find_column(table, LABEL_NAMES)
     )
     others = [column for column in table.columns if column != image and column not in labels]
-    splits = tables.find_column(table, SPLIT_COLUMN_NAMES) or [
+    splits = sheets.find_column(table, SPLIT_COLUMN_NAMES) or [
         column for column in others if table[column].str.lower().isin(SPLIT_NAMES).all()
     ]
     group = _group(table[others], options)
@@ -90,9 +90,9 @@ def find_roles(table: pd.DataFrame, options: TableOptions) -> Roles:
 
 def _group(table: pd.DataFrame, options: TableOptions) -> str | None:
     if options.group_column:
-        skip = options.purpose == "evaluate" and not tables.find_column(table, [options.group_column])
+        skip = options.purpose == "evaluate" and not sheets.find_column(table, [options.group_column])
         return None if skip or options.group_column.lower() == "none" else named(table, options.group_column)
-    people = [column for column in table.columns if PERSON.fullmatch(tables.simple(column))]
+    people = [column for column in table.columns if PERSON.fullmatch(sheets.simple(column))]
     if options.purpose != "crossval" and (
         people or options.purpose == "evaluate" or not options.with_features
     ):
@@ -100,7 +100,7 @@ def _group(table: pd.DataFrame, options: TableOptions) -> str | None:
 
     def repeats_a_code(cells: pd.Series) -> bool:
         cells = _filled(cells)
-        is_named = _named_like_identifier(cells.name) or tables.simple(cells.name) == "group"
+        is_named = _named_like_identifier(cells.name) or sheets.simple(cells.name) == "group"
         return (is_named or _are_codes(cells)) and cells.duplicated().any()
 
     if suspects := people or [column for column in table.columns if repeats_a_code(table[column])]:
@@ -133,12 +133,12 @@ def find_features(
         raise ValueError("it has no column to use as a feature. For images alone, use `vit train`")
     for column in chosen:
         _check_for_label(table[column], table[roles.label], note)
-    return sorted(chosen, key=tables.simple)  # so that the order of the columns changes nothing
+    return sorted(chosen, key=sheets.simple)  # so that the order of the columns changes nothing
 
 
 def _named_like_identifier(name: str) -> bool:
     words: Sequence[str] = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
-    simple = tables.simple(name)
+    simple = sheets.simple(name)
     return bool(
         {"id", "uid"} & {word.lower() for word in words}
         or PERSON.fullmatch(simple)
