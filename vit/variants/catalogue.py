@@ -1,0 +1,63 @@
+"""Every family, and every architecture that has a name."""
+
+import re
+from typing import Any
+
+from vit.model import Classifier, ViT, ViTConfig
+from vit.variants import cait, cnn, coat, conv_stem, crossvit, deepvit, deit, dinov2, localvit, pit, swin, t2t
+from vit.variants.adaptable import Adaptable, AdaptableConfig
+from vit.variants.stages import minis
+
+# The name in a saved model's config.json -> its config and its model.
+FAMILIES: dict[str, tuple[type, type[Classifier]]] = {
+    "vit": (ViTConfig, ViT),
+    "adaptable": (AdaptableConfig, Adaptable),
+    "cait": (cait.CaiTConfig, cait.CaiT),
+    "cnn": (cnn.CNNConfig, cnn.CNN),
+    "coat": (coat.CoaTConfig, coat.CoaT),
+    "conv_stem": (conv_stem.ConvStemConfig, conv_stem.ConvStemViT),
+    "crossvit": (crossvit.CrossViTConfig, crossvit.CrossViT),
+    "deepvit": (deepvit.DeepViTConfig, deepvit.DeepViT),
+    "deit": (deit.DeiTConfig, deit.DeiT),
+    "dinov2": (dinov2.DINOv2Config, dinov2.DINOv2),
+    "localvit": (localvit.LocalViTConfig, localvit.LocalViT),
+    "pit": (pit.PiTConfig, pit.PiT),
+    "swin": (swin.SwinConfig, swin.Swin),
+    "t2t": (t2t.T2TConfig, t2t.T2T),
+}
+
+NAMED: dict[str, Any] = minis("vit", ViTConfig)
+for _module in (cait, cnn, coat, conv_stem, crossvit, deepvit, deit, localvit, pit, swin, t2t):
+    NAMED |= _module.NAMED
+
+SIZES: dict[str, dict[str, Any]] = {
+    "tiny": {"dim": 192, "depth": 12, "heads": 3},
+    "small": {"dim": 384, "depth": 12, "heads": 6},
+    "base": {"dim": 768, "depth": 12, "heads": 12},
+    "large": {"dim": 1024, "depth": 24, "heads": 16},
+    "huge": {"dim": 1280, "depth": 32, "heads": 16},
+}
+
+
+def named_config(name: str) -> Any:
+    if name in NAMED:
+        return NAMED[name]
+    sizes = "|".join(SIZES)
+    if match := re.fullmatch(rf"(?:vit|deit)_({sizes})(_distilled)?_patch(\d+)_(\d+)(?:_miil)?", name):
+        config_type = deit.DeiTConfig if match[2] else ViTConfig
+        return config_type(image_size=int(match[4]), patch_size=int(match[3]), **SIZES[match[1]])
+    if match := re.fullmatch(r"vit_(small|base|large)_patch14_(reg4_)?dinov2", name):
+        registers = 4 if match[2] else 0
+        return dinov2.DINOv2Config(
+            image_size=518, patch_size=14, num_classes=0, registers=registers, **SIZES[match[1]]
+        )
+    related = [known for known in NAMED if known.startswith(name[:3])]
+    examples = related or ["vit_base_patch16_224", "swin_tiny_patch4_window7_224", "pit_mini_32", "cnn"]
+    raise ValueError(f"unsupported architecture {name!r}: names look like {', '.join(examples)}")
+
+
+def family_of(config: Any) -> str:
+    for family, (config_type, _) in FAMILIES.items():
+        if type(config) is config_type:
+            return family
+    raise ValueError(f"{type(config).__name__} is not the config of any model that can be built or loaded")

@@ -1,0 +1,42 @@
+"""Models that are built empty, to be measured or to be filled with weights that already exist."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from vit.model import Classifier, set_backend
+from vit.variants.factory import build, override
+
+
+def skeleton(config: Any) -> Classifier:
+    """The model that `config` describes, on the meta device: its weights have shapes, but no values and no memory."""
+    with torch.device("meta"), _NoNormalDraws():
+        return build(config)
+
+
+def rebuilt(model: Classifier, changes: dict[str, Any], weights: dict[str, Tensor]) -> Classifier:
+    """A new model with these changes to the config and copies of these weights, otherwise like `model`."""
+    new = skeleton(override(model.config, changes))
+    new.load_state_dict({name: tensor.clone() for name, tensor in weights.items()}, assign=True)
+    new.labels, new.preprocessing = list(model.labels), model.preprocessing
+    parts: Iterator[Any] = model.modules()
+    set_backend(new, next(part.backend for part in parts if hasattr(part, "backend")))
+    return new.train(model.training)
+
+
+def merge_tokens(model: Classifier, per_block: int) -> Classifier:
+    """A copy of `model` that merges this many pairs of similar tokens in every block. It needs no training."""
+    return rebuilt(model, {"merge": per_block}, model.state_dict())
+
+
+class _NoNormalDraws(TorchFunctionMode):
+    """On the meta device these draw nothing, yet import all of torch.compile, which takes over a second."""
+
+    def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
+        kwargs = kwargs or {}
+        if func in (torch.nn.init.normal_, torch.Tensor.normal_):
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **kwargs)
