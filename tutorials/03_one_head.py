@@ -113,7 +113,7 @@ plt.show()
 # %% [markdown]
 # ## Check
 #
-# The library's version is in `kernels/vit_kernels/reference.py`.
+# The library's version is `attend` in `vit/model/attention.py`.
 
 # %%
 torch.testing.assert_close(steps["blocks.5.attn.weights"][0, 0], weights)

@@ -207,11 +207,11 @@ class MyLayer(nn.Module):
         super().__init__()
         self.qkv, self.proj, self.heads = original.qkv, original.proj, original.heads
 
-    def forward(self, x, grid=None, record=None, keep=None):
-        """The last block needs only the class token, and asks for it with `keep=1`."""
+    def forward(self, x, mask=None):
+        assert mask is None, "our kernels take no mask"
         q, k, v = rearrange(self.qkv(x), "b n (three h d) -> three (b h) n d", three=3, h=self.heads)
         mixed = rearrange(MyAttention.apply(q, k, v), "(b h) n d -> b n (h d)", h=self.heads)
-        return self.proj(mixed[:, :keep])
+        return self.proj(mixed)
 
 
 torch.manual_seed(0)

@@ -21,7 +21,7 @@ from einops import rearrange
 import vit
 from vit.course.tools import DEVICE, PRETRAINED, results, sample_image, shapes, show
 from vit.training.distillation import soft_loss
-from vit.variants.across_heads import AcrossHeads
+from vit.variants.across_heads import across_heads
 from vit.variants.swin import WindowAttention
 
 torch.manual_seed(0)
@@ -214,7 +214,7 @@ def mix_heads(maps, weight):
     return (weight @ maps.flatten(2)).view(maps.shape)  # (heads, heads) @ (batch, heads, queries·keys)
 
 
-maps, mixer = steps["blocks.8.attn.weights"], AcrossHeads(12, 12).to(DEVICE)
+maps, mixer = steps["blocks.8.attn.weights"], torch.nn.Linear(12, 12).to(DEVICE)
 mixed = mix_heads(maps, mixer.weight)
 shapes(maps=maps, mixed=mixed)
 show(
@@ -253,13 +253,13 @@ plt.show()
 
 # %%
 torch.testing.assert_close(distillation_loss(student, teacher, 3), soft_loss(student, teacher, 3))
-torch.testing.assert_close(mixed + mixer.bias[:, None, None], mixer(maps))
+torch.testing.assert_close(mixed + mixer.bias[:, None, None], across_heads(mixer, maps))
 
 swin = WindowAttention(vit.ViTConfig(heads=1), window=(7, 7), shifted=True).to(DEVICE)
 swin.relative.table.zero_()  # its position bias, which is the next lesson's subject
 x, number = grid.flatten(1, 2), window_numbers(14, 3).flatten().to(DEVICE)
 masked = F.scaled_dot_product_attention(*swin.qkv(x).chunk(3, dim=-1), attn_mask=number[:, None] == number)
-torch.testing.assert_close(swin.proj(masked), swin(x, (14, 14)))
+torch.testing.assert_close(swin.proj(masked), swin(x, grid=(14, 14)))
 
 coat = vit.trace(vit.create("coat_mini_32").to(DEVICE), sample_image(32))
 q, k, v = rearrange(coat["stages.0.blocks.0.attn.qkv"], "b n (three h d) -> three b h n d", three=3, h=4)

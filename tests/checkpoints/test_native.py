@@ -165,7 +165,7 @@ def test_saving_on_a_drive_without_permissions(model_folder, tmp_path, monkeypat
 
 
 class MeanPooling(vit.ViT):
-    def features(self, images, record=None):
+    def features(self, images):
         return self.encode(images).mean(dim=1)
 
 

@@ -9,7 +9,6 @@ import vit
 from tests.helpers import randomize, small_vit
 from vit.explain import METHODS, Look, explain
 from vit.explain.look import rollout
-from vit_kernels import reference
 
 
 def test_rollout_normalises_rows():
@@ -21,15 +20,13 @@ def test_rollout_conserves_each_tokens_total(layers, tokens):
     assert_close(rollout(torch.rand(layers, tokens, tokens)).sum(dim=1), torch.ones(tokens))
 
 
-def test_weight_gradients_are_autograds(monkeypatch):
-    model, used, weights_of = randomize(small_vit()), [], reference.attention_weights
-    monkeypatch.setattr(
-        reference, "attention_weights", lambda *args: used.append(weights_of(*args)) or used[-1]
+def test_weight_gradients_follow_from_mixed_being_weights_times_v():
+    look = Look(randomize(small_vit()), torch.randn(3, 8, 12))
+    for_mixed = torch.autograd.grad(
+        look.steps["logits"][0, 3], look.each_block("attn.mixed"), retain_graph=True
     )
-    vit.set_backend(model, "reference")
-    look = Look(model, torch.randn(3, 8, 12))
-    expected = torch.autograd.grad(look.steps["logits"][0, 3], used, retain_graph=True)
-    assert_close(look.weight_gradients(3), torch.cat(expected))
+    per_head = torch.cat(for_mixed).unflatten(2, (2, -1)).transpose(1, 2)
+    assert_close(look.weight_gradients(3), per_head @ torch.cat(look.each_block("attn.v")).mT)
     assert not torch.allclose(look.relevance(3), look.relevance(4))
 
 

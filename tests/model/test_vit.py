@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 import vit
 from tests.helpers import randomize, small_vit
-from vit.model.block import Block
+from vit.model.block import StochasticDepth
 from vit.model.mlp import DepthwiseMLP
 from vit.model.positions import resize_positions
 
@@ -76,12 +76,12 @@ def test_dropout_acts_only_in_training(kind):
     assert torch.equal(model(images), model(images))
 
 
-def test_drop_path_drops_whole_images_and_keeps_the_mean():
-    dropped = Block(vit.ViTConfig(dim=4, heads=1), drop_path=0.25).drop(torch.ones(4000, 3, 4))
+def test_stochastic_depth_drops_whole_images_and_keeps_the_mean():
+    dropped = StochasticDepth(0.25)(torch.ones(4000, 3, 4))
     assert (dropped == dropped[:, :1, :1]).all()
     assert dropped.unique().tolist() == pytest.approx([0, 4 / 3])
     assert dropped.mean().item() == pytest.approx(1, abs=0.03)
-    assert [block.drop_path for block in small_vit(depth=3, drop_path=0.2).blocks] == [0, 0.1, 0.2]
+    assert [block.stochastic_depth.p for block in small_vit(depth=3, drop_path=0.2).blocks] == [0, 0.1, 0.2]
 
 
 @pytest.mark.triton

@@ -6,20 +6,11 @@ from torch.testing import assert_close
 
 import vit
 from tests.helpers import scramble
+from tests.variants.families import MINIS, every_mini
 from vit.data.images import sample_photo
 from vit.explain.costs import fold_blocks, walk
 from vit.speed.precision import autocast, precision_for
-from vit.variants import NAMED, feature_map
-from vit.variants.adaptable import POSITIONS
-
-MINIS = [(name, {}) for name in NAMED if name.endswith("_mini_32")]
-MINIS += [("vit_mini_32", {"positions": positions}) for positions in POSITIONS[1:]]
-MINIS += [
-    ("deit_mini_32", {"merge": 9}),
-    ("deit_mini_32", {"positions": "relative"}),
-    ("pit_mini_32", {"distilled": True}),
-]
-every_family = pytest.mark.parametrize("name, changes", MINIS, ids=str)
+from vit.variants import NAMED
 
 
 @pytest.mark.parametrize("name", [name for name in NAMED if "_mini_" in name])
@@ -29,7 +20,7 @@ def test_the_presets_are_small_and_take_grey_images(name):
     assert 100_000 < sum(x.numel() for x in model.parameters()) < 250_000
 
 
-@every_family
+@every_mini
 def test_save_load_features_trace_and_shapes(name, changes, tmp_path):
     model, images = scramble(vit.create(name, **changes)), torch.randn(3, 3, 32, 32)
     vit.save(model, tmp_path)
@@ -37,7 +28,7 @@ def test_save_load_features_trace_and_shapes(name, changes, tmp_path):
     assert loaded.config == model.config
     assert_close(loaded(images), model(images), rtol=0, atol=0)
 
-    steps, (vector, places) = vit.trace(model, images), feature_map(model, images)
+    steps, (vector, places) = vit.trace(model, images), model.vector_and_map(images)
     assert all(len(step) == 3 for step in steps.values())
     assert_close(steps["logits"], model(images))
     assert_close(steps["features"], model.features(images))
@@ -50,7 +41,7 @@ def test_save_load_features_trace_and_shapes(name, changes, tmp_path):
     assert sum(step.parameters for step in fold_blocks(costs)) == sum(x.numel() for x in model.parameters())
 
 
-@every_family
+@every_mini
 def test_other_image_sizes_no_head_and_half_precision(name, changes):
     model, images = scramble(vit.create(name, num_classes=0, **changes)), torch.randn(2, 3, 32, 64)
     exact = model(images)
@@ -62,7 +53,7 @@ def test_other_image_sizes_no_head_and_half_precision(name, changes):
 
 
 @pytest.mark.triton
-@every_family
+@every_mini
 def test_the_kernel_gives_the_references_outputs_and_gradients(name, changes, device):
     model, images = scramble(vit.create(name, **changes)).to(device), torch.randn(1, 3, 32, 32, device=device)
     learned = [x for x in model.parameters() if x.requires_grad]
@@ -75,7 +66,7 @@ def test_the_kernel_gives_the_references_outputs_and_gradients(name, changes, de
     assert (results[0] - results[1]).abs().max() < 1e-4 * results[1].abs().max()
 
 
-@every_family
+@every_mini
 def test_train_then_predict(name, changes, class_folders, tmp_path):
     data = class_folders(count=10)
     report = vit.train(data, tmp_path / "run", model=name, epochs=4, **changes)
@@ -84,7 +75,7 @@ def test_train_then_predict(name, changes, class_folders, tmp_path):
     assert result.predictions[0].label == "red"
 
 
-@every_family
+@every_mini
 def test_explain_works_or_says_why_not(name, changes):
     model = vit.create(name, **changes)
     assert len(vit.explain.explain(model, sample_photo(), method="pca").axes) == 2
@@ -97,7 +88,9 @@ def test_explain_works_or_says_why_not(name, changes):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "name, changes", [MINIS[-3], *((f"{x}_mini_32", {}) for x in ("swin", "coat", "cait"))], ids=str
+    "name, changes",
+    [MINIS[-3], *((f"{x}_mini_32", {}) for x in ("swin", "coat", "cait", "crossvit", "pit"))],
+    ids=str,
 )
 def test_one_graph(name, changes):
     model, images = vit.create(name, **changes).eval(), torch.randn(2, 3, 32, 32)
@@ -108,7 +101,6 @@ def test_one_graph(name, changes):
 @pytest.mark.parametrize(
     "name, changes, cause",
     [
-        ("swin_mini_32", {"image_size": 40}, "do not tile 40×40"),
         ("swin_mini_32", {"depths": (2,)}, "depths must be 2 whole numbers"),
         ("swin_mini_32", {"positions": "rope"}, "no setting positions"),
         ("coat_mini_32", {"image_size": 36}, "multiple of patch_size"),
@@ -125,7 +117,7 @@ def test_a_bad_request_is_named(name, changes, cause):
 
 
 @pytest.mark.slow
-@every_family
+@every_mini
 def test_a_step_on_a_gpu_never_waits_for_it(name, changes, card):
     model, images = vit.create(name, **changes).cuda(), torch.randn(2, 3, 32, 32).cuda()
     card.syncs.clear()

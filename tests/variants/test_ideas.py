@@ -9,7 +9,6 @@ from torch.testing import assert_close
 
 import vit
 from tests.helpers import relative_error, scramble
-from vit.model.recorder import SILENT
 from vit.variants import named_config, skeleton
 from vit.variants.positions import sincos
 
@@ -34,7 +33,7 @@ def test_localvit_spares_the_class_token_and_is_local_but_for_its_gate():
     nudged[0, 1 + 2 * 6 + 3] += 1
 
     def changed():
-        before, after = (block.feed_forward(each, (5, 6), SILENT) for each in (x, nudged))
+        before, after = (block.feed_forward(each, (5, 6)) for each in (x, nudged))
         assert torch.equal(before[:, 0], x[:, 0])
         return (after - before)[0, 1:].abs().amax(dim=1).view(5, 6) > 0
 

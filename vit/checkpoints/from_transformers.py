@@ -49,11 +49,11 @@ NAMES = {
     r"attention\.k_proj": "attn.key",
     r"attention\.v_proj": "attn.value",
     r"attention\.(output\.dense|o_proj)": "attn.proj",
-    r"layer_scale1\.lambda1": "attn.proj.gamma",
+    r"layer_scale1\.lambda1": "ls1.gamma",
     r"layernorm_after": "norm2",
     r"intermediate\.dense": "mlp.fc1",
     r"output\.dense": "mlp.fc2",
-    r"layer_scale2\.lambda1": "mlp.fc2.gamma",
+    r"layer_scale2\.lambda1": "ls2.gamma",
     r"^layernorm": "norm",
     r"^classifier": "head",
 }

@@ -13,8 +13,9 @@ from typing import Any
 
 from torch import nn
 
+from vit.checkpoints.migrations import rename_weights
 from vit.checkpoints.source import Description, Source
-from vit.checkpoints.weights import weights_mismatch
+from vit.checkpoints.weights import Weights, weights_mismatch
 from vit.files import write_tensors, write_text
 from vit.model import Classifier
 from vit.preprocessing import Preprocessing
@@ -22,7 +23,7 @@ from vit.tasks.fuse import FAMILIES  # those of vit.variants, and the fused mode
 from vit.variants import family_of, skeleton
 
 FORMAT = "vit-from-scratch"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save(model: Classifier, folder: str | os.PathLike[str]) -> None:
@@ -70,8 +71,13 @@ def describe(source: Source, settings: dict[str, Any]) -> Description:
         config_type(**settings["config"]),
         settings["labels"],
         Preprocessing(**settings["preprocessing"]),
-        lambda: source.weights(settings["weights"]),
+        lambda: _read_weights(source, settings),
     )
+
+
+def _read_weights(source: Source, settings: dict[str, Any]) -> Weights:
+    weights = source.weights(settings["weights"])
+    return rename_weights(weights) if settings["format_version"] == 1 else weights
 
 
 def _check_loadable(model: Classifier) -> None:
@@ -98,11 +104,8 @@ def _layer_mismatch(loaded: nn.Module, model: nn.Module) -> str | None:
 def _describe_layer(layer: nn.Module | None) -> str:
     if layer is None:
         return "nothing"
-    kind = type(layer)
-    if issubclass(kind, nn.Linear) and kind.__module__.startswith(("torch.", "vit_kernels.")):
-        return "Linear"  # Ours gives the same results as PyTorch's.
     settings = "" if isinstance(layer, nn.Dropout) else layer.extra_repr()  # Dropout changes no prediction.
-    return f"{kind.__name__}({settings})"
+    return f"{type(layer).__name__}({settings})"
 
 
 def _previous_weights(folder: Path) -> Path | None:

@@ -17,7 +17,7 @@ def _dinov2(weights: Weights, config: Any) -> Weights:
     if config.registers:  # here timm gives the class token no position
         positions = weights["pos_embed"]
         weights["pos_embed"] = torch.cat([torch.zeros_like(positions[:, :1]), positions], dim=1)
-    return rename(weights, {r"ls1\.gamma": "attn.proj.gamma", r"ls2\.gamma": "mlp.fc2.gamma"})
+    return weights
 
 
 def _deit(weights: Weights, config: Any) -> Weights:
@@ -27,7 +27,7 @@ def _deit(weights: Weights, config: Any) -> Weights:
 
 def _cait(weights: Weights, config: Any) -> Weights:
     names = {"blocks_token_only": "class_blocks", "proj_l": "mix_scores", "proj_w": "mix_weights"}
-    names |= {"gamma_1": "attn.proj.gamma", "gamma_2": "mlp.fc2.gamma"}
+    names |= {"gamma_1": "ls1.gamma", "gamma_2": "ls2.gamma"}
     return join(rename(weights, names), ["k", "v"], "kv")
 
 

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from vit.model.recorder import Recorder
+from vit.explain.steps import listening
 from vit.variants import skeleton
 
 # For each kind of product: how many multiply-adds go into one element of its result.
@@ -18,9 +18,6 @@ PRODUCT_LENGTHS: dict[Callable[..., Tensor], Callable[..., int]] = {
     F.linear: lambda x, weight, *_: weight.shape[1],
     F.conv2d: lambda x, weight, *_: weight.shape[1:].numel(),
     Tensor.matmul: lambda a, b: a.shape[-1],
-    torch.baddbmm: lambda bias, a, b: a.shape[-1],
-    # Only weights·V. The other half, QKᵀ, is counted on the step that shows the weights.
-    F.scaled_dot_product_attention: lambda q, k, *_: k.shape[-2],
 }
 
 
@@ -35,9 +32,10 @@ def walk(config: Any) -> list[Step]:
     """One image's way through the model. It runs on the meta device, so any size takes no memory."""
     model = skeleton(config).eval()
     image = torch.empty(1, config.channels, *config.image_shape, device="meta")
-    with torch.no_grad(), _Meter() as meter:
+    meter = _Meter()
+    with torch.no_grad(), listening(model, meter.close_step), meter:
         meter.close_step("image", image)
-        model(image, Recorder(meter.close_step))
+        model(image)
     return meter.steps
 
 

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 
 import torch
 import torch.nn.functional as F
-from einops import rearrange
 from torch import Tensor
 
 from vit.explain.steps import trace
 from vit.model import Classifier, ViT
-from vit.model.patches import to_image
+from vit.model.patches import patch_grid, to_image
 from vit.speed.precision import finite
 
 MOST_WEIGHTS = 200_000_000  # layers × heads × tokens²; all of them are held at once
@@ -43,22 +42,20 @@ class Look:
     """One traced pass over `image`, (channels, height, width), and the maps that come from it."""
 
     def __init__(self, model: Classifier, image: Tensor) -> None:
-        reason = getattr(model, "no_attention_maps", None)
-        if reason or not isinstance(model, ViT):
-            raise ValueError(
-                f"attention maps do not apply to this {type(model).__name__}: {reason or 'it is not a ViT'}"
-                + ". --method pca shows its patch features" * bool(reason)
-            )
-        self.model, self.grid = model.eval(), model.patch_embed.grid(image[None])
+        refusal = f"attention maps do not apply to this {type(model).__name__}"
+        if model.no_attention_maps:
+            raise ValueError(f"{refusal}: {model.no_attention_maps}. --method pca shows its patch features")
+        if not isinstance(model, ViT):
+            raise ValueError(f"{refusal}: it is not a ViT")
+        self.model = model.eval()
+        self.grid = patch_grid(image[None], model.config)
         self.patches = self.grid[0] * self.grid[1]  # They are the last tokens.
         if model.config.depth * model.config.heads * self.patches**2 > MOST_WEIGHTS:
             raise ValueError(
                 f"{self.patches:,} patches have too many attention weights to keep: use a smaller size"
             )
-        with (
-            torch.inference_mode(False),
-            torch.enable_grad(),
-        ):  # for `relevance`, even if the weights are frozen
+        # `relevance` needs gradients, even if the weights are frozen.
+        with torch.inference_mode(False), torch.enable_grad():
             self.steps = trace(model, image.to(model.cls_token)[None].clone().requires_grad_())
 
     def each_block(self, name: str) -> list[Tensor]:
@@ -84,19 +81,11 @@ class Look:
         return self.on_grid(rollout(self.weights().mean(dim=1))[0])
 
     def weight_gradients(self, target: int) -> Tensor:
-        """∂logit/∂weights, shaped like `weights`.
-
-        A fused kernel has no weights to differentiate by. But mixed = weights·V, so their gradient
-        is the gradient of mixed times Vᵀ, and both of those exist on every backend.
-        """
+        """∂logit/∂weights, shaped like `weights`."""
         with torch.inference_mode(False), torch.enable_grad():
             logit = self.steps["logits"][0, target]
-            grad_mixed = torch.autograd.grad(logit, self.each_block("attn.mixed"), retain_graph=True)
-        values = torch.cat(self.each_block("attn.v")).detach().float()
-        per_head = rearrange(
-            torch.cat(grad_mixed).float(), "layers n (h d) -> layers h n d", h=values.shape[1]
-        )
-        return finite(per_head @ values.mT)
+            gradients = torch.autograd.grad(logit, self.each_block("attn.weights"), retain_graph=True)
+        return finite(torch.cat(gradients)).float()
 
     def relevance(self, target: int) -> Tensor:
         """Rollout over only the attention that raises this class's logit, by Chefer et al.: (rows, columns)."""

@@ -16,7 +16,6 @@ from vit.explain.page import attention_page
 from vit.files import save_figure, write_text
 from vit.model import Classifier
 from vit.speed.precision import autocast, precision_for, redoing_overflow, with_weights_for
-from vit.variants import feature_map
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -88,7 +87,7 @@ def _figure(
     if method == "pca":  # It needs no attention, so it suits every model.
         model = with_weights_for(model.eval(), dtype)
         with torch.no_grad(), autocast(model, dtype):
-            _, features = feature_map(model, pixels[None].to(next(model.parameters())))
+            (features,) = model.feature_maps(pixels[None].to(next(model.parameters())))
         return figures.beside_photo(seen, {}, pca(features[0]))
 
     look = _look(model, pixels, dtype)

@@ -1,54 +1,55 @@
-"""Multi-head self-attention: every token gathers from every other, in 12 independent ways.
+"""Multi-head self-attention: every token gathers from every other, in 12 independent ways."""
 
-The formula itself, softmax(QKᵀ/√d)·V, is a few lines in vit_kernels/reference.py.
-"""
-
+import torch
+import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
-from vit.model.config import NO_GRID, Grid, ViTConfig
-from vit.model.recorder import SILENT, Recorder
-from vit_kernels import Backend, attention
-from vit_kernels.backends import check_backend
-from vit_kernels.layers import Linear, Switchable
-from vit_kernels.reference import attention_weights, split_qkv
+import vit_kernels
+from vit.model.config import ViTConfig
+from vit.recording import record
+from vit_kernels.checks import check_mask
 
 
-class Attention(Switchable):
-    def __init__(self, config: ViTConfig) -> None:
+class Attention(nn.Module):
+    def __init__(self, config: ViTConfig, qkv: nn.Linear | None = None) -> None:
         super().__init__()
-        self.heads, self.dropout_p = config.heads, config.attention_dropout
-        self.scale = (config.dim // config.heads) ** -0.5  # 1/√64
-        self.qkv = Linear(config.dim, 3 * config.dim)
-        self.proj = Linear(config.dim, config.dim)
+        self.heads = config.heads
+        self.scale = config.head_dim**-0.5  # 1/√64
+        self.dropout_p = config.attention_dropout
+        self.backend: vit_kernels.Backend = "auto"
+        width = config.heads * config.head_dim  # 12 × 64
+        self.qkv = qkv or nn.Linear(config.dim, 3 * width)
+        self.proj = nn.Linear(width, config.dim)
 
-    def forward(
-        self, x: Tensor, grid: Grid = NO_GRID, record: Recorder = SILENT, keep: int | None = None
-    ) -> Tensor:
-        """(batch, 50, 768) -> (batch, 50, 768), or only its first `keep` tokens."""
-        mixed = self.attend(self.project(x, record), grid, record)
-        mixed = record("mixed", mixed[:, :keep])  # (batch, 50, 768)
-        return record("proj", self.proj(mixed))  # (batch, 50, 768)
+    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:  # (batch, 50, 768)
+        qkv = self.qkv(x)  # (batch, 50, 2304)
+        qkv = rearrange(qkv, "b n (three h d) -> b n three h d", three=3, h=self.heads)
+        mixed = self.attend(qkv, mask)  # (batch, 50, 768)
+        return self.proj(mixed)  # (batch, 50, 768)
 
-    def project(self, x: Tensor, record: Recorder) -> Tensor:
-        qkv = record("qkv", self.qkv(x))  # (batch, 50, 2304)
-        return rearrange(qkv, "b n (three h d) -> b n three h d", three=3, h=self.heads)
-
-    def attend(self, qkv: Tensor, grid: Grid, record: Recorder, bias: Tensor | None = None) -> Tensor:
-        """softmax(QKᵀ/√d + bias)·V for each head. It pays no heed to where on the grid a token lies."""
-        if record.active:  # A fused backend keeps these on the chip, so work them out to be seen.
-            record("qkv_split", qkv.flatten(3))  # (batch, 50, 3, 768)
-            q, k, v = split_qkv(qkv)  # three of (batch, 12, 50, 64)
-            record("q", q), record("k", k), record("v", v)
-            record("weights", attention_weights(q, k, bias, self.scale))  # (batch, 12, 50, 50)
-
+    def attend(self, qkv: Tensor, mask: Tensor | None) -> Tensor:  # (batch, 50, 3, 12, 64)
+        """softmax(QKᵀ/√d)·V for each head. A fused kernel computes the same without storing the weights."""
         dropout_p = self.dropout_p if self.training else 0.0
-        return attention(qkv, bias, self.scale, dropout_p=dropout_p, backend=self.backend)
+        if self.backend != "reference":
+            return vit_kernels.attention(qkv, mask, self.scale, dropout_p=dropout_p, backend=self.backend)
+
+        q, k, v = rearrange(qkv, "b n three h d -> three b h n d")  # three of (batch, 12, 50, 64)
+        record(self, qkv_split=qkv.flatten(3), q=q, k=k, v=v)
+        scores = (q * self.scale) @ k.mT  # (batch, 12, 50, 50)
+        weights = softmax(scores, mask)  # (batch, 12, 50, 50)
+        record(self, weights=weights)
+        mixed = F.dropout(weights, dropout_p) @ v  # (batch, 12, 50, 64)
+        return rearrange(mixed, "b h n d -> b n (h d)")  # (batch, 50, 768)
 
 
-def set_backend(model: nn.Module, backend: Backend) -> None:
-    """Choose how every fused operation in `model` is computed. The weights stay as they are."""
-    check_backend(backend)
-    for module in model.modules():
-        if isinstance(module, Switchable):
-            module.backend = backend
+def softmax(scores: Tensor, mask: Tensor | None) -> Tensor:
+    """Over the keys. A boolean mask is True where a query may look, and any other is added to the scores."""
+    if mask is None:
+        return scores.softmax(dim=-1)
+    check_mask(mask, scores, scores.shape)
+    masked = scores.masked_fill(~mask, -torch.inf) if mask.dtype == torch.bool else scores + mask
+    # A query that may see no key would get 0/0. It takes nothing instead.
+    blind = masked.isneginf().all(dim=-1, keepdim=True)
+    weights = masked.masked_fill(blind, 0).softmax(dim=-1)
+    return weights.masked_fill(blind, 0).to(scores.dtype)

@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from vit.checks import as_pair, check_at_least, check_choice, check_fraction, check_number, check_size
-
-Grid = tuple[int, int]  # rows and columns of patches
-NO_GRID = (0, 0)  # for tokens that have no place in the image
+from vit import checks
+from vit.classifier import Config, Grid
 
 
 @dataclass(frozen=True)
-class ViTConfig:
+class ViTConfig(Config):
     image_size: int | tuple[int, int] = 112  # one side, or (height, width)
     patch_size: int = 16
     patch_overlap: int = 0  # pixels that a patch also sees beyond each of its edges
@@ -24,7 +22,7 @@ class ViTConfig:
 
     dropout: float = 0.0
     attention_dropout: float = 0.0
-    drop_path: float = 0.0  # in the last block; it rises from 0 in the first
+    drop_path: float = 0.0  # stochastic depth: the last block's rate
 
     # Pretrained weights need these three as they were in training.
     norm_eps: float = 1e-6
@@ -32,28 +30,24 @@ class ViTConfig:
     antialias_positions: bool = True
 
     @property
-    def image_shape(self) -> tuple[int, int]:
-        return as_pair(self.image_size)
-
-    @property
     def grid(self) -> Grid:
         height, width = self.image_shape
         return height // self.patch_size, width // self.patch_size
+
+    @property
+    def head_dim(self) -> int:
+        return self.dim // self.heads
 
     @property
     def hidden_dim(self) -> int:
         return round(self.dim * self.mlp_ratio)
 
     def __post_init__(self) -> None:
-        check_size(self, "image_size")
-        check_number(self, "mlp_ratio")
-        check_at_least(1, self, "patch_size", "channels", "dim", "depth", "heads", "hidden_dim")
-        check_at_least(0, self, "patch_overlap", "num_classes")
-        check_fraction(self, "dropout", "attention_dropout", "drop_path", "norm_eps")
-        check_choice(self, mlp=("gelu", "depthwise"), activation=("gelu", "gelu_tanh"))
-        if self.dim % self.heads:
-            raise ValueError(f"dim {self.dim} does not split evenly into {self.heads} heads")
-        if any(side % self.patch_size for side in self.image_shape):
-            raise ValueError(
-                f"image_size {self.image_size} is not a multiple of patch_size {self.patch_size}"
-            )
+        checks.check_size(self, "image_size")
+        checks.check_number(self, "mlp_ratio")
+        checks.check_at_least(1, self, "patch_size", "channels", "dim", "depth", "heads", "hidden_dim")
+        checks.check_at_least(0, self, "patch_overlap", "num_classes")
+        checks.check_fraction(self, "dropout", "attention_dropout", "drop_path", "norm_eps")
+        checks.check_choice(self, mlp=("gelu", "depthwise"), activation=("gelu", "gelu_tanh"))
+        checks.check_heads(self.dim, self.heads)
+        checks.check_whole_patches(self.image_size, self.patch_size)

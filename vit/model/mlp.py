@@ -1,34 +1,28 @@
 """The MLP: widen each token, bend it with GELU, narrow it again."""
 
-from typing import cast
-
+import torch
 from torch import Tensor, nn
 
-from vit.model.config import Grid, ViTConfig
-from vit.model.recorder import SILENT, Recorder
-from vit_kernels import depthwise_gelu
-from vit_kernels.layers import Linear, Switchable, linear_gelu
-from vit_kernels.reference import convolve_patches
+from vit.checks import checked_grid
+from vit.classifier import Grid
+from vit.model.config import ViTConfig
+from vit.model.patches import split_prefix, to_image, to_tokens
 
 
-class MLP(Switchable):
-    """fc1 → GELU → fc2, on each token alone."""
+class MLP(nn.Module):
+    """fc1 → GELU → fc2, on each token alone, so the grid does not matter."""
 
     def __init__(self, config: ViTConfig) -> None:
         super().__init__()
-        self.fc1 = Linear(config.dim, config.hidden_dim)
+        self.fc1 = nn.Linear(config.dim, config.hidden_dim)
         self.act = nn.GELU(approximate="tanh" if config.activation == "gelu_tanh" else "none")
         self.drop = nn.Dropout(config.dropout)
-        self.fc2 = Linear(config.hidden_dim, config.dim)
+        self.fc2 = nn.Linear(config.hidden_dim, config.dim)
 
-    def forward(self, x: Tensor, grid: Grid, record: Recorder = SILENT) -> Tensor:  # (batch, 50, 768)
-        x = record("hidden", self.widen(x, grid, record))  # (batch, 50, 3072)
-        return record("fc2", self.fc2(self.drop(x)))  # (batch, 50, 768)
-
-    def widen(self, x: Tensor, grid: Grid, record: Recorder) -> Tensor:
-        if record.active:
-            return self.act(record("fc1", self.fc1(x)))
-        return linear_gelu(self.fc1, self.act, x)  # the same two steps, as one
+    def forward(self, x: Tensor, grid: Grid | None = None) -> Tensor:  # (batch, 50, 768)
+        x = self.fc1(x)  # (batch, 50, 3072)
+        x = self.act(x)
+        return self.fc2(self.drop(x))  # (batch, 50, 768)
 
 
 class DepthwiseMLP(MLP):
@@ -43,11 +37,13 @@ class DepthwiseMLP(MLP):
         width = config.hidden_dim
         self.depthwise = nn.Conv2d(width, width, kernel_size=3, padding=1, groups=width)
 
-    def widen(self, x: Tensor, grid: Grid, record: Recorder) -> Tensor:
-        x = record("fc1", self.fc1(x))  # (batch, 50, 3072)
-        weight, bias = self.depthwise.weight, cast(Tensor, self.depthwise.bias)
-        if record.active:
-            return self.act(record("depthwise", convolve_patches(x, weight, bias, grid)))
-        return depthwise_gelu(
-            x, weight, bias, grid, self.act.approximate, backend=self.backend
-        )  # both as one
+    def forward(self, x: Tensor, grid: Grid | None = None) -> Tensor:  # (batch, 50, 768)
+        grid = checked_grid(self, grid, tokens=x.shape[1])
+        prefix, patches = split_prefix(self.fc1(x), grid)  # (batch, 1, 3072), (batch, 49, 3072)
+        image = self.depthwise(to_image(patches, grid))  # (batch, 3072, 7, 7)
+        x = torch.cat([prefix, to_tokens(image)], dim=1)  # (batch, 50, 3072)
+        x = self.act(x)
+        return self.fc2(self.drop(x))  # (batch, 50, 768)
+
+
+MLPS = {"gelu": MLP, "depthwise": DepthwiseMLP}

@@ -1,12 +1,31 @@
 """An image becomes a sequence: cut it into patches and map each to a vector."""
 
-import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
-from vit.model.config import Grid, ViTConfig
-from vit.model.recorder import SILENT, Recorder
-from vit_kernels.layers import PatchConv
+from vit.checks import check_images
+from vit.classifier import Grid
+from vit.model.config import ViTConfig
+
+
+class PatchEmbedding(nn.Module):
+    """One linear layer applied to every patch, which is a convolution that steps a patch at a time."""
+
+    def __init__(self, config: ViTConfig, proj: nn.Conv2d | None = None) -> None:
+        super().__init__()
+        size, overlap = config.patch_size, config.patch_overlap
+        window = size + 2 * overlap
+        self.proj = proj or nn.Conv2d(config.channels, config.dim, window, stride=size, padding=overlap)
+
+    def forward(self, images: Tensor) -> Tensor:  # (batch, 3, 112, 112)
+        x = self.proj(images)  # (batch, 768, 7, 7)
+        return to_tokens(x)  # (batch, 49, 768)
+
+
+def patch_grid(images: Tensor, config: ViTConfig) -> Grid:
+    """How many rows and columns of patches these images have."""
+    check_images(images.shape, config.channels, config.patch_size)
+    return images.shape[2] // config.patch_size, images.shape[3] // config.patch_size
 
 
 def to_tokens(image: Tensor) -> Tensor:
@@ -17,30 +36,7 @@ def to_image(patches: Tensor, grid: Grid) -> Tensor:
     return rearrange(patches, "b (rows cols) d -> b d rows cols", rows=grid[0], cols=grid[1])
 
 
-class PatchEmbedding(nn.Module):
-    """One linear layer applied to every patch, which is a convolution that steps a patch at a time."""
-
-    def __init__(self, config: ViTConfig) -> None:
-        super().__init__()
-        self.channels, self.size, self.overlap = config.channels, config.patch_size, config.patch_overlap
-        self.window = self.size + 2 * self.overlap
-        self.proj: nn.Conv2d = PatchConv(
-            config.channels, config.dim, self.window, stride=self.size, padding=self.overlap
-        )
-
-    def grid(self, images: Tensor) -> Grid:
-        """How many rows and columns of patches these images have."""
-        if images.ndim != 4 or images.shape[1] != self.channels:
-            raise ValueError(
-                f"images must be (batch, {self.channels}, height, width), not {tuple(images.shape)}"
-            )
-        height, width = images.shape[2:]
-        if height % self.size or width % self.size or not (height and width):
-            raise ValueError(f"images of {height}×{width} are not a multiple of the patch size, {self.size}")
-        return height // self.size, width // self.size
-
-    def forward(self, images: Tensor, record: Recorder = SILENT) -> Tensor:  # (batch, 3, 112, 112)
-        if record.active:  # The convolution never writes out the patches' pixels: (batch, 49, 3·16·16).
-            record("patches", F.unfold(images, self.window, padding=self.overlap, stride=self.size).mT)
-        x = self.proj(images)  # (batch, 768, 7, 7)
-        return record("patch_embed", to_tokens(x))  # (batch, 49, 768)
+def split_prefix(tokens: Tensor, grid: Grid) -> tuple[Tensor, Tensor]:
+    """The tokens in front that have no place in the image, such as the class token, and the patches."""
+    count = tokens.shape[1] - grid[0] * grid[1]
+    return tokens[:, :count], tokens[:, count:].contiguous()

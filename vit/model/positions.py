@@ -2,16 +2,21 @@
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from einops import repeat
+from torch import Tensor, nn
 
-from vit.model.config import Grid
-from vit.model.patches import to_image, to_tokens
+from vit.classifier import Grid
+from vit.model.patches import split_prefix, to_image, to_tokens
 
 
-def split_prefix(tokens: Tensor, grid: Grid) -> tuple[Tensor, Tensor]:
-    """The tokens in front that have no place in the image, such as the class token, and the patches."""
-    count = tokens.shape[1] - grid[0] * grid[1]
-    return tokens[:, :count], tokens[:, count:]
+def learned_tokens(count: int, dim: int) -> nn.Parameter:
+    return nn.Parameter(nn.init.normal_(torch.empty(1, count, dim), std=0.02))
+
+
+def prepend(prefix: Tensor, patches: Tensor) -> Tensor:
+    """The same tokens in front of every image's patches."""
+    prefix = repeat(prefix, "1 n d -> b n d", b=patches.shape[0])  # (batch, 1, 768)
+    return torch.cat([prefix, patches], dim=1)  # (batch, 50, 768)
 
 
 def resize_positions(table: Tensor, old: Grid, new: Grid, antialias: bool) -> Tensor:

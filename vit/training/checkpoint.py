@@ -8,8 +8,10 @@ from collections import defaultdict
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
-from torch import Tensor
+from torch import Tensor, nn
+from torch.optim import Optimizer
 
+from vit.checkpoints.migrations import format_1_parameters, rename_weights
 from vit.files import write_tensors
 from vit.training.loop import Epoch, Trainer
 
@@ -17,11 +19,23 @@ from vit.training.loop import Epoch, Trainer
 def save_checkpoint(trainer: Trainer, path: Path) -> None:
     parts = {"model": trainer.model.state_dict(), "best": trainer.best_weights}
     for number, optimizer in enumerate(trainer.optimizers):
+        order = _stored_order(trainer.model, optimizer)
         for index, state in optimizer.state_dict()["state"].items():
-            parts[f"optimizer{number}.{index}"] = state
+            parts[f"optimizer{number}.{order.index(index)}"] = state
     tensors = {f"{part}/{name}": tensor for part, named in parts.items() for name, tensor in named.items()}
     notes = {"history": trainer.history, "scaler": trainer.scaler.state_dict()}
     write_tensors(path, tensors, {name: json.dumps(note) for name, note in notes.items()})
+
+
+def _stored_order(model: nn.Module, optimizer: Optimizer) -> list[int]:
+    """The optimizer's indices in the file's order, which within each group is that of format 1."""
+    rank = {model.get_parameter(name): place for place, name in enumerate(format_1_parameters(model))}
+    keys = [
+        (number, rank[parameter])
+        for number, group in enumerate(optimizer.param_groups)
+        for parameter in group["params"]
+    ]
+    return sorted(range(len(keys)), key=keys.__getitem__)
 
 
 def restore_checkpoint(trainer: Trainer, path: Path) -> None:
@@ -35,14 +49,17 @@ def restore_checkpoint(trainer: Trainer, path: Path) -> None:
     except SafetensorError as error:
         raise ValueError(f"{path} is damaged ({error})") from error
 
-    trainer.model.load_state_dict(parts["model"])
-    trainer.best_weights = parts["best"]
+    trainer.model.load_state_dict(rename_weights(parts["model"]))
+    trainer.best_weights = rename_weights(parts["best"])
     trainer.history = [Epoch(*epoch) for epoch in notes["history"]]
     if notes["scaler"]:
         trainer.scaler.load_state_dict(notes["scaler"])
     for number, optimizer in enumerate(trainer.optimizers):
         prefix = f"optimizer{number}."
+        order = _stored_order(trainer.model, optimizer)
         state = {
-            int(part.removeprefix(prefix)): named for part, named in parts.items() if part.startswith(prefix)
+            order[int(part.removeprefix(prefix))]: named
+            for part, named in parts.items()
+            if part.startswith(prefix)
         }
         optimizer.load_state_dict(optimizer.state_dict() | {"state": state})

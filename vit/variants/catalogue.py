@@ -6,7 +6,7 @@ from typing import Any
 from vit.model import Classifier, ViT, ViTConfig
 from vit.variants import cait, cnn, coat, conv_stem, crossvit, deepvit, deit, dinov2, localvit, pit, swin, t2t
 from vit.variants.adaptable import Adaptable, AdaptableConfig
-from vit.variants.stages import minis
+from vit.variants.minis import minis
 
 # The name in a saved model's config.json -> its config and its model.
 FAMILIES: dict[str, tuple[type, type[Classifier]]] = {
@@ -44,8 +44,9 @@ def named_config(name: str) -> Any:
         return NAMED[name]
     sizes = "|".join(SIZES)
     if match := re.fullmatch(rf"(?:vit|deit)_({sizes})(_distilled)?_patch(\d+)_(\d+)(?:_miil)?", name):
-        config_type = deit.DeiTConfig if match[2] else ViTConfig
-        return config_type(image_size=int(match[4]), patch_size=int(match[3]), **SIZES[match[1]])
+        size, distilled, patch_size, image_size = match.groups()
+        config_type = deit.DeiTConfig if distilled else ViTConfig
+        return config_type(image_size=int(image_size), patch_size=int(patch_size), **SIZES[size])
     if match := re.fullmatch(r"vit_(small|base|large)_patch14_(reg4_)?dinov2", name):
         registers = 4 if match[2] else 0
         return dinov2.DINOv2Config(

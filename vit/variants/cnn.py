@@ -4,31 +4,26 @@ It is built knowing what a ViT must learn from data: that neighbouring pixels be
 and that an edge is an edge wherever it lies.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
-from vit.checks import as_pair, check_at_least, check_size
-from vit.model.classifier import linear_head
-from vit.model.config import Grid
+from vit.checks import check_at_least, check_size
+from vit.classifier import Classifier, Config, Grid, MapSize, linear_head
 from vit.model.patches import to_tokens
-from vit.model.recorder import Recorder
-from vit.variants.stages import Staged
+from vit.recording import record
 
 
 @dataclass(frozen=True)
-class CNNConfig:
+class CNNConfig(Config):
     image_size: int | tuple[int, int] = 32
     channels: int = 3
     dim: int = 24  # the first stage's width; each later stage doubles it and halves the image
     depth: int = 3  # how many stages
     num_classes: int = 10
-
-    @property
-    def image_shape(self) -> tuple[int, int]:
-        return as_pair(self.image_size)
 
     def __post_init__(self) -> None:
         check_size(self, "image_size")
@@ -44,24 +39,29 @@ def convolution(in_channels: int, out_channels: int, stride: int) -> nn.Sequenti
     )
 
 
-class CNN(Staged):
+class CNN(Classifier):
     no_attention_maps = "it has no attention"
 
     def __init__(self, config: CNNConfig) -> None:
         super().__init__(config)
-        widths = [config.dim * 2**stage for stage in range(config.depth)]
+        widths = [size.dim for size in self.map_sizes]
         self.stem = convolution(config.channels, config.dim, stride=2)
         self.blocks = nn.ModuleList([convolution(config.dim, config.dim, stride=1)])
         for narrow, wide in pairwise(widths):
             self.blocks.append(convolution(narrow, wide, stride=2) + convolution(wide, wide, stride=1))
         self.head = linear_head(widths[-1], config.num_classes)
 
-    def encode_on_grid(self, images: Tensor, record: Recorder) -> tuple[Tensor, Grid]:  # (batch, 3, 32, 32)
-        images = images.contiguous(memory_format=torch.channels_last)
-        x = record("stem", self.stem(images))  # (batch, 24, 16, 16)
+    @property
+    def map_sizes(self) -> list[MapSize]:
+        return [MapSize(self.config.dim * 2**stage, 2 * 2**stage) for stage in range(self.config.depth)]
+
+    def levels(self, images: Tensor) -> Iterator[tuple[Tensor, Grid]]:  # (batch, 3, 32, 32)
+        x = self.stem(images.contiguous(memory_format=torch.channels_last))  # (batch, 24, 16, 16)
+        record(self, stem=x)
         for index, block in enumerate(self.blocks):
-            x = record(f"stage{index}", block(x))  # … (batch, 96, 4, 4)
-        return to_tokens(x), (x.shape[2], x.shape[3])
+            x = block(x)  # … (batch, 96, 4, 4)
+            record(self, **{f"stage{index}": x})
+            yield to_tokens(x), (x.shape[2], x.shape[3])
 
     def pool(self, tokens: Tensor) -> Tensor:
         return tokens.mean(dim=1)

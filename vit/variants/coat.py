@@ -4,7 +4,7 @@ Without the softmax between them, (Q·Kᵀ)·V can be bracketed as Q·(Kᵀ·V),
 Every query then reads the same summary of the image. Depthwise convolutions add what is near it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import torch
@@ -12,15 +12,15 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
-from vit.checks import check_choice
+from vit.checks import check_choice, check_whole_patches, refuse_mask
+from vit.classifier import Classifier, Grid, MapSize, linear_head
 from vit.model import ViTConfig
-from vit.model.attention import Attention
-from vit.model.classifier import linear_head
-from vit.model.config import Grid
-from vit.model.patches import to_image, to_tokens
-from vit.model.recorder import Recorder
+from vit.model.patches import patch_grid, to_image, to_tokens
+from vit.model.positions import learned_tokens, prepend
+from vit.recording import record
+from vit.variants.parts import GridAttention, VariantBlock, packed_qkv
 from vit.variants.positions import ConditionalPositions
-from vit.variants.stages import NormedPatches, Staged, StagedConfig, learned_tokens, prepend
+from vit.variants.stages import NormedPatches, StagedConfig, pyramid
 from vit_kernels.reference import split_qkv
 
 
@@ -28,25 +28,30 @@ from vit_kernels.reference import split_qkv
 class CoaTConfig(StagedConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.stage(0, image_size=self.image_size, patch_size=self.patch_size * 2 ** (len(self.dims) - 1))
+        check_whole_patches(self.image_size, pyramid(self)[-1].stride)
         check_choice(self, attention_dropout=[0])  # There are no attention weights to drop.
         if any(dim % 8 for dim in self.dims):
             raise ValueError(f"dims {self.dims} must be multiples of 8")
 
 
-class FactorisedAttention(Attention):
+class FactorisedAttention(GridAttention):
     def __init__(self, config: ViTConfig, nearby: Callable[[Tensor, Grid], Tensor]) -> None:
         super().__init__(config)
         self.nearby = nearby
 
-    def attend(self, qkv: Tensor, grid: Grid, record: Recorder, bias: Tensor | None = None) -> Tensor:
+    def mix(self, x: Tensor, mask: Tensor | None, grid: Grid) -> Tensor:
         """Q·(softmax(K)ᵀ·V)/√d + Q ⊙ conv(V), with the softmax over the tokens."""
-        q, k, v = split_qkv(qkv)
-        summary = record("summary", k.softmax(dim=2).mT @ v)  # (batch, heads, d, d)
+        refuse_mask(self, mask, "it never forms a score between two tokens")
+        qkv = packed_qkv(self, x)
+        q, k, v = split_qkv(qkv)  # three of (batch, heads, tokens, d)
+        summary = k.softmax(dim=2).mT @ v  # (batch, heads, d, d)
+        record(self, summary=summary)
         far = rearrange(q @ (summary * self.scale), "b h n d -> b n (h d)")
-        return torch.addcmul(
-            far, qkv[:, :, 0].flatten(2), record("nearby", self.nearby(qkv[:, :, 2].flatten(2), grid))
-        )
+
+        queries, _, values = qkv.flatten(3).unbind(dim=2)  # with the heads side by side
+        nearby = self.nearby(values, grid)
+        record(self, nearby=nearby)
+        return torch.addcmul(far, queries, nearby)  # far + queries * nearby
 
 
 class Stage(nn.Module):
@@ -54,7 +59,9 @@ class Stage(nn.Module):
 
     def __init__(self, config: CoaTConfig, index: int) -> None:
         super().__init__()
+        # A later stage takes the one before it for an image, and cuts that into patches of 2×2.
         own = config.stage(index, channels=config.dims[index - 1], patch_size=2) if index else config.stage(0)
+        self.config = own
         self.patch_embed = NormedPatches(own)
         self.cls_token = learned_tokens(1, own.dim)
         self.positions = ConditionalPositions(own.dim)
@@ -63,28 +70,30 @@ class Stage(nn.Module):
             nn.Conv2d(width, width, size, padding=size // 2, groups=width)
             for width, size in zip(self.widths, (3, 5, 7))
         )
-        self.blocks = config.blocks(index)
-        for block in self.blocks:
-            block.attn = FactorisedAttention(own, self.nearby)
+        self.blocks = nn.ModuleList(
+            VariantBlock(own, rate, FactorisedAttention(own, self.nearby))
+            for rate in config.drop_paths(index)
+        )
 
     def nearby(self, values: Tensor, grid: Grid) -> Tensor:
         """Some heads look 3 patches wide, some 5 and some 7. The class token has nothing near it."""
-        parts = (to_image(part.contiguous(), grid) for part in values[:, 1:].split(self.widths, dim=2))
-        patches = torch.cat([to_tokens(conv(part)) for conv, part in zip(self.filters, parts)], dim=2)
-        return F.pad(patches, (0, 0, 1, 0))
+        filtered = []
+        for convolution, part in zip(self.filters, values[:, 1:].split(self.widths, dim=2)):
+            filtered.append(to_tokens(convolution(to_image(part.contiguous(), grid))))
+        return F.pad(torch.cat(filtered, dim=2), (0, 0, 1, 0))
 
-    def forward(self, image: Tensor, record: Recorder) -> tuple[Tensor, Grid]:
-        grid = self.patch_embed.grid(image)
-        x = record(
-            "tokens", prepend(self.cls_token, self.patch_embed(image, record))
-        )  # (batch, 1 + 3136, 64)
+    def forward(self, image: Tensor) -> tuple[Tensor, Grid]:
+        grid = patch_grid(image, self.config)
+        x = prepend(self.cls_token, self.patch_embed(image))  # (batch, 1 + 3136, 64)
+        record(self, tokens=x)
         for index, block in enumerate(self.blocks):
-            inside = record.inside(f"blocks.{index}")
-            x = block(inside("positioned", self.positions(x, grid)), grid, inside)
+            x = self.positions(x, grid)
+            record(self, **{f"blocks.{index}.positioned": x})
+            x = block(x, grid)
         return x, grid
 
 
-class CoaT(Staged):
+class CoaT(Classifier):
     no_attention_maps = "its factorised attention never forms a weight between two tokens"
 
     def __init__(self, config: CoaTConfig) -> None:
@@ -93,11 +102,18 @@ class CoaT(Staged):
         self.norm = nn.LayerNorm(config.dims[-1], eps=config.norm_eps)
         self.head = linear_head(config.dims[-1], config.num_classes)
 
-    def encode_on_grid(self, images: Tensor, record: Recorder) -> tuple[Tensor, Grid]:
-        for index, stage in enumerate(self.stages):
-            x, grid = stage(images, record.inside(f"stages.{index}"))
+    @property
+    def map_sizes(self) -> list[MapSize]:
+        return pyramid(self.config)
+
+    def levels(self, images: Tensor) -> Iterator[tuple[Tensor, Grid]]:
+        *earlier, last = self.stages
+        for stage in earlier:
+            x, grid = stage(images)
+            yield x, grid
             images = to_image(x[:, 1:], grid)  # The next stage starts with a new class token.
-        return record("norm", self.norm(x)), grid
+        x, grid = last(images)
+        yield self.norm(x), grid
 
 
 NAMED = {

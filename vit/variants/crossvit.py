@@ -4,20 +4,27 @@ After each round of blocks, each class token visits the other branch and reads i
 token asks, so the exchange costs almost nothing.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vit.checks import check_at_least, check_choice, check_counts
+from vit.checks import check_at_least, check_choice, check_counts, check_images, check_whole_patches
+from vit.classifier import Classifier, Grid, MapSize
 from vit.model import ViT, ViTConfig
-from vit.model.config import Grid
-from vit.model.patches import PatchEmbedding, to_image, to_tokens
-from vit.model.recorder import SILENT, Recorder
-from vit.variants.class_attention import ClassAttention
+from vit.model.patches import to_image, to_tokens
+from vit.variants.cross_attention import ClassAttention
 from vit.variants.deit import TwoHeads
-from vit.variants.stages import Staged, StagedConfig
+from vit.variants.parts import Stem
+from vit.variants.stages import StagedConfig
+
+# For each patch size, the kernel, stride and padding of the stem's three convolutions.
+STEMS = {
+    12: [(7, 4, 3), (3, 3, 0), (3, 1, 1)],
+    16: [(7, 4, 3), (3, 2, 1), (3, 2, 1)],
+}
 
 
 @dataclass(frozen=True)
@@ -31,39 +38,38 @@ class CrossViTConfig(StagedConfig):
     conv_stem: bool = False  # the paper's †
 
     def branch(self, index: int) -> ViTConfig:
-        size, patch = [(self.image_size, self.patch_size), (self.coarse_size, self.coarse_patch_size)][index]
-        depth = self.rounds * self.depths[index]
         return self.stage(
-            index, image_size=size, patch_size=patch, depth=depth, drop_path=self.drop_path, num_classes=0
+            index,
+            image_size=(self.image_size, self.coarse_size)[index],
+            patch_size=(self.patch_size, self.coarse_patch_size)[index],
+            depth=self.rounds * self.depths[index],
+            drop_path=self.drop_path,
+            num_classes=0,
         )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_counts(self, 2, "dims")
-        check_at_least(1, self, "rounds")
-        self.branch(0), self.branch(1)
+        check_at_least(1, self, "rounds", "coarse_patch_size", "coarse_size")
+        check_whole_patches(self.image_size, self.patch_size)
+        check_whole_patches(self.coarse_size, self.coarse_patch_size)
         if self.conv_stem:
             check_choice(self, patch_size=STEMS, coarse_patch_size=STEMS)
 
 
-STEMS = {
-    12: [(7, 4, 3), (3, 3, 0), (3, 1, 1)],
-    16: [(7, 4, 3), (3, 2, 1), (3, 2, 1)],
-}  # kernel, stride, padding
+def stem(config: ViTConfig) -> Stem:
+    first, second, third = STEMS[config.patch_size]
+    return Stem(
+        nn.Conv2d(config.channels, config.dim // 4, *first),
+        nn.ReLU(inplace=True),
+        nn.Conv2d(config.dim // 4, config.dim // 2, *second),
+        nn.ReLU(inplace=True),
+        nn.Conv2d(config.dim // 2, config.dim, *third),
+    )
 
 
-class Stem(PatchEmbedding):
-    def __init__(self, config: ViTConfig) -> None:
-        super().__init__(config)
-        del self.proj
-        widths = [config.channels, config.dim // 4, config.dim // 2, config.dim]
-        first, second, third = (nn.Conv2d(widths[n], widths[n + 1], *STEMS[self.size][n]) for n in range(3))
-        self.stem = nn.Sequential(first, nn.ReLU(inplace=True), second, nn.ReLU(inplace=True), third)
-
-    def forward(self, images: Tensor, record: Recorder = SILENT) -> Tensor:
-        return record(
-            "patch_embed", to_tokens(self.stem(images.contiguous(memory_format=torch.channels_last)))
-        )
+def change_width(old: ViTConfig, new: ViTConfig) -> nn.Module:
+    return nn.Sequential(nn.LayerNorm(old.dim, eps=old.norm_eps), nn.GELU(), nn.Linear(old.dim, new.dim))
 
 
 class Visit(nn.Module):
@@ -71,66 +77,75 @@ class Visit(nn.Module):
 
     def __init__(self, home: ViTConfig, host: ViTConfig) -> None:
         super().__init__()
-        self.there, self.back = (
-            nn.Sequential(nn.LayerNorm(a.dim, eps=a.norm_eps), nn.GELU(), nn.Linear(a.dim, b.dim))
-            for a, b in [(home, host), (host, home)]
-        )
-        self.norm1, self.attn = nn.LayerNorm(host.dim, eps=host.norm_eps), ClassAttention(host)
+        self.there = change_width(home, host)
+        self.back = change_width(host, home)
+        self.norm1 = nn.LayerNorm(host.dim, eps=host.norm_eps)
+        self.attn = ClassAttention(host)
 
-    def forward(self, own: Tensor, other: Tensor, record: Recorder) -> Tensor:
-        guest = record("there", self.there(own[:, :1]))
-        tokens = record("norm1", self.norm1(torch.cat([guest, other[:, 1:]], dim=1)))
-        guest = guest + self.attn(tokens, record=record.inside("attn"))
-        return torch.cat([record("back", self.back(guest)), own[:, 1:]], dim=1)
+    def forward(self, own: Tensor, other: Tensor) -> Tensor:
+        guest = self.there(own[:, :1])
+        tokens = torch.cat([guest, other[:, 1:]], dim=1)
+        guest = guest + self.attn(self.norm1(tokens))
+        return torch.cat([self.back(guest), own[:, 1:]], dim=1)
 
 
-class CrossViT(Staged):
+class CrossViT(Classifier):
     no_attention_maps = "its class tokens pass between two branches, which have different patches"
 
     def __init__(self, config: CrossViTConfig) -> None:
         super().__init__(config)
-        self.fine, self.coarse = ViT(fine := config.branch(0)), ViT(coarse := config.branch(1))
-        if config.conv_stem:
-            self.fine.patch_embed, self.coarse.patch_embed = Stem(fine), Stem(coarse)
+        fine = config.branch(0)
+        coarse = config.branch(1)
+        self.fine = ViT(fine, patch_embed=stem(fine) if config.conv_stem else None)
+        self.coarse = ViT(coarse, patch_embed=stem(coarse) if config.conv_stem else None)
         self.fine_visits = nn.ModuleList(Visit(fine, coarse) for _ in range(config.rounds))
         self.coarse_visits = nn.ModuleList(Visit(coarse, fine) for _ in range(config.rounds))
         self.head = TwoHeads(config.dims, config.num_classes) if config.num_classes else nn.Identity()
 
-    def both_branches(self, images: Tensor, record: Recorder) -> list[Tensor]:
-        if images.ndim != 4 or images.shape[1] != self.config.channels:
-            self.fine.patch_embed.grid(images)  # which says what is wrong
-        branches = {"fine": self.fine, "coarse": self.coarse}
-        x = {
-            name: branch.embed(
-                _resized(images, branch.config.image_shape), branch.config.grid, record.inside(name)
-            )
-            for name, branch in branches.items()
-        }  # (batch, 1 + 34², 192) and (batch, 1 + 24², 384)
+    def rounds(self, images: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        """Both branches' tokens after each round. Those of the last have been through the final norms."""
+        check_images(images.shape, self.config.channels)
+        fine = _embed(self.fine, images)  # (batch, 1 + 34², 192)
+        coarse = _embed(self.coarse, images)  # (batch, 1 + 24², 384)
         for turn in range(self.config.rounds):
-            for (name, branch), depth in zip(branches.items(), self.config.depths):
-                for index in range(turn * depth, (turn + 1) * depth):
-                    inside = record.inside(f"{name}.blocks.{index}")
-                    x[name] = branch.blocks[index](x[name], branch.config.grid, inside)
-            x = {
-                "fine": self.fine_visits[turn](x["fine"], x["coarse"], record.inside(f"fine_visits.{turn}")),
-                "coarse": self.coarse_visits[turn](
-                    x["coarse"], x["fine"], record.inside(f"coarse_visits.{turn}")
-                ),
-            }
-        return [record(f"{name}.norm", branch.norm(x[name])) for name, branch in branches.items()]
+            fine = _run_blocks(self.fine, fine, turn, self.config.depths[0])
+            coarse = _run_blocks(self.coarse, coarse, turn, self.config.depths[1])
+            # Both visits read the other branch as it was before either of them.
+            fine, coarse = self.fine_visits[turn](fine, coarse), self.coarse_visits[turn](coarse, fine)
+            if turn < self.config.rounds - 1:
+                yield fine, coarse
+        yield self.fine.norm(fine), self.coarse.norm(coarse)
 
-    def features(self, images: Tensor, record: Recorder = SILENT) -> Tensor:
-        return record("features", torch.cat([x[:, 0] for x in self.both_branches(images, record)], dim=1))
+    def features(self, images: Tensor) -> Tensor:
+        *_, (fine, coarse) = self.rounds(images)
+        return torch.cat([fine[:, 0], coarse[:, 0]], dim=1)
 
-    def encode_on_grid(self, images: Tensor, record: Recorder) -> tuple[Tensor, Grid]:
-        """Both branches side by side, on the coarse grid."""
-        (fine, coarse), grid = self.both_branches(images, record), self.coarse.config.grid
-        patches = to_tokens(F.adaptive_avg_pool2d(to_image(fine[:, 1:], self.fine.config.grid), grid))
-        return torch.cat([torch.cat([fine[:, :1], patches], dim=1), coarse], dim=2), grid
+    def levels(self, images: Tensor) -> Iterator[tuple[Tensor, Grid]]:
+        """After each round, both branches side by side on the coarse grid."""
+        grid = self.coarse.config.grid
+        for fine, coarse in self.rounds(images):
+            pooled = F.adaptive_avg_pool2d(to_image(fine[:, 1:], self.fine.config.grid), grid)
+            tokens = torch.cat([fine[:, :1], to_tokens(pooled)], dim=1)
+            yield torch.cat([tokens, coarse], dim=2), grid
+
+    @property
+    def map_sizes(self) -> list[MapSize]:
+        """The grid is the same for any image, so the stride is that for the config's height, rounded."""
+        stride = round(self.config.image_shape[0] / self.coarse.config.grid[0])
+        return [MapSize(sum(self.config.dims), stride)] * self.config.rounds
 
 
-def _resized(images: Tensor, size: tuple[int, int]) -> Tensor:
-    return images if images.shape[2:] == size else F.interpolate(images, size, mode="bicubic")
+def _embed(branch: ViT, images: Tensor) -> Tensor:
+    if images.shape[2:] != branch.config.image_shape:
+        images = F.interpolate(images, branch.config.image_shape, mode="bicubic")
+    return branch.embed(images, branch.config.grid)
+
+
+def _run_blocks(branch: ViT, x: Tensor, turn: int, depth: int) -> Tensor:
+    """Through the `depth` blocks that belong to this round."""
+    for index in range(turn * depth, (turn + 1) * depth):
+        x = branch.blocks[index](x, branch.config.grid)
+    return x
 
 
 NAMED = {

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 
 from vit.model import ViT, ViTConfig
-from vit.variants.across_heads import AcrossHeads, ExplicitAttention
-from vit.variants.stages import minis
+from vit.model.block import Block, drop_paths
+from vit.variants.across_heads import ExplicitAttention, across_heads
+from vit.variants.minis import minis
 
 
 @dataclass(frozen=True)
@@ -21,20 +22,20 @@ class DeepViTConfig(ViTConfig):
 class ReAttention(ExplicitAttention):
     def __init__(self, config: ViTConfig) -> None:
         super().__init__(config)
-        self.mix = AcrossHeads(config.heads, config.heads)
+        self.mix = nn.Linear(config.heads, config.heads)
         self.norm = nn.BatchNorm2d(config.heads)  # each head is a channel
 
     def weights(self, scores: Tensor) -> Tensor:
-        return self.norm(self.mix(self.drop(scores.softmax(dim=-1))))
+        weights = self.drop(scores.softmax(dim=-1))
+        return self.norm(across_heads(self.mix, weights))
 
 
 class DeepViT(ViT):
     no_attention_maps = "re-attention's weights can be negative and do not sum to 1, so they are not shares"
 
     def __init__(self, config: DeepViTConfig) -> None:
-        super().__init__(config)
-        for block in self.blocks:
-            block.attn = ReAttention(config)
+        rates = drop_paths(config.drop_path, config.depth)
+        super().__init__(config, blocks=[Block(config, rate, ReAttention(config)) for rate in rates])
 
 
 NAMED = minis("deepvit", DeepViTConfig) | {

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from vit.model.recorder import SILENT, Recorder
+from vit.classifier import Classifier
+from vit.recording import record
 from vit.variants.adaptable import Adaptable, AdaptableConfig
-from vit.variants.stages import learned_tokens, minis
+from vit.variants.minis import minis
 
 
 @dataclass(frozen=True)
@@ -33,19 +34,30 @@ class TwoHeads(nn.ModuleList):
         return logits if self.apart and self.training else logits.mean(dim=1)
 
 
-class DeiT(Adaptable):
-    def __init__(self, config: DeiTConfig) -> None:
-        super().__init__(config)
-        self.cls_token = learned_tokens(2, config.dim)  # the class token, then the distillation token
-        if config.positions == "learned":
-            self.pos_embed = learned_tokens(self.pos_embed.shape[1] + 1, config.dim)
-        if config.num_classes:
-            self.head = TwoHeads((config.dim, config.dim), config.num_classes)
+def tokens_for_head(model: Classifier, images: Tensor) -> Tensor:
+    """For TwoHeads, the class token and the distillation token side by side. For any other, the first alone."""
+    tokens = model.encode(images)
+    features = tokens[:, 0]  # (batch, 192)
+    record(model, features=features)
+    if not isinstance(model.head, TwoHeads):
+        return features
+    both_tokens = tokens[:, :2].flatten(1)  # (batch, 2 × 192)
+    record(model, both_tokens=both_tokens)
+    return both_tokens
 
-    def head_input(self, images: Tensor, record: Recorder = SILENT) -> Tensor:
-        tokens = self.encode(images, record, cls_only=not record.active)
-        features = record("features", tokens[:, 0])  # (batch, 192)
-        return record("both_tokens", tokens[:, :2].flatten(1)) if self.config.num_classes else features
+
+class DeiT(Adaptable):
+    class_tokens = 2  # the class token, then the distillation token
+
+    def __init__(self, config: DeiTConfig) -> None:
+        head = TwoHeads((config.dim, config.dim), config.num_classes) if config.num_classes else None
+        super().__init__(config, head=head)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.head(self.head_input(images))
+
+    def head_input(self, images: Tensor) -> Tensor:
+        return tokens_for_head(self, images)
 
 
 NAMED = minis("deit", DeiTConfig)

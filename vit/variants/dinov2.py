@@ -7,15 +7,13 @@ somewhere to keep global notes, which it otherwise writes over background patche
 from dataclasses import dataclass
 
 import torch
-from einops import repeat
-from torch import Tensor, nn
+from torch import Tensor
 
 from vit.checks import check_at_least
-from vit.model.classifier import linear_head
-from vit.model.config import Grid
-from vit.model.recorder import SILENT, Recorder
+from vit.classifier import Grid, linear_head
+from vit.model.positions import learned_tokens, prepend
+from vit.recording import record
 from vit.variants.adaptable import Adaptable, AdaptableConfig
-from vit.variants.layer_scale import add_layer_scale
 
 
 @dataclass(frozen=True)
@@ -33,25 +31,23 @@ class DINOv2(Adaptable):
     config: DINOv2Config
 
     def __init__(self, config: DINOv2Config) -> None:
-        super().__init__(config)
-        add_layer_scale(self.blocks, config.layer_scale)
+        head = linear_head(2 * config.dim, config.num_classes) if config.pool_patches else None
+        super().__init__(config, head=head, layer_scale=config.layer_scale)
         if config.registers:
-            self.reg_token = nn.Parameter(
-                nn.init.normal_(torch.empty(1, config.registers, config.dim), std=0.02)
-            )
-        if config.pool_patches:
-            self.head = linear_head(2 * config.dim, config.num_classes)
+            self.reg_token = learned_tokens(config.registers, config.dim)
 
-    def embed(self, images: Tensor, grid: Grid, record: Recorder) -> Tensor:
-        x = super().embed(images, grid, record)
+    def embed(self, images: Tensor, grid: Grid) -> Tensor:
+        x = super().embed(images, grid)
         if not self.config.registers:
             return x
-        registers = repeat(self.reg_token, "1 n d -> b n d", b=images.shape[0])
-        return record("with_registers", torch.cat([x[:, :1], registers, x[:, 1:]], dim=1))
+        cls_token, patches = x[:, :1], x[:, 1:]
+        x = torch.cat([cls_token, prepend(self.reg_token, patches)], dim=1)
+        record(self, with_registers=x)
+        return x
 
-    def features(self, images: Tensor, record: Recorder = SILENT) -> Tensor:
+    def features(self, images: Tensor) -> Tensor:
         if not self.config.pool_patches:
-            return super().features(images, record)
-        x = self.encode(images, record)
+            return super().features(images)
+        x = self.encode(images)
         patches = x[:, 1 + self.config.registers :]
-        return record("features", torch.cat([x[:, 0], patches.mean(dim=1)], dim=1))
+        return torch.cat([x[:, 0], patches.mean(dim=1)], dim=1)

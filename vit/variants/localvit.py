@@ -9,14 +9,14 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from vit.checks import check_at_least, check_choice
+from vit.checks import check_at_least, check_choice, checked_grid
+from vit.classifier import Grid
 from vit.model import ViT, ViTConfig
-from vit.model.block import Block, Stack, drop_paths
-from vit.model.config import NO_GRID, Grid
-from vit.model.patches import to_image, to_tokens
-from vit.model.positions import split_prefix
-from vit.model.recorder import Recorder
-from vit.variants.stages import minis
+from vit.model.attention import Attention
+from vit.model.block import StochasticDepth, drop_paths
+from vit.model.patches import split_prefix, to_image, to_tokens
+from vit.recording import record
+from vit.variants.minis import minis
 
 
 @dataclass(frozen=True)
@@ -42,32 +42,45 @@ class SqueezeExcite(nn.Module):
         return image * self.gate(image.mean(dim=(2, 3)))[..., None, None]
 
 
-class LocalBlock(Block):
+class LocalBlock(nn.Module):
     def __init__(self, config: LocalViTConfig, drop_path: float) -> None:
-        super().__init__(config, drop_path)
-        del self.norm2, self.mlp
+        super().__init__()
         dim, wide = config.dim, config.hidden_dim
+        self.norm1 = nn.LayerNorm(dim, eps=config.norm_eps)
+        self.attn = Attention(config)
+        self.stochastic_depth = StochasticDepth(drop_path)
+        self.drop = nn.Dropout(config.dropout)
         self.local = nn.Sequential(
-            nn.Conv2d(dim, wide, 1, bias=False), nn.BatchNorm2d(wide), nn.Hardswish(),
-            nn.Conv2d(wide, wide, 3, padding=1, groups=wide, bias=False), nn.BatchNorm2d(wide), nn.Hardswish(),
+            nn.Conv2d(dim, wide, 1, bias=False),
+            nn.BatchNorm2d(wide),
+            nn.Hardswish(),
+            nn.Conv2d(wide, wide, 3, padding=1, groups=wide, bias=False),
+            nn.BatchNorm2d(wide),
+            nn.Hardswish(),
             SqueezeExcite(wide, config.squeeze),
-            nn.Conv2d(wide, dim, 1, bias=False), nn.BatchNorm2d(dim),
-        )  # fmt: skip
+            nn.Conv2d(wide, dim, 1, bias=False),
+            nn.BatchNorm2d(dim),
+        )
 
-    def feed_forward(self, x: Tensor, grid: Grid, record: Recorder) -> Tensor:
-        if grid == NO_GRID:
-            return x
+    def forward(self, x: Tensor, grid: Grid | None = None, mask: Tensor | None = None) -> Tensor:
+        grid = checked_grid(self, grid, tokens=x.shape[1])
+        x = x + self.drop(self.stochastic_depth(self.attn(self.norm1(x), mask)))
+        record(self, after_attn=x)
+        return self.feed_forward(x, grid)
+
+    def feed_forward(self, x: Tensor, grid: Grid) -> Tensor:
         prefix, patches = split_prefix(x, grid)
-        branch = record("local", to_tokens(self.local(to_image(patches.contiguous(), grid))))
-        return record("after_mlp", torch.cat([prefix, patches + branch], dim=1))
+        branch = to_tokens(self.local(to_image(patches, grid)))
+        record(self, local=branch)
+        return torch.cat([prefix, patches + branch], dim=1)
 
 
 class LocalViT(ViT):
     def __init__(self, config: LocalViTConfig) -> None:
-        super().__init__(config)
-        self.blocks = Stack(LocalBlock(config, rate) for rate in drop_paths(config.drop_path, config.depth))
+        blocks = [LocalBlock(config, rate) for rate in drop_paths(config.drop_path, config.depth)]
+        super().__init__(config, blocks=blocks)
         # The last one changes only patches, which the head does not read, so it has nothing to learn from.
-        self.blocks[-1].get_submodule("local").requires_grad_(False)
+        blocks[-1].local.requires_grad_(False)
 
 
 NAMED = minis("localvit", LocalViTConfig) | {

@@ -4,15 +4,15 @@ Sky is sky, whether one token says so or twenty. The sequence shrinks from block
 trained model needs no retraining. A token's size is the number of patches that it stands for.
 """
 
-from collections.abc import Iterable
-
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
-from vit.model.block import Block, Stack
-from vit.model.config import NO_GRID, Grid
-from vit.model.recorder import SILENT, Recorder
+from vit.checks import checked_grid, refuse_mask
+from vit.classifier import Grid
+from vit.model import ViTConfig
+from vit.recording import record
+from vit.variants.parts import AttentionWithQKV, VariantBlock
 
 
 @torch.no_grad()
@@ -23,54 +23,78 @@ def match(keys: Tensor, pairs: int, protected: int) -> Tensor:
     """
     keys = F.normalize(keys.float(), dim=-1)
     similarity = keys[:, ::2] @ keys[:, 1::2].mT  # cosines: (batch, even, odd)
-    similarity[:, : (protected + 1) // 2] = similarity[:, :, : protected // 2] = -torch.inf
+    # The first `protected` tokens, such as the class token, neither pick nor are picked.
+    similarity[:, : (protected + 1) // 2] = -torch.inf
+    similarity[:, :, : protected // 2] = -torch.inf
     best, partner = similarity.max(dim=2)
-    leaving = best.topk(pairs, dim=1).indices
+    chosen = best.topk(pairs, dim=1).indices
+    leaving = 2 * chosen  # counted among all tokens, and no longer among the even ones
+    receiving = 2 * partner.gather(1, chosen) + 1
 
-    stays = torch.ones_like(keys[..., 0], dtype=torch.long).scatter(1, 2 * leaving, 0)
+    stays = torch.ones_like(keys[..., 0], dtype=torch.long).scatter(1, leaving, 0)
     place = stays.cumsum(dim=1) - 1
-    return place.scatter(1, 2 * leaving, place.gather(1, 2 * partner.gather(1, leaving) + 1))
+    return place.scatter(1, leaving, place.gather(1, receiving))
 
 
 def merge(x: Tensor, size: Tensor, place: Tensor, remaining: int) -> tuple[Tensor, Tensor]:
     """The mean, weighted by size, of the tokens that go to each place; and the new sizes."""
-    goes_to = (
-        place[:, None] == torch.arange(remaining, device=x.device)[:, None]
-    )  # (batch, remaining, tokens)
+    places = torch.arange(remaining, device=x.device)
+    goes_to = place[:, None] == places[:, None]  # (batch, remaining, tokens)
     weights = goes_to * size[:, None]
     size = weights.sum(dim=2)
-    with torch.autocast(
-        x.device.type if x.device.type != "meta" else "cpu", enabled=False
-    ):  # x stays as exact
+    # Autocast would round every token to half precision in this product. The meta device has no autocast.
+    with torch.autocast("cpu" if x.is_meta else x.device.type, enabled=False):
         return (weights / size[..., None]).to(x.dtype) @ x, size
 
 
-class MergingStack(Stack):
-    def __init__(self, blocks: Iterable[nn.Module], pairs: int = 0) -> None:
-        super().__init__(blocks)
+class Merges:
+    """What has been merged so far in one pass through the blocks."""
+
+    def __init__(self, x: Tensor, grid: Grid) -> None:
+        batch, tokens, _ = x.shape
+        self.protected = tokens - grid[0] * grid[1]  # the class token and its like
+        self.size = torch.ones(batch, tokens, device=x.device)
+        # For each of the tokens that the pass began with, the index of the token that now holds it.
+        self.home = torch.arange(tokens, device=x.device).expand(batch, tokens)
+
+    def bias(self) -> Tensor | None:
+        """Proportional attention: with this on the scores, a key of size 3 draws as much as three keys would."""
+        if self.size.shape == self.home.shape:  # Nothing has been merged yet.
+            return None
+        return self.size.log()[:, None, None]
+
+    def join(self, x: Tensor, keys: Tensor, pairs: int) -> Tensor:
+        """The tokens that are left when the `pairs` with the most similar keys have been merged."""
+        place = match(keys, pairs, self.protected)
+        x, self.size = merge(x, self.size, place, x.shape[1] - pairs)
+        self.home = place.gather(1, self.home)
+        return x
+
+    def spread(self, x: Tensor) -> Tensor:
+        """The whole grid again, with each merged token in all its places."""
+        return x.gather(1, self.home[..., None].expand(-1, -1, x.shape[2]))
+
+
+class MergingBlock(VariantBlock):
+    """It merges between its attention and its MLP, and so returns fewer tokens than it was given."""
+
+    def __init__(self, config: ViTConfig, drop_path: float, pairs: int, layer_scale: float | None) -> None:
+        super().__init__(config, drop_path, AttentionWithQKV(config), layer_scale)
         self.pairs = pairs
 
-    def forward(self, x: Tensor, grid: Grid, record: Recorder = SILENT, keep: int | None = None) -> Tensor:
-        protected = x.shape[1] - grid[0] * grid[1]  # the class token and its like
-        size = torch.ones(x.shape[:2], device=x.device)
-        home = torch.arange(x.shape[1], device=x.device).expand(x.shape[:2])  # where each first token is now
+    def forward(
+        self, x: Tensor, grid: Grid | None = None, mask: Tensor | None = None, merges: Merges | None = None
+    ) -> Tensor:
+        """`merges` is what the earlier blocks have merged, and is brought up to date. Without it, give the grid."""
+        refuse_mask(self, mask, "a hidden token could be merged with a visible one")
+        merges = merges or Merges(x, checked_grid(self, grid, tokens=x.shape[1]))
+        branch, qkv = self.attn(self.norm1(x), merges.bias())
+        x = x + self.drop(self.stochastic_depth(self.ls1(branch)))
+        record(self, after_attn=x)
 
-        for index, block in enumerate(self):
-            assert isinstance(block, Block)
-            step, kept = record.inside(str(index)), keep if index == len(self) - 1 else None
-            attn = step.inside("attn")
-            qkv = block.attn.project(step("norm1", block.norm1(x)), attn)
-            # Proportional attention: a key of size 3 draws as much as three equal keys would.
-            mixed = block.attn.attend(qkv, grid, attn, bias=size.log()[:, None, None] if index else None)
-            branch = attn("proj", block.attn.proj(attn("mixed", mixed[:, :kept])))
-            x = step("after_attn", x[:, :kept] + block.drop(branch))
-
-            if (pairs := min(self.pairs, (x.shape[1] - protected) // 2)) > 0:
-                place = match(qkv[:, :, 1].mean(dim=2), pairs, protected)
-                x, size = merge(x, size, place, x.shape[1] - pairs)
-                step("merged", x)
-                home = step("home", place.gather(1, home))
-            x = block.feed_forward(x, NO_GRID, step)
-
-        # Whoever wants the patches gets the whole grid, with each merged token in all its places.
-        return x if keep else x.gather(1, home[..., None].expand(-1, -1, x.shape[2]))
+        pairs = min(self.pairs, (x.shape[1] - merges.protected) // 2)
+        if pairs > 0:
+            keys = qkv[:, :, 1].mean(dim=2)  # the mean over the heads
+            x = merges.join(x, keys, pairs)
+            record(self, merged=x, home=merges.home)
+        return x + self.mlp_branch(x, grid=None)

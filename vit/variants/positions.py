@@ -11,13 +11,13 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
+from vit.checks import checked_grid
+from vit.classifier import Grid
 from vit.model import ViTConfig
-from vit.model.attention import Attention
-from vit.model.block import Block
-from vit.model.config import Grid
-from vit.model.patches import to_image, to_tokens
-from vit.model.positions import resize_positions, split_prefix
-from vit.model.recorder import Recorder
+from vit.model.patches import split_prefix, to_image, to_tokens
+from vit.model.positions import resize_positions
+from vit.variants.parts import GridAttention, VariantBlock, packed_qkv
+from vit_kernels.checks import check_mask
 
 
 def places(grid: Grid, device: torch.device) -> tuple[Tensor, Tensor]:
@@ -28,7 +28,8 @@ def places(grid: Grid, device: torch.device) -> tuple[Tensor, Tensor]:
 
 def angles(grid: Grid, count: int, base: float, device: torch.device) -> tuple[Tensor, Tensor]:
     """x·ω and y·ω, for `count` speeds ω from 1 down towards 1/base: two of (patches, count)."""
-    (y, x), speeds = places(grid, device), base ** (-torch.arange(count, device=device) / count)
+    y, x = places(grid, device)
+    speeds = base ** (-torch.arange(count, device=device) / count)
     return x[:, None] * speeds, y[:, None] * speeds
 
 
@@ -51,24 +52,38 @@ class RelativeBias(nn.Module):
         span = 2 * grid[0] - 1, 2 * grid[1] - 1
         table = resize_positions(self.table[None], self.span, span, antialias=True)[0]
         y, x = places(grid, table.device)
-        index = (y[:, None] - y + grid[0] - 1) * span[1] + (x[:, None] - x + grid[1] - 1)
+        # The table's middle is the distance (0, 0).
+        row = y[:, None] - y + grid[0] - 1
+        column = x[:, None] - x + grid[1] - 1
+        index = row * span[1] + column
         return rearrange(F.embedding(index, table), "q k h -> h q k").contiguous()
 
 
-class RelativeAttention(Attention):
+class RelativeAttention(GridAttention):
     def __init__(self, config: ViTConfig) -> None:
         super().__init__(config)
         self.relative = RelativeBias(config.grid, config.heads)
         # The class token is at no distance. It has a bias for asking a patch, for being asked, and for itself.
         self.class_bias = nn.Parameter(torch.zeros(3, config.heads, 1, 1))
 
-    def attend(self, qkv: Tensor, grid: Grid, record: Recorder, bias: Tensor | None = None) -> Tensor:
-        prefix = qkv.shape[1] - grid[0] * grid[1]
-        is_class = torch.arange(qkv.shape[1], device=qkv.device) < prefix
+    def mix(self, x: Tensor, mask: Tensor | None, grid: Grid) -> Tensor:
+        batch, tokens, _ = x.shape
+        qkv = packed_qkv(self, x)
+        bias = self.bias(grid, tokens)
+        if mask is not None:
+            check_mask(mask, qkv, (batch, self.heads, tokens, tokens))
+            bias = torch.where(mask, bias, -torch.inf) if mask.dtype == torch.bool else bias + mask
+        return self.attend(qkv, bias)
+
+    def bias(self, grid: Grid, tokens: int) -> Tensor:
+        """(heads, queries, keys)."""
+        prefix = tokens - grid[0] * grid[1]
+        is_class = torch.arange(tokens, device=self.class_bias.device) < prefix
         asks, is_asked, itself = self.class_bias
-        bias = torch.where(is_class, is_asked, F.pad(self.relative(grid), (prefix, 0, prefix, 0)))
-        bias = torch.where(is_class[:, None], torch.where(is_class, itself, asks), bias)
-        return super().attend(qkv, grid, record, bias)
+        among_patches = F.pad(self.relative(grid), (prefix, 0, prefix, 0))
+        patch_rows = torch.where(is_class, is_asked, among_patches)
+        class_rows = torch.where(is_class, itself, asks)
+        return torch.where(is_class[:, None], class_rows, patch_rows)
 
 
 def rotate(x: Tensor, angle: Tensor) -> Tensor:
@@ -78,12 +93,13 @@ def rotate(x: Tensor, angle: Tensor) -> Tensor:
     return torch.stack([a * cos - b * sin, a * sin + b * cos], dim=-1).flatten(-2).to(x.dtype)
 
 
-class RotaryAttention(Attention):
-    def attend(self, qkv: Tensor, grid: Grid, record: Recorder, bias: Tensor | None = None) -> Tensor:
-        angle = torch.cat(angles(grid, qkv.shape[-1] // 4, 100, qkv.device), dim=1)  # half by x, half by y
-        angle = F.pad(angle, (0, 0, qkv.shape[1] - len(angle), 0))  # The class token is not turned.
-        qk, v = qkv.split([2, 1], dim=2)
-        return super().attend(torch.cat([rotate(qk, angle[:, None, None]), v], dim=2), grid, record)
+class RotaryAttention(GridAttention):
+    def mix(self, x: Tensor, mask: Tensor | None, grid: Grid) -> Tensor:
+        qk, v = packed_qkv(self, x).split([2, 1], dim=2)
+        angle = torch.cat(angles(grid, v.shape[-1] // 4, 100, x.device), dim=1)  # half by x, half by y
+        angle = F.pad(angle, (0, 0, x.shape[1] - len(angle), 0))  # The class token is not turned.
+        qk = rotate(qk, angle[:, None, None])
+        return self.attend(torch.cat([qk, v], dim=2), mask)
 
 
 class ConditionalPositions(nn.Module):
@@ -93,16 +109,16 @@ class ConditionalPositions(nn.Module):
         super().__init__()
         self.proj = nn.Conv2d(dim, dim, 3, padding=1, groups=dim)
 
-    def forward(self, x: Tensor, grid: Grid) -> Tensor:
+    def forward(self, x: Tensor, grid: Grid | None = None) -> Tensor:
+        grid = checked_grid(self, grid, tokens=x.shape[1])
         prefix, patches = split_prefix(x, grid)
-        patches = patches.contiguous()
         return torch.cat([prefix, patches + to_tokens(self.proj(to_image(patches, grid)))], dim=1)
 
 
-class BlockThenPositions(Block):
-    def __init__(self, config: ViTConfig) -> None:
-        super().__init__(config)
+class BlockThenPositions(VariantBlock):
+    def __init__(self, config: ViTConfig, drop_path: float = 0.0, layer_scale: float | None = None) -> None:
+        super().__init__(config, drop_path, layer_scale=layer_scale)
         self.positions = ConditionalPositions(config.dim)
 
-    def feed_forward(self, x: Tensor, grid: Grid, record: Recorder) -> Tensor:
-        return record("positioned", self.positions(super().feed_forward(x, grid, record), grid))
+    def forward(self, x: Tensor, grid: Grid | None = None, mask: Tensor | None = None) -> Tensor:
+        return self.positions(super().forward(x, grid, mask), grid)

@@ -5,15 +5,14 @@ a penalty pulls them all down. Those that the answer depends on are pushed back 
 by the score instead, but a LayerNorm can undo a factor, so a part that is needed may shrink unnoticed.
 """
 
-import re
+from dataclasses import dataclass, fields
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vit.model.mlp import DepthwiseMLP
-from vit_kernels.layers import Linear
+from vit.model import ViTConfig
 
 
 class Scored(nn.Module):
@@ -21,24 +20,38 @@ class Scored(nn.Module):
 
     def __init__(self, layer: nn.Linear, parts: int) -> None:
         super().__init__()
-        self.layer, self.scores = layer, nn.Parameter(layer.weight.new_ones(parts))
+        self.layer = layer
+        self.scores = nn.Parameter(layer.weight.new_ones(parts))
 
     def forward(self, x: Tensor) -> Tensor:
         if not torch.is_grad_enabled():
             return self.layer(x)
         present = (torch.rand(len(x), 1, len(self.scores), device=x.device) < self.scores).float()
-        gate = present + self.scores - self.scores.detach()  # 0 or 1, and its gradient goes to the score
-        return self.layer((x.unflatten(-1, (len(self.scores), -1)) * gate[..., None].to(x.dtype)).flatten(-2))
+        # A straight-through estimator: the gate's value is 0 or 1, but its gradient is that of the score.
+        gate = present + self.scores - self.scores.detach()
+        parts = x.unflatten(-1, (len(self.scores), -1))
+        return self.layer((parts * gate[..., None].to(x.dtype)).flatten(-2))
 
 
-def narrow(block: Any, heads: int, units: int) -> None:
-    """Give a new block fewer heads and hidden units. The tokens stay as wide as they were."""
-    attn, mlp, dim = block.attn, block.mlp, block.attn.qkv.in_features
-    width = dim // attn.heads * heads
-    attn.heads, attn.qkv, attn.proj = heads, Linear(dim, 3 * width), Linear(width, dim)
-    mlp.fc1, mlp.fc2 = Linear(dim, units), Linear(units, dim)
-    if isinstance(mlp, DepthwiseMLP):
-        mlp.depthwise = nn.Conv2d(units, units, 3, padding=1, groups=units)
+@dataclass(frozen=True)
+class PrunedBlockConfig(ViTConfig):
+    """One block's sizes. Its heads are as wide as before, so together they are narrower than a token."""
+
+    heads_before: int = 1
+
+    @property
+    def head_dim(self) -> int:
+        return self.dim // self.heads_before
+
+    def __post_init__(self) -> None:
+        """The model's own config has been checked, and the heads that are left need not divide `dim`."""
+
+
+def narrowed(config: ViTConfig, heads: int, units: int) -> PrunedBlockConfig:
+    """The sizes of a block with only so many heads and hidden units."""
+    sizes = {field.name: getattr(config, field.name) for field in fields(ViTConfig)}
+    sizes.update(heads=heads, heads_before=config.heads, mlp_ratio=units / config.dim)
+    return PrunedBlockConfig(**sizes)
 
 
 def best(scores: Tensor, count: int) -> Tensor:
@@ -49,7 +62,8 @@ def surviving_heads(scores: list[Tensor], share: float) -> list[Tensor]:
     """Each block's heads that are left once the lowest of all blocks are cut. No block loses them all."""
     rank = torch.cat(scores).argsort(descending=True, stable=True).argsort()
     is_kept = rank < round((1 - share) * len(rank))
-    return [best(own, int(kept.sum())) for own, kept in zip(scores, is_kept.split(list(map(len, scores))))]
+    in_each_block = is_kept.split([len(own) for own in scores])
+    return [best(own, int(kept.sum())) for own, kept in zip(scores, in_each_block)]
 
 
 def surviving_units(scores: list[Tensor], share: float) -> list[Tensor]:
@@ -65,10 +79,9 @@ def refit(weight: Tensor, bias: Tensor, kept: Tensor, moments: Tensor) -> tuple[
 
     `moments` is XᵀX over sample inputs X with a column of ones added. What the samples leave open stays as it was.
     """
-    whole, kept = (
-        torch.cat([weight, bias[:, None]], dim=1).double(),
-        F.pad(kept, (0, 1), value=weight.shape[1]),
-    )
+    # The bias is the weight of one more input, the column of ones, which is always kept.
+    whole = torch.cat([weight, bias[:, None]], dim=1).double()
+    kept = F.pad(kept, (0, 1), value=weight.shape[1])
     among_kept = moments[kept][:, kept].double()
     ridge = (0.1 * among_kept.diagonal().mean() + 1e-9) * torch.eye(len(kept)).to(among_kept)
     lost = whole.index_fill(1, kept, 0) @ moments[:, kept].double()
@@ -80,22 +93,32 @@ def cut(
     weights: dict[str, Tensor], scores: dict[str, Tensor], moments: dict[str, Tensor], share: float
 ) -> tuple[dict[str, Any], dict[str, Tensor]]:
     """The smaller model's config fields and weights. `scores` and `moments` go by the reading layer's name."""
-    weights, fields = dict(weights), {}
-    for field, survivors, reader, writers, copies in [
-        ("kept_heads", surviving_heads, "attn.proj", "attn.qkv", 3),
-        ("kept_units", surviving_units, "mlp.fc2", "mlp.(fc1|depthwise)", 1),
-    ]:
-        layers = [name for name in scores if name.endswith(reader)]
-        kept = survivors([scores[layer] for layer in layers], share)
-        fields[field] = tuple(map(len, kept))
-        for layer, chosen in zip(layers, kept):
-            parts, weight, bias = len(scores[layer]), f"{layer}.weight", f"{layer}.bias"
-            for name in [
-                name for name in weights if re.match(re.escape(layer.removesuffix(reader)) + writers, name)
-            ]:
-                weights[name] = weights[name].unflatten(0, (copies, parts, -1))[:, chosen].flatten(0, 2)
-            inputs = (
-                torch.arange(weights[weight].shape[1], device=chosen.device).view(parts, -1)[chosen].flatten()
-            )
-            weights[weight], weights[bias] = refit(weights[weight], weights[bias], inputs, moments[layer])
-    return fields, weights
+    blocks = [name.removesuffix(".attn.proj") for name in scores if name.endswith(".attn.proj")]
+    kept_heads = surviving_heads([scores[f"{block}.attn.proj"] for block in blocks], share)
+    kept_units = surviving_units([scores[f"{block}.mlp.fc2"] for block in blocks], share)
+
+    weights = dict(weights)
+    for block, heads, units in zip(blocks, kept_heads, kept_units):
+        proj = f"{block}.attn.proj"
+        width = weights[f"{proj}.weight"].shape[1]
+        each_heads_channels = torch.arange(width, device=heads.device).view(len(scores[proj]), -1)
+        channels = each_heads_channels[heads].flatten()
+        in_q_k_and_v = torch.cat([channels, width + channels, 2 * width + channels])
+        _keep_outputs(weights, f"{block}.attn.qkv", in_q_k_and_v)
+        _keep_inputs(weights, proj, channels, moments)
+
+        _keep_outputs(weights, f"{block}.mlp.fc1", units)
+        if f"{block}.mlp.depthwise.weight" in weights:
+            _keep_outputs(weights, f"{block}.mlp.depthwise", units)
+        _keep_inputs(weights, f"{block}.mlp.fc2", units, moments)
+    return {"kept_heads": tuple(map(len, kept_heads)), "kept_units": tuple(map(len, kept_units))}, weights
+
+
+def _keep_outputs(weights: dict[str, Tensor], layer: str, kept: Tensor) -> None:
+    for name in (f"{layer}.weight", f"{layer}.bias"):
+        weights[name] = weights[name][kept]
+
+
+def _keep_inputs(weights: dict[str, Tensor], layer: str, kept: Tensor, moments: dict[str, Tensor]) -> None:
+    weight, bias = f"{layer}.weight", f"{layer}.bias"
+    weights[weight], weights[bias] = refit(weights[weight], weights[bias], kept, moments[layer])

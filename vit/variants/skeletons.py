@@ -1,13 +1,12 @@
 """Models that are built empty, to be measured or to be filled with weights that already exist."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from vit.model import Classifier, set_backend
+from vit.classifier import Classifier, modules_with_backend, set_backend
 from vit.variants.factory import build, override
 
 
@@ -21,9 +20,9 @@ def rebuilt(model: Classifier, changes: dict[str, Any], weights: dict[str, Tenso
     """A new model with these changes to the config and copies of these weights, otherwise like `model`."""
     new = skeleton(override(model.config, changes))
     new.load_state_dict({name: tensor.clone() for name, tensor in weights.items()}, assign=True)
-    new.labels, new.preprocessing = list(model.labels), model.preprocessing
-    parts: Iterator[Any] = model.modules()
-    set_backend(new, next(part.backend for part in parts if hasattr(part, "backend")))
+    new.labels = list(model.labels)
+    new.preprocessing = model.preprocessing
+    set_backend(new, modules_with_backend(model)[0].backend)
     return new.train(model.training)
 
 

@@ -12,13 +12,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vit.checks import check_counts
+from vit.classifier import Grid
 from vit.model import ViT, ViTConfig
-from vit.model.block import Block
-from vit.model.config import NO_GRID, Grid
-from vit.model.patches import PatchEmbedding, to_image
-from vit.model.recorder import SILENT, Recorder
-from vit.variants.stages import minis
-from vit_kernels.layers import Linear
+from vit.model.attention import Attention
+from vit.model.block import Block, drop_paths
+from vit.model.mlp import MLP
+from vit.model.patches import to_image
+from vit.model.positions import learned_tokens
+from vit.variants.minis import minis
+from vit.variants.parts import AttentionWithQKV
 
 
 @dataclass(frozen=True)
@@ -33,61 +35,74 @@ class T2TConfig(ViTConfig):
             raise ValueError(f"strides {self.strides} must multiply to patch_size, with no patch_overlap")
 
 
+def window(stride: int) -> int:
+    """The side of a window: 7 at stride 4, and 3 at stride 2."""
+    return 2 * stride - 1
+
+
 def gather(image: Tensor, stride: int) -> Tensor:
-    """Overlapping windows as tokens: 7×7 at stride 4, 3×3 at stride 2."""
-    return F.unfold(image, 2 * stride - 1, padding=stride // 2, stride=stride).mT
+    """Overlapping windows as tokens."""
+    return F.unfold(image, window(stride), padding=stride // 2, stride=stride).mT
 
 
-class TokenBlock(Block):
+class TokenBlock(nn.Module):
     """One head that narrows the tokens. The input is too wide for a residual connection, so V stands in."""
 
     def __init__(self, width: int, config: T2TConfig) -> None:
-        super().__init__(replace(config, dim=config.token_dim, heads=1, mlp="gelu", mlp_ratio=1))
+        super().__init__()
+        narrow = replace(config, dim=config.token_dim, heads=1, mlp_ratio=1)
         self.norm1 = nn.LayerNorm(width, eps=config.norm_eps)
-        self.attn.qkv, self.attn.scale = Linear(width, 3 * config.token_dim, bias=False), width**-0.5
+        self.attn = AttentionWithQKV(narrow, qkv=nn.Linear(width, 3 * narrow.dim, bias=False))
+        self.attn.scale = width**-0.5  # The paper's code takes the input's width, and not the head's.
+        self.norm2 = nn.LayerNorm(narrow.dim, eps=config.norm_eps)
+        self.mlp = MLP(narrow)
+        self.drop = nn.Dropout(config.dropout)
 
-    def forward(self, x: Tensor, grid: Grid, record: Recorder = SILENT, keep: int | None = None) -> Tensor:
-        inside = record.inside("attn")
-        qkv = self.attn.project(record("norm1", self.norm1(x)), inside)  # (batch, 3136, 3, 1, 64)
-        branch = inside("proj", self.attn.proj(inside("mixed", self.attn.attend(qkv, grid, inside))))
-        return self.feed_forward(record("after_attn", qkv[:, :, 2, 0] + self.drop(branch)), NO_GRID, record)
+    def forward(self, x: Tensor) -> Tensor:  # (batch, 3136, 147)
+        branch, qkv = self.attn(self.norm1(x))  # (batch, 3136, 64), (batch, 3136, 3, 1, 64)
+        values = qkv[:, :, 2, 0]
+        x = values + self.drop(branch)
+        return x + self.drop(self.mlp(self.norm2(x)))
 
 
-class TokensToToken(PatchEmbedding):
+class TokensToToken(nn.Module):
     def __init__(self, config: T2TConfig) -> None:
-        super().__init__(config)
-        del self.proj
+        super().__init__()
         self.strides = config.strides
-        depths = [config.channels] + [config.token_dim] * (len(self.strides) - 1)
-        *widths, last = (depth * (2 * stride - 1) ** 2 for depth, stride in zip(depths, self.strides))
-        self.layers = nn.ModuleList(TokenBlock(width, config) for width in widths)
-        self.project = Linear(last, config.dim)
+        self.layers = nn.ModuleList()
+        channels = config.channels
+        for stride in self.strides[:-1]:
+            self.layers.append(TokenBlock(channels * window(stride) ** 2, config))
+            channels = config.token_dim
+        self.project = nn.Linear(channels * window(self.strides[-1]) ** 2, config.dim)
 
-    def forward(self, images: Tensor, record: Recorder = SILENT) -> Tensor:  # (batch, 3, 224, 224)
-        for index, (layer, stride) in enumerate(zip(self.layers, self.strides)):
+    def forward(self, images: Tensor) -> Tensor:  # (batch, 3, 224, 224)
+        for layer, stride in zip(self.layers, self.strides):
             grid = images.shape[2] // stride, images.shape[3] // stride
-            x = record(
-                f"t2t.{index}.windows", gather(images, stride)
-            )  # (batch, 3136, 147), (batch, 784, 576)
-            images = to_image(layer(x, grid, record.inside(f"t2t.{index}")), grid)  # (batch, 64, 56, 56), …
-        x = record("patches", gather(images, self.strides[-1]))  # (batch, 196, 576)
-        return record("patch_embed", self.project(x))
+            x = gather(images, stride)  # (batch, 3136, 147), then (batch, 784, 576)
+            images = to_image(layer(x), grid)  # (batch, 64, 56, 56), then (batch, 64, 28, 28)
+        x = gather(images, self.strides[-1])  # (batch, 196, 576)
+        return self.project(x)
 
 
 class T2T(ViT):
     def __init__(self, config: T2TConfig) -> None:
-        super().__init__(config)
-        self.patch_embed = TokensToToken(config)
-        del self.pos_embed
-        for block in self.blocks:
-            block.get_submodule("attn.qkv").register_parameter("bias", None)
+        blocks = []
+        for rate in drop_paths(config.drop_path, config.depth):
+            qkv = nn.Linear(config.dim, 3 * config.dim, bias=False)
+            blocks.append(Block(config, rate, Attention(config, qkv)))
+        super().__init__(config, TokensToToken(config), blocks)
+
+    def add_learned_tokens(self) -> None:
+        self.cls_token = learned_tokens(1, self.config.dim)
 
     def positions(self, grid: Grid) -> Tensor:
         """The language transformer's fixed waves, along the sequence: sin, cos, sin, cos, ever slower."""
         dim, device = self.config.dim, self.cls_token.device
         speeds = 10000 ** (-torch.arange(0, dim, 2, device=device) / dim)
         angles = torch.arange(1 + grid[0] * grid[1], device=device)[:, None] * speeds
-        return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)[None, :, :dim].to(self.cls_token)
+        waves = torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
+        return waves[None, :, :dim].to(self.cls_token)  # An odd dim has no room for the last cosine.
 
 
 NAMED = minis("t2t_vit", T2TConfig, depth=3, strides=(2, 2), token_dim=32) | {

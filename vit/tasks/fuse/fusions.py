@@ -12,10 +12,8 @@ from torch import Tensor, nn
 
 from vit.model import ViTConfig
 from vit.model.block import Block
-from vit.model.config import NO_GRID
-from vit.model.recorder import SILENT
-from vit.variants.class_attention import CrossAttention
-from vit.variants.stages import learned_tokens
+from vit.model.positions import learned_tokens
+from vit.variants.cross_attention import CrossBlock
 
 REGIONS = (3, 3)  # into which the adapter pools a backbone's last map
 REDUCED = 90
@@ -110,17 +108,14 @@ class Stream(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.alone, self.across = Block(STREAM), Block(STREAM)
-        self.cross = CrossAttention(STREAM)  # in place of the second block's own
-        del self.across.attn
+        self.alone = Block(STREAM)
+        self.across = CrossBlock(STREAM)
         self.summary = nn.Sequential(
             nn.LayerNorm(STREAM.dim), nn.Linear(STREAM.dim, 2 * REDUCED), nn.ReLU(), nn.Dropout(0.1)
         )
 
     def forward(self, own: Tensor, other: Tensor) -> Tensor:
-        norm = self.across.norm1
-        own = own + self.across.drop(self.cross.between(norm(own), norm(other)))
-        return self.summary(self.across.feed_forward(own, NO_GRID, SILENT).mean(dim=1))
+        return self.summary(self.across(own, other).mean(dim=1))
 
 
 class MutualAttention(ImageOnly):
@@ -143,10 +138,8 @@ class MutualAttention(ImageOnly):
     def forward(self, tokens: Tensor, row: Tensor) -> Tensor:
         belongs = torch.block_diag(*(row.new_ones(1, width) for width in self.widths))  # (fields, width)
         fields = (belongs * row[:, None]) @ self.embed_values + self.field_names  # (batch, fields, 64)
-        regions, fields = (
-            self.image.alone(self.embed_regions(tokens) + self.places, NO_GRID),
-            self.table.alone(fields, NO_GRID),
-        )
+        regions = self.image.alone(self.embed_regions(tokens) + self.places)
+        fields = self.table.alone(fields)
         return self.reducer(self.image(regions, fields) * self.table(fields, regions))
 
 

@@ -10,15 +10,14 @@ from torch import Tensor
 from vit.checks import check_choice
 from vit.model import Classifier
 from vit.model.patches import to_tokens
-from vit.model.recorder import SILENT, Recorder
 from vit.tasks.fuse.encoder import Field
 from vit.tasks.fuse.fusions import FUSIONS, REGIONS, Head
-from vit.variants import FAMILIES, build, family_of, feature_map
+from vit.variants import FAMILIES, build, family_of
 
 
 def adapt(backbone: Classifier, images: Tensor) -> Tensor:
     """Any backbone in one form: its feature vector, then the mean token of each region. (batch, 10, dim)."""
-    vector, places = feature_map(backbone, images)
+    vector, places = backbone.vector_and_map(images)
     return torch.cat([vector[:, None], to_tokens(F.adaptive_avg_pool2d(places, REGIONS))], dim=1)
 
 
@@ -73,10 +72,10 @@ class Fused(Classifier):
         model.labels, model.preprocessing = labels, backbone.preprocessing
         return model
 
-    def features(self, images: Tensor, record: Recorder = SILENT) -> Tensor:
+    def features(self, images: Tensor) -> Tensor:
         return self.head_input(images)[:, 0]
 
-    def head_input(self, images: Tensor, record: Recorder = SILENT) -> Tensor:
+    def head_input(self, images: Tensor) -> Tensor:
         return adapt(self.backbone, images)
 
     def forward(self, images: Tensor, rows: Any = None) -> Tensor:

@@ -1,0 +1,128 @@
+"""What every image classifier here has, so that saving, predicting and tracing work on all of them."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from torch import Tensor, nn
+
+from vit.checks import as_pair
+from vit.preprocessing import Preprocessing
+from vit_kernels import Backend
+from vit_kernels.backends import check_backend
+
+Grid = tuple[int, int]  # rows and columns of patches
+
+
+class Config:
+    """What a classifier's config must have. Each is a frozen dataclass with these fields among its own."""
+
+    image_size: int | tuple[int, int]  # one side, or (height, width)
+    channels: int
+    num_classes: int  # 0 for no head
+
+    @property
+    def image_shape(self) -> tuple[int, int]:
+        return as_pair(self.image_size)
+
+
+class MapSize(NamedTuple):
+    dim: int
+    stride: int  # how many pixels of the image lie between two neighbours on the map
+
+
+class Classifier(nn.Module):
+    """images → `features` → `head` → logits, with the class names and the preprocessing it expects.
+
+    A backbone also defines `levels` and `map_sizes`, from which it gets its feature maps.
+    """
+
+    head: nn.Module
+    no_attention_maps: str | None = None  # why attention cannot be followed back to the patches, if it cannot
+
+    def __init__(self, config: Any) -> None:
+        super().__init__()
+        self.config = config
+        self.labels = [str(index) for index in range(config.num_classes)]
+        self.preprocessing = Preprocessing.plain(config.image_shape, config.channels)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.head(self.head_input(images))  # (batch, classes)
+
+    def head_input(self, images: Tensor) -> Tensor:
+        """What the head reads. That is the features, unless the model has a second token for a second head."""
+        return self.features(images)
+
+    def features(self, images: Tensor) -> Tensor:
+        """One vector for each image: (batch, dim)."""
+        return self.pool(self.encode(images))
+
+    def encode(self, images: Tensor) -> Tensor:
+        """The last level's tokens: (batch, tokens, dim)."""
+        tokens, _ = last(self.levels(images))
+        return tokens
+
+    def pool(self, tokens: Tensor) -> Tensor:
+        """From tokens to one vector for each image. Most models take the class token."""
+        return tokens[:, 0]
+
+    def levels(self, images: Tensor) -> Iterator[tuple[Tensor, Grid]]:
+        """The tokens after each block or stage, and the grid on which their patches lie.
+
+        The patches are the last tokens. The last level has been through the model's final norm.
+        """
+        raise ValueError(f"a {type(self).__name__} model has no maps of features")
+
+    @property
+    def map_sizes(self) -> list[MapSize]:
+        """The width and the stride of each level's feature map."""
+        raise ValueError(f"a {type(self).__name__} model has no maps of features")
+
+    def feature_maps(self, images: Tensor, at: Sequence[int] = (-1,)) -> list[Tensor]:
+        """The patches after these blocks or stages, each as (batch, dim, rows, columns)."""
+        wanted = self.level_indices(at)
+        maps = {}
+        for index, (tokens, grid) in enumerate(self.levels(images)):
+            if index in wanted:
+                maps[index] = _as_map(tokens, grid)
+            if index == max(wanted):
+                break  # The later levels are never computed.
+        return [maps[index] for index in wanted]
+
+    def vector_and_map(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The pooled vector and the last feature map, from one pass."""
+        tokens, grid = last(self.levels(images))
+        return self.pool(tokens), _as_map(tokens, grid)
+
+    def level_indices(self, at: Sequence[int]) -> list[int]:
+        """The same levels, all counted from the first."""
+        count = len(self.map_sizes)
+        if len(at) == 0 or not all(-count <= index < count for index in at):
+            raise ValueError(f"at must name one or more of the levels 0 to {count - 1}, not {tuple(at)}")
+        return [index % count for index in at]
+
+
+def last(levels: Iterable[tuple[Tensor, Grid]]) -> tuple[Tensor, Grid]:
+    """The last level. The earlier ones are not kept."""
+    return deque(levels, maxlen=1)[0]
+
+
+def _as_map(tokens: Tensor, grid: Grid) -> Tensor:
+    patches = tokens[:, -grid[0] * grid[1] :]
+    return patches.mT.unflatten(2, grid)
+
+
+def linear_head(dim: int, num_classes: int) -> nn.Module:
+    """With no classes, the model's output is its features."""
+    return nn.Linear(dim, num_classes) if num_classes else nn.Identity()
+
+
+def set_backend(model: nn.Module, backend: Backend) -> None:
+    """Choose how every fused operation in `model` is computed. The weights stay as they are."""
+    check_backend(backend)
+    for module in modules_with_backend(model):
+        module.backend = backend
+
+
+def modules_with_backend(model: nn.Module) -> list[Any]:
+    return [module for module in model.modules() if hasattr(module, "backend")]
