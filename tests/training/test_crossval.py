@@ -226,7 +226,11 @@ def test_a_final_model_is_trained_scored_and_predicts_new_rows(fusion, freeze, t
         "Smoke;AGE;diameter;region;file\nTRUE;70;2,5;ear;P0_0.png\n;;;;gone.png\nTRUE;70;2,5;;P0_0.png\n;20;;ARM;P0_0\n"
     )
     with pytest.warns(UserWarning, match="region: the model has not seen ear"):
-        unseen, missing, blank, young = vit.predict(vit.load(run), new, images=images)
+        unseen, missing, _, young = vit.predict(vit.load(run), new, images=images)
+    # The last bit of a matrix product depends on a row's place in the batch, so the blank takes the same one.
+    blanked = tmp_path / "blanked.csv"
+    blanked.write_text(new.read_text().replace(";ear;", ";;"))
+    blank, *_ = vit.predict(vit.load(run), blanked, images=images)
     assert unseen.predictions == blank.predictions != young.predictions and "gone.png" in missing.error
     said = run_vit("predict", new, "--model", run, "--images", images, "--json")
     assert said.status == 1 and len(said.json()) == 3
