@@ -116,12 +116,14 @@ def cases(texts: list[str] | None = None, compiled: bool = ON_GPU) -> list[Case]
     headline, rest = shapes[:2], shapes[2:]
     slow = COMPILED if compiled else []
     order = [(headline, EAGER), (headline, slow), (rest, EAGER), (shapes, OTHERS), (rest, slow)]
-    return [
-        Case(f"{shape}: {name}", partial(run_case, shape, name), limit=120 if name in slow else 60)
-        for group, names in order
-        for shape in group
-        for name in names
-    ]
+    return [_case(shape, name) for group, names in order for shape in group for name in names]
+
+
+def _case(shape: Shape, name: str) -> Case:
+    run = partial(run_case, shape, name)
+    if name in COMPILED:  # Running it once leaves its code in PyTorch's cache on the disk.
+        return Case(f"{shape}: {name}", run, warm_up=run, limit=120)
+    return Case(f"{shape}: {name}", run)
 
 
 def by_shape(rows: list[Row]) -> list[Row]:

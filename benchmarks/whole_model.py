@@ -141,6 +141,18 @@ def fresh_calls(work: str, size: int, batch: int, depth: int) -> Calls:
     return WORKS[work](size, batch, depth)
 
 
+def compile_work(work: str, size: int, batch: int, depth: int) -> None:
+    """Fill PyTorch's cache on the disk. Other processes do the same meanwhile, so each call frees its memory."""
+    calls = fresh_calls(work, size, batch, depth)
+    while calls:
+        _, call = calls.popitem()
+        call()
+        del call
+        torch.compiler.reset()
+        gc.collect()
+        torch.cuda.empty_cache()
+
+
 def run_work(work: str, size: int, batch: int, depth: int, rounds: int) -> Row:
     seconds = take_turns(fresh_calls(work, size, batch, depth), rounds)
     milliseconds = {name: 1000 * each for name, each in seconds.items()}
@@ -163,13 +175,16 @@ def cases(sizes: list[int] | None = None, depth: int = 12, rounds: int = 5) -> l
     if NATIVE:  # Elsewhere both contenders would run the same code.
         order.append(("training step, depthwise MLP", large))
 
-    calls = {}
+    found = []
     for work, batches in order:
         for size, batch in batches.items():
-            calls[f"{work}, {size} px, batch {batch}"] = partial(run_work, work, size, batch, depth, rounds)
+            run = partial(run_work, work, size, batch, depth, rounds)
+            warm_up = partial(compile_work, work, size, batch, depth) if ON_GPU else None
+            found.append(Case(f"{work}, {size} px, batch {batch}", run, warm_up, limit=300))
     for size, batch in large.items():
-        calls[f"profile of inference, {size} px"] = partial(profile_inference, size, batch, depth)
-    return [Case(name, call, limit=300) for name, call in calls.items()]
+        run = partial(profile_inference, size, batch, depth)
+        found.append(Case(f"profile of inference, {size} px", run, limit=300))
+    return found
 
 
 def with_profiles(rows: list[Row]) -> list[Row]:
