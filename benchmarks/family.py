@@ -64,7 +64,7 @@ def speed(
     """Images a second, eager: in half precision on a GPU and fp32 on a CPU."""
     rows = []
     for name in model or FULL:
-        models: dict[str, Any] = {"ours": vit.create(name).to(DEVICE)}
+        models: dict[str, Any] = {"ours": vit.accelerate(vit.create(name).to(DEVICE), compile=False)}
         if timm.is_model(name):
             models["timm"] = timm.create_model(name).to(DEVICE)
         images = torch.randn(batch, 3, *models["ours"].config.image_shape, device=DEVICE)

@@ -72,10 +72,10 @@ def products(model: vit.ViT, images: Tensor) -> Callable[[], object]:
     """The floor: the blocks' matrix products with nothing between them, less those that the last block skips."""
     tokens = model.pos_embed.shape[1]
     narrow, wide = (images.new_empty(len(images) * tokens, width).normal_() for width in (768, 3072))
-    layers = [layer for layer in model.blocks.modules() if isinstance(layer, torch.nn.Linear)][:-3]
-    return inference(
-        lambda _: [layer(narrow if layer.in_features == 768 else wide).shape for layer in layers], images
-    )
+    linears = [layer for layer in model.blocks.modules() if isinstance(layer, torch.nn.Linear)]
+    layers = [vit.accelerate(layer, compile=False) for layer in linears[:-3]]
+    inputs = [narrow if layer.in_features == 768 else wide for layer in linears]
+    return inference(lambda _: [layer(x).shape for layer, x in zip(layers, inputs)], images)
 
 
 def inference_calls(size: int, batch: int, depth: int) -> Calls:
@@ -83,7 +83,7 @@ def inference_calls(size: int, batch: int, depth: int) -> Calls:
     model = ours(size, depth).to(DTYPE).eval()
     calls: Calls = {"ours": inference(vit.accelerate(model), images)}
     if ON_GPU:
-        calls["ours, eager"] = inference(model, images)
+        calls["ours, not compiled"] = inference(vit.accelerate(model, compile=False), images)
     if find_spec("timm"):
         peer = timms(size, depth).to(DTYPE).eval()
         calls["timm"] = inference(peer, images)

@@ -19,6 +19,7 @@ from vit.checkpoints.weights import Weights, weights_mismatch
 from vit.files import write_tensors, write_text
 from vit.model import Classifier
 from vit.preprocessing import Preprocessing
+from vit.speed.acceleration import unwrapped
 from vit.tasks.fuse import FAMILIES  # those of vit.variants, and the fused models
 from vit.variants import family_of, skeleton
 
@@ -28,7 +29,7 @@ FORMAT_VERSION = 2
 
 def save(model: Classifier, folder: str | os.PathLike[str]) -> None:
     """Write the model to `folder`. It may replace a model saved by this function, and nothing else."""
-    model = getattr(model, "_orig_mod", model)  # the model inside torch.compile's wrapper
+    model = unwrapped(model)
     folder = Path(folder).expanduser()
     _check_loadable(model)
     previous = _previous_weights(folder)

@@ -21,6 +21,7 @@ from vit.model.block import Block
 from vit.model.mlp import MLP, DepthwiseMLP
 from vit.model.patches import PatchEmbedding
 from vit.recording import LISTENERS, Listener
+from vit.speed.acceleration import unwrapped
 from vit.variants.cross_attention import CrossAttention, CrossBlock
 from vit.variants.crossvit import Visit
 from vit.variants.localvit import LocalBlock
@@ -78,6 +79,7 @@ def trace(model: Classifier, images: Tensor) -> OrderedDict[str, Tensor]:
 
     It runs the reference backend, whose logits are any other's up to rounding. Gradients are tracked as usual.
     """
+    model = unwrapped(model)
     steps: OrderedDict[str, Tensor] = OrderedDict()
     with listening(model, steps.__setitem__):
         model(images)

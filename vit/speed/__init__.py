@@ -1,1 +1,10 @@
-"""What `vit.accelerate` does to a model, and the precision in which the commands run it."""
+"""What `vit.accelerate` does to a model. The model itself is never changed. In reading order:
+
+acceleration.py  the module that it returns, and compilation
+twins.py         a second set of modules around the same weights
+layers.py        quicker layers, and which of the model's they stand in for
+linear.py        the quickest matrix product on this machine, with GELU inside it
+class_token.py   the last block computes only the tokens that the head reads
+
+precision.py is how the commands run a model in half precision.
+"""

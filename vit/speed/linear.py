@@ -1,15 +1,11 @@
-"""PyTorch's layers, with the same weights and results, taking a quicker route where there is one.
-
-Each falls back on its plain PyTorch line, which is all that the "reference" backend runs.
-"""
+"""nn.Linear's product by the quickest route on this machine. Each route falls back on PyTorch's plain line."""
 
 from typing import Any
 
 import torch
-from einops import rearrange
 from torch import Tensor, nn
 
-from vit_kernels.backends import Backend, autocast
+from vit_kernels.backends import autocast
 
 # PyTorch's default product on a CPU is Intel's MKL, which leaves AVX-512 unused on AMD's processors.
 # oneDNN uses it. This is a rule and not a timing run, so that a machine always gives the same bits.
@@ -19,63 +15,42 @@ PREFERS_ONEDNN = (
 )
 
 
-class Switchable(nn.Module):
-    """A module that can be computed in several ways."""
-
-    backend: Backend = "auto"
-
-
-class Linear(nn.Linear, Switchable):
+class OneDNNLinear(nn.Linear):
     def forward(self, x: Tensor) -> Tensor:
-        if _suits_onednn(self, x):
-            return (_OneDNN.apply if _needs_gradient(self, x) else _OneDNN.forward)(x, self.weight, self.bias)
-        return super().forward(x)
+        if not _suits_onednn(self, x):
+            return super().forward(x)
+        if _needs_gradient(self, x):
+            return _OneDNN.apply(x, self.weight, self.bias)
+        return _OneDNN.forward(x, self.weight, self.bias)
 
 
-def linear_gelu(layer: nn.Module, gelu: nn.Module, x: Tensor) -> Tensor:
-    """gelu(layer(x)). Without gradients, GELU is applied as the product is written, which saves a pass.
-
-    A layer that is wrapped, replaced or has a hook is simply called.
-    """
-    is_hooked = any(module._forward_hooks or module._forward_pre_hooks for module in (layer, gelu))
-    if type(layer) is Linear and type(gelu) is nn.GELU and not (is_hooked or _needs_gradient(layer, x)):
-        if _suits_onednn(layer, x):
-            return torch.ops.mkldnn._linear_pointwise(
-                x, layer.weight, layer.bias, "gelu", [], gelu.approximate
-            )
-        if _suits_cublas(layer, x):
-            run = _cublas_op if torch.compiler.is_compiling() else _cublas
-            return run(autocast(x), autocast(layer.weight), autocast(layer.bias))
+def linear_gelu(layer: nn.Linear, gelu: nn.GELU, x: Tensor) -> Tensor:
+    """gelu(layer(x)). Without gradients, GELU is applied as the product is written, which saves a pass."""
+    if _needs_gradient(layer, x):
+        return gelu(layer(x))
+    if _suits_onednn(layer, x):
+        return torch.ops.mkldnn._linear_pointwise(x, layer.weight, layer.bias, "gelu", [], gelu.approximate)
+    if _suits_cublas(layer, x):
+        run = _cublas_op if torch.compiler.is_compiling() else _cublas
+        return run(autocast(x), autocast(layer.weight), autocast(layer.bias))
     return gelu(layer(x))
 
 
-class PatchConv(nn.Conv2d, Switchable):
-    """Where the windows do not overlap, a convolution is one matrix product, and faster as one."""
-
-    def forward(self, images: Tensor) -> Tensor:
-        if self.backend == "reference" or self.kernel_size != self.stride or any(self.padding):
-            return super().forward(images)
-        height, width = self.kernel_size
-        patches = rearrange(images, "b c (rows y) (cols x) -> b rows cols (c y x)", y=height, x=width)
-        return nn.functional.linear(patches, self.weight.flatten(1), self.bias).permute(0, 3, 1, 2)
-
-
-def _needs_gradient(layer: Linear, x: Tensor) -> bool:
+def _needs_gradient(layer: nn.Linear, x: Tensor) -> bool:
     return torch.is_grad_enabled() and any(each.requires_grad for each in (x, *layer.parameters()))
 
 
-def _is_ordinary(layer: Linear) -> bool:
+def _is_ordinary(layer: nn.Linear) -> bool:
     """The quicker routes know nothing of vmap, exporting or tensor subclasses."""
     return not (
-        layer.backend == "reference"
-        or torch._C._are_functorch_transforms_active()
+        torch._C._are_functorch_transforms_active()
         or torch.compiler._is_exporting_flag  # in PyTorch 2.11, is_exporting() is true in torch.compile too
         or torch.jit.is_tracing()
         or type(layer.weight) is not nn.Parameter
     )
 
 
-def _suits_onednn(layer: Linear, x: Tensor) -> bool:
+def _suits_onednn(layer: nn.Linear, x: Tensor) -> bool:
     return (
         PREFERS_ONEDNN
         and not torch.compiler.is_compiling()
@@ -109,7 +84,7 @@ class _OneDNN(torch.autograd.Function):
         )
 
 
-def _suits_cublas(layer: Linear, x: Tensor) -> bool:
+def _suits_cublas(layer: nn.Linear, x: Tensor) -> bool:
     """cuBLAS has only GELU's tanh form, which is up to 5e-4 off: well within the rounding of bf16."""
     if not x.is_cuda or layer.bias is None or not _is_ordinary(layer):
         return False
@@ -124,5 +99,5 @@ def _cublas(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
 
 
 # As an opaque operator, torch.compile cannot take it apart into a product and a GELU again.
-_cublas_op = torch.library.custom_op("vit_kernels::linear_gelu", _cublas, mutates_args=())
+_cublas_op = torch.library.custom_op("vit::linear_gelu", _cublas, mutates_args=())
 _cublas_op.register_fake(lambda x, weight, bias: x.new_empty(*x.shape[:-1], len(weight)))

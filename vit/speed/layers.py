@@ -1,0 +1,75 @@
+"""Quicker layers with the same results, and which of a model's layers they stand in for."""
+
+from typing import Any, cast
+
+import torch.nn.functional as F
+from einops import rearrange
+from torch import Tensor, nn
+
+from vit.checks import checked_grid
+from vit.classifier import Grid
+from vit.model.mlp import MLP, DepthwiseMLP
+from vit.model.patches import PatchEmbedding
+from vit.speed import linear
+from vit.speed.twins import is_stock
+from vit_kernels import Backend, depthwise_gelu
+
+
+class FusedMLP(MLP):
+    def forward(self, x: Tensor, grid: Grid | None = None) -> Tensor:
+        x = linear.linear_gelu(self.fc1, self.act, x)
+        return self.fc2(self.drop(x))
+
+
+class FusedDepthwiseMLP(DepthwiseMLP):
+    """The convolution and GELU are one kernel."""
+
+    backend: Backend = "auto"
+
+    def forward(self, x: Tensor, grid: Grid | None = None) -> Tensor:
+        return self.on_grid(x, checked_grid(self, grid, tokens=x.shape[1]))
+
+    def on_grid(self, x: Tensor, grid: Grid) -> Tensor:
+        weight = self.depthwise.weight
+        bias = cast(Tensor, self.depthwise.bias)
+        x = depthwise_gelu(self.fc1(x), weight, bias, grid, self.act.approximate, backend=self.backend)
+        return self.fc2(self.drop(x))
+
+
+class PatchProduct(nn.Conv2d):
+    """Where the windows do not overlap, a convolution is one matrix product, and faster as one."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        height, width = self.kernel_size
+        if images.shape[2] % height or images.shape[3] % width:
+            return super().forward(images)
+        patches = rearrange(images, "b c (rows y) (cols x) -> b rows cols (c y x)", y=height, x=width)
+        return F.linear(patches, self.weight.flatten(1), self.bias).permute(0, 3, 1, 2)
+
+
+def quicker_class(module: nn.Module, parent: nn.Module | None) -> type[nn.Module]:
+    """The class that stands in for this module's. If there is none, it is the module's own."""
+    if is_stock(module, nn.Linear) and linear.PREFERS_ONEDNN:
+        return linear.OneDNNLinear
+    if is_stock(module, nn.Conv2d) and isinstance(parent, PatchEmbedding) and _tiles_the_image(module):
+        return PatchProduct
+    if type(module) is MLP and is_stock(module.fc1, nn.Linear) and is_stock(module.act, nn.GELU):
+        return FusedMLP
+    if type(module) is DepthwiseMLP and is_stock(module.act, nn.GELU) and _suits_kernel(module.depthwise):
+        return FusedDepthwiseMLP
+    return type(module)
+
+
+def _tiles_the_image(conv: Any) -> bool:
+    is_dense = conv.groups == 1 and conv.dilation == (1, 1)
+    return is_dense and conv.kernel_size == conv.stride and conv.padding == (0, 0)
+
+
+def _suits_kernel(conv: nn.Conv2d) -> bool:
+    """Whether it is the convolution that DepthwiseMLP builds."""
+    if not is_stock(conv, nn.Conv2d) or conv.bias is None or conv.padding_mode != "zeros":
+        return False
+    is_depthwise = conv.groups == conv.in_channels == conv.out_channels
+    return (
+        is_depthwise and conv.kernel_size == (3, 3) and conv.stride == conv.padding == conv.dilation == (1, 1)
+    )

@@ -1,0 +1,42 @@
+"""A twin is a second module around the same weights, with another class or other children.
+
+It shares the original's dictionaries of parameters, buffers and hooks. So training the one trains the
+other, and `.to()` or `load_state_dict` on the one reaches both.
+"""
+
+from typing import TypeVar
+
+from torch import nn
+
+Kind = TypeVar("Kind", bound=nn.Module)
+
+
+class Twins:
+    """Makes twins, and keeps them up to date with their originals."""
+
+    def __init__(self) -> None:
+        self.pairs: list[tuple[nn.Module, nn.Module]] = []
+
+    def make(self, original: nn.Module, kind: type[Kind], **children: nn.Module) -> Kind:
+        """A `kind` with all of the original's attributes, and with these children in place of its own."""
+        twin = object.__new__(kind)
+        vars(twin).update(vars(original), _modules=original._modules | children)
+        self.pairs.append((original, twin))
+        return twin
+
+    def follow(self) -> None:
+        """Take over whatever has been set on the originals since, such as training or eval mode."""
+        for original, twin in self.pairs:
+            vars(twin).update(vars(original) | {"_modules": twin._modules})
+
+
+def is_watched(module: nn.Module) -> bool:
+    """Whether a hook or a replaced `forward` expects the module to be called just as it is."""
+    hooks = module._forward_hooks or module._forward_pre_hooks
+    backward_hooks = module._backward_hooks or module._backward_pre_hooks
+    return bool(hooks or backward_hooks) or "forward" in vars(module)
+
+
+def is_stock(module: nn.Module, *kinds: type[nn.Module]) -> bool:
+    """Whether it computes just what one of these classes does. A subclass or a wrapper may not."""
+    return type(module) in kinds and not is_watched(module)
