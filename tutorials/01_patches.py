@@ -16,8 +16,9 @@ from einops import rearrange
 from torch import nn
 
 import vit
-from vit.course.tools import DEVICE, sample_image, shapes, show
+from vit.course.tools import DEVICE, sample_image, shapes, show, use_full_fp32
 
+use_full_fp32()
 torch.manual_seed(0)
 image = sample_image(112)
 shapes(image=image)

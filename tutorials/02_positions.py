@@ -15,9 +15,10 @@ import torch.nn.functional as F
 from einops import rearrange
 
 import vit
-from vit.course.tools import DEVICE, PRETRAINED, sample_image, shapes, show
+from vit.course.tools import DEVICE, PRETRAINED, sample_image, shapes, show, use_full_fp32
 from vit.explain.figures import plot_positions
 
+use_full_fp32()
 torch.manual_seed(0)
 google = vit.load(PRETRAINED).to(DEVICE).requires_grad_(False)  # we will not train it
 image = sample_image(224)

@@ -15,9 +15,10 @@ from einops import rearrange
 from torch import nn
 
 import vit
-from vit.course.tools import DEVICE, sample_image, shapes, show
+from vit.course.tools import DEVICE, sample_image, shapes, show, use_full_fp32
 from vit.model.mlp import MLP, DepthwiseMLP
 
+use_full_fp32()
 torch.manual_seed(0)
 new_model = vit.ViT(vit.ViTConfig(depth=1)).to(DEVICE)
 x = vit.trace(new_model, sample_image(112))["blocks.0.norm2"].detach()

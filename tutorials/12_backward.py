@@ -31,12 +31,14 @@ from vit.course.tools import (
     shapes,
     show,
     stored_speeds,
+    use_full_fp32,
     your_answer,
 )
 from vit_kernels import scaled_dot_product_attention
 from vit_kernels.accuracy import errors
 from vit_kernels.comparison import time_both_ways
 
+use_full_fp32()
 q, k, v = real_qkv().to(KERNEL_DEVICE)
 grad_out = torch.randn_like(q)
 

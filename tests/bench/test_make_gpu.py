@@ -196,7 +196,6 @@ def test_the_whole_model_is_timed_without_its_peers(monkeypatch):
 def test_the_lessons_take_the_first_stored_results_that_have_the_kernels_times(
     tmp_path, monkeypatch, kernel, microseconds
 ):
-    monkeypatch.setenv("TRITON_F32_DEFAULT", "ieee")  # or the import would set it for all later tests
     from vit.course import tools
 
     folder = tmp_path / "benchmarks/results"

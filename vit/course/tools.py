@@ -24,9 +24,11 @@ DEVICE = choose_device()
 KERNEL_DEVICE = torch.device("cpu") if device_obstacle(DEVICE) else DEVICE
 SHORT = bool(os.environ.get("VIT_SHORT_LESSONS"))  # the tests train for less time
 
-# On a GPU, convolutions and tl.dot would otherwise drop digits of fp32 that the lessons compare.
-torch.backends.cudnn.allow_tf32 = False
-os.environ.setdefault("TRITON_F32_DEFAULT", "ieee")
+
+def use_full_fp32() -> None:
+    """On a GPU, convolutions and tl.dot would otherwise drop digits of fp32 that a lesson compares."""
+    torch.backends.cudnn.allow_tf32 = False
+    os.environ.setdefault("TRITON_F32_DEFAULT", "ieee")
 
 
 def photo(name: str = "portrait") -> Image.Image:
@@ -79,7 +81,7 @@ def _stored(*names: str) -> Iterator[dict[str, Any]]:
 
 def your_answer(name: str, otherwise: Any) -> Any:
     """The learner's function from tutorials/exercises if it is right, and else the lesson's own."""
-    (exercise,) = (exercise for exercise in checking.EXERCISES if exercise.name == name)
+    exercise = next(exercise for exercise in checking.EXERCISES if exercise.name == name)
     path = tutorials_folder() / f"exercises/{exercise.file}.py"
     solved = checking.check_one(exercise, path).state == "ok"
     print(f"Using your {name}." if solved else f"Using the lesson's {name}: yours is not solved yet.")
@@ -105,6 +107,5 @@ def real_qkv(size: int = 112) -> Tensor:
     torch.manual_seed(0)
     with torch.no_grad():
         steps = vit.trace(vit.ViT(vit.ViTConfig(depth=1)), sample_image(size).cpu())
-    return 2 * torch.cat(
-        [steps[f"blocks.0.attn.{name}"] for name in "qkv"]
-    )  # doubled, to be as sharp as trained ones
+    qkv = torch.cat([steps[f"blocks.0.attn.{name}"] for name in "qkv"])
+    return 2 * qkv  # doubled, to be as sharp as trained ones
