@@ -117,7 +117,7 @@ BY_NAME = {exercise.name: exercise for exercise in EXERCISES}
     "name, right, wrong, hint",
     [
         pytest.param(
-            name, *row, id=f"{name}: {row[2]}", marks=[pytest.mark.triton] * name.endswith("_kernel")
+            name, *row, id=f"{name}: {row[2]}", marks=[pytest.mark.triton] if name.endswith("_kernel") else []
         )
         for name, rows in MISTAKES.items()
         for row in rows
@@ -148,10 +148,17 @@ def test_exercises_solutions_and_checks_name_the_same_functions():
     assert MISTAKES.keys() == BY_NAME.keys()
 
 
+def test_the_readmes_count_the_exercises():
+    assert f"the {len(EXERCISES)} checked exercises" in (TUTORIALS.parent / "README.md").read_text(
+        encoding="utf-8"
+    )
+    assert f"There are {len(EXERCISES)}, in" in (TUTORIALS / "README.md").read_text(encoding="utf-8")
+
+
 @pytest.mark.triton
 def test_solutions_pass(run_vit):
     run = run_vit("check", "--solutions", "--json")
-    assert run.status == 0 and len(run.json()) >= 24
+    assert run.status == 0 and len(run.json()) == len(EXERCISES)
     assert all(row.keys() == {"exercise", "passed", "message"} and row["passed"] for row in run.json())
 
 
