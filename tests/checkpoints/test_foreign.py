@@ -5,17 +5,18 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
-import timm
 import torch
-import transformers
 from PIL import Image
 from safetensors.torch import load_file, save_file
-from timm.models._hub import save_for_hf
 
 import vit
 from tests.helpers import randomize, relative_error
 from vit.checkpoints import CheckpointError, DownloadError
 from vit.data.images import sample_photo
+
+timm = pytest.importorskip("timm")
+transformers = pytest.importorskip("transformers")
+save_for_hf = pytest.importorskip("timm.models._hub").save_for_hf
 
 SMALL = {
     "hidden_size": 32,

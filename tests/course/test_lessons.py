@@ -2,7 +2,6 @@ import re
 import shutil
 from pathlib import Path
 
-import jupytext
 import pytest
 
 import vit
@@ -57,6 +56,7 @@ def test_the_last_lesson_trains_with_the_learners_kernels(run_python, tmp_path, 
 
 @each_lesson
 def test_the_notebook_is_current(script):
+    jupytext = pytest.importorskip("jupytext")
     notebook = jupytext.read(script.with_suffix(".ipynb"))
     cells = [
         [(cell.cell_type, cell.source) for cell in each.cells] for each in (notebook, jupytext.read(script))

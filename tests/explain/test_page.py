@@ -7,10 +7,11 @@ import shutil
 import pytest
 import torch
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 from tests.helpers import randomize, small_vit
 from vit.explain import Look, explain
+
+sync_playwright = pytest.importorskip("playwright.sync_api").sync_playwright
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 LABEL = "</script><img src=x onerror=alert(1)>"

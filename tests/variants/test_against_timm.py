@@ -1,13 +1,14 @@
 """Each family that timm has, at full size and with every weight random, through a checkpoint on disk."""
 
 import pytest
-import timm
 import torch
-from timm.models._hub import save_for_hf
 
 import vit
 from tests.helpers import relative_error, scramble
 from vit.variants import NAMED, named_config, skeleton
+
+timm = pytest.importorskip("timm")
+save_for_hf = pytest.importorskip("timm.models._hub").save_for_hf
 
 COUNTS = {
     "deit_tiny_distilled_patch16_224": 5_910_800,

@@ -1,10 +1,8 @@
 """The families that timm lacks, by their published sizes and by what their ideas promise. And positions."""
 
 import pytest
-import timm
 import torch
 import torch.nn.functional as F
-from timm.models.beit import gen_relative_position_index
 from torch.testing import assert_close
 
 import vit
@@ -72,20 +70,26 @@ def test_only_a_model_without_positions_is_blind_to_shuffling(positions):
     assert moved < 1e-5 if positions == "none" else moved > 1e-3
 
 
-def test_sincos_is_timms_with_the_channels_in_maes_order():
+@pytest.fixture
+def timm():
+    return pytest.importorskip("timm")
+
+
+def test_sincos_is_timms_with_the_channels_in_maes_order(timm):
     sin_y, sin_x, cos_y, cos_x = timm.layers.build_sincos2d_pos_embed((3, 5), dim=16).chunk(4, dim=1)
     assert_close(sincos((3, 5), 16, "cpu"), torch.cat([sin_x, cos_x, sin_y, cos_y], dim=1))
 
 
-def test_relative_bias_is_beits():
+def test_relative_bias_is_beits(timm):
     model = scramble(vit.create("vit_mini_32", image_size=(12, 20), positions="relative"))
     layer, steps = model.blocks[0].attn, vit.trace(model, torch.randn(1, 3, 12, 20))
-    bias = torch.cat([layer.relative.table, layer.class_bias[..., 0, 0]])[gen_relative_position_index((3, 5))]
+    index = timm.models.beit.gen_relative_position_index((3, 5))
+    bias = torch.cat([layer.relative.table, layer.class_bias[..., 0, 0]])[index]
     scores = steps["blocks.0.attn.q"] @ steps["blocks.0.attn.k"].mT / 32**0.5 + bias.permute(2, 0, 1)
     assert_close(steps["blocks.0.attn.weights"], scores.softmax(dim=-1))
 
 
-def test_a_rope_model_is_timms():
+def test_a_rope_model_is_timms(timm):
     sizes = {"img_size": (32, 48), "embed_dim": 32, "depth": 2, "num_heads": 2}
     theirs = scramble(timm.create_model("vit_small_patch16_rope_224", **sizes))
     ours = vit.create(
@@ -99,7 +103,7 @@ def test_a_rope_model_is_timms():
     assert relative_error(ours.eval()(images), theirs(images)) < 1e-4
 
 
-def test_peg_is_twins_and_follows_the_first_block():
+def test_peg_is_twins_and_follows_the_first_block(timm):
     model = scramble(vit.create("vit_mini_32", positions="peg"))
     steps, theirs = vit.trace(model, torch.randn(1, 3, 16, 32)), timm.models.twins.PosConv(64, 64)
     theirs.proj[0] = model.blocks[0].positions.proj
