@@ -56,14 +56,21 @@ def test_other_image_sizes_no_head_and_half_precision(name, changes):
 @every_mini
 def test_the_kernel_gives_the_references_outputs_and_gradients(name, changes, device):
     model, images = scramble(vit.create(name, **changes)).to(device), torch.randn(1, 3, 32, 32, device=device)
-    learned = [x for x in model.parameters() if x.requires_grad]
+    learned = {name: x for name, x in model.named_parameters() if x.requires_grad}
     results = []
     for backend in ("triton", "reference"):
         vit.set_backend(model, backend)
         logits = model(images)
-        gradients = torch.autograd.grad(logits.square().mean(), learned)  # which fails if one is unused
-        results.append(torch.cat([x.flatten() for x in (logits, *gradients)]))
-    assert (results[0] - results[1]).abs().max() < 1e-4 * results[1].abs().max()
+        gradients = torch.autograd.grad(
+            logits.square().mean(), learned.values()
+        )  # which fails if one is unused
+        results.append(dict(zip(learned, gradients), logits=logits))
+
+    found, expected = results
+    # A softmax ignores a number added to all its scores, so a few true gradients are 0 but for rounding.
+    rounding = 1e-7 * max(x.abs().max() for x in expected.values())
+    for name, tensor in expected.items():
+        assert (found[name] - tensor).abs().max() <= 1e-4 * tensor.abs().max() + rounding, name
 
 
 @every_mini
