@@ -38,12 +38,9 @@ def load_timm_backbone(name: str, changes: dict[str, Any]) -> Classifier:
         with naming_failures(name):
             source = Source(name)
             settings = source.json("config.json") or {}
-            # Others could name a file for timm to unpickle.
-            if unknown := settings.get("model_args", {}).keys() - {
-                "num_classes",
-                "global_pool",
-                *from_timm.IGNORED,
-            }:
+            # Any other argument could name a file for timm to unpickle.
+            harmless = {"num_classes", "global_pool", *from_timm.IGNORED}
+            if unknown := settings.get("model_args", {}).keys() - harmless:
                 raise ValueError(f"unsupported model_args: {', '.join(sorted(unknown))}")
             architecture, data = settings["architecture"], settings.get("pretrained_cfg", settings)
             import_timm(architecture)

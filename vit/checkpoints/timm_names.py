@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -31,17 +32,19 @@ def _cait(weights: Weights, config: Any) -> Weights:
     return join(rename(weights, names), ["k", "v"], "kv")
 
 
+def _crossvit_block(branch: str, depth: int, match: re.Match) -> str:
+    """timm counts a branch's blocks afresh in each round, and we count them through."""
+    turn, block = map(int, match.groups())
+    return f"{branch}.blocks.{turn * depth + block}"
+
+
 def _crossvit(weights: Weights, config: Any) -> Weights:
     names: dict[str, Any] = {r"attn\.w([qkv])": r"attn.\1", r"(patch_embed\.\d)\.proj(\.\d)": r"\1.stem\2"}
     for index, (branch, depth) in enumerate(zip(["fine", "coarse"], config.depths)):
         names |= {
             rf"^(pos_embed|cls_token)_{index}": rf"{branch}.\1",
             rf"^(patch_embed|norm)\.{index}": rf"{branch}.\1",
-            rf"^blocks\.(\d+)\.blocks\.{index}\.(\d+)": (
-                lambda match, branch=branch, depth=depth: (
-                    f"{branch}.blocks.{int(match[1]) * depth + int(match[2])}"
-                )
-            ),
+            rf"^blocks\.(\d+)\.blocks\.{index}\.(\d+)": partial(_crossvit_block, branch, depth),
             rf"^blocks\.(\d+)\.projs\.{index}": rf"{branch}_visits.\1.there",
             rf"^blocks\.(\d+)\.fusion\.{index}": rf"{branch}_visits.\1",
             rf"^blocks\.(\d+)\.revert_projs\.{index}": rf"{branch}_visits.\1.back",

@@ -41,23 +41,28 @@ def walk(config: Any) -> list[Step]:
 
 def fold_blocks(steps: list[Step]) -> list[Step]:
     """Each stack's first block step by step, and the blocks that follow it as one row."""
-
-    def later_block(step: Step) -> re.Match | None:
-        return re.match(r"(.*blocks)\.([1-9]\d*)\.", step.name)
-
     shown: list[Step] = []
-    for stack, members in groupby(steps, lambda step: (match := later_block(step)) and match[1]):
+    for stack, members in groupby(steps, _stack_if_later_block):
         run = list(members)
-        if stack:
-            first, *_, last = (match[2] for step in run if (match := later_block(step)))
-            name = f"{stack}.{first}" + f" to {last}" * (first != last)
-            run = [
-                Step(
-                    name, run[-1].shape, sum(step.parameters for step in run), sum(step.flops for step in run)
-                )
-            ]
-        shown += run
+        shown += run if stack is None else [_as_one_row(stack, run)]
     return shown
+
+
+def _stack_if_later_block(step: Step) -> str | None:
+    """For "blocks.3.norm1" that is "blocks". A step of block 0, or of no block, has None."""
+    match = re.match(r"(.*blocks)\.[1-9]\d*\.", step.name)
+    return match[1] if match else None
+
+
+def _as_one_row(stack: str, steps: list[Step]) -> Step:
+    numbers = [step.name.removeprefix(f"{stack}.").split(".")[0] for step in steps]
+    first, last = numbers[0], numbers[-1]
+    return Step(
+        name=f"{stack}.{first}" if first == last else f"{stack}.{first} to {last}",
+        shape=steps[-1].shape,
+        parameters=sum(step.parameters for step in steps),
+        flops=sum(step.flops for step in steps),
+    )
 
 
 class _Meter(TorchFunctionMode):

@@ -35,7 +35,8 @@ def pca(features: Tensor) -> Tensor:
     left, sizes, _ = torch.linalg.svd(tokens - tokens.mean(dim=0), full_matrices=False)
     components = F.pad(left * sizes, (0, 3))[:, :3]
     low, high = components.quantile(torch.tensor([0.02, 0.98]), dim=0)  # a few outliers would wash it out
-    return ((components - low) / (high - low).clamp(min=1e-12)).clamp(0, 1).view(*features.shape[1:], 3)
+    colours = (components - low) / (high - low).clamp(min=1e-12)
+    return colours.clamp(0, 1).view(*features.shape[1:], 3)
 
 
 class Look:

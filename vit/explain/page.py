@@ -30,6 +30,5 @@ def attention_page(look: Look, photo: Image.Image, layer: int) -> str:
         "weights": base64.b64encode(packed.numpy().tobytes()).decode(),
     }
     template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
-    return template.replace(
-        "DATA_GOES_HERE", json.dumps(data).replace("<", "\\u003c")
-    )  # no label can end the script
+    script = json.dumps(data).replace("<", "\\u003c")  # so that no label can end the script
+    return template.replace("DATA_GOES_HERE", script)

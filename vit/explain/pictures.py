@@ -25,10 +25,16 @@ LONGEST_SIDE = 2048
 
 
 def explain(
-    model: Classifier, image: Image.Image | str | os.PathLike[str], out: str | os.PathLike[str] | None = None, *,
-    method: str | None = None, target: int | str | None = None, layer: int | None = None,
-    size: tuple[int, int] | None = None, precision: str = "fp32",
-) -> "Figure | None":  # fmt: skip
+    model: Classifier,
+    image: Image.Image | str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    method: str | None = None,
+    target: int | str | None = None,
+    layer: int | None = None,
+    size: tuple[int, int] | None = None,
+    precision: str = "fp32",
+) -> "Figure | None":
     """Draw `method` for this photo, save it if `out` is given, and return the figure. An .html has none.
 
     `target` is the class to explain, by number or name; the default is the model's own choice.
@@ -137,9 +143,9 @@ def _find_class(look: Look, target: int | str | None) -> int:
     wanted = target.casefold().strip()
     found = [index for index, label in enumerate(labels) if wanted in label.casefold().split(", ")]
     found = found or [index for index, label in enumerate(labels) if wanted in label.casefold()]
-    if len(found) != 1:
+    if not found:
+        raise ValueError(f"{target!r} fits 0 classes")
+    if len(found) > 1:
         options = "; ".join(f"{index} {labels[index]}" for index in found[:6])
-        raise ValueError(
-            f"{target!r} fits {len(found)} classes" + f", so give a number: {options}" * bool(found)
-        )
+        raise ValueError(f"{target!r} fits {len(found)} classes, so give a number: {options}")
     return found[0]

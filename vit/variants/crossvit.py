@@ -150,16 +150,29 @@ def _run_blocks(branch: ViT, x: Tensor, turn: int, depth: int) -> Tensor:
 
 NAMED = {
     f"crossvit_{name}{suffix}": CrossViTConfig(
-        side, dims=(dim, 2 * dim), depths=(1, depth), heads=(dim // 32,) * 2, mlp_ratios=(3, 3),
-        coarse_size=coarse, conv_stem="dagger" in suffix,
+        image_size=side,
+        dims=(dim, 2 * dim),
+        depths=(1, depth),
+        heads=(dim // 32, dim // 32),
+        mlp_ratios=(3, 3),
+        coarse_size=coarse,
+        conv_stem="dagger" in suffix,
     )
     for name, dim, depth in [("9", 128, 3), ("15", 192, 5), ("18", 224, 6)]
     for suffix, side, coarse in [("_240", 240, 224), ("_dagger_240", 240, 224), ("_dagger_408", 408, 384)]
     if (name, side) != ("9", 408)
 } | {
     f"crossvit_mini_{side}": CrossViTConfig(
-        side, 4, dims=(32, 64), depths=(1, 1), heads=(1, 2), mlp_ratios=(2, 2), num_classes=10,
-        coarse_patch_size=side // 4, coarse_size=side, rounds=2,
+        image_size=side,
+        patch_size=4,
+        dims=(32, 64),
+        depths=(1, 1),
+        heads=(1, 2),
+        mlp_ratios=(2, 2),
+        num_classes=10,
+        coarse_patch_size=side // 4,
+        coarse_size=side,
+        rounds=2,
     )
     for side in (28, 32)
-}  # fmt: skip
+}
