@@ -16,7 +16,8 @@ from vit.model.positions import learned_tokens
 from vit.variants.cross_attention import CrossBlock
 
 REGIONS = (3, 3)  # into which the adapter pools a backbone's last map
-REDUCED = 90
+REDUCED = 90  # how many numbers the reducer leaves
+ROW_GAIN = 3  # by which Concat enlarges the row
 
 
 def reducer(dim: int, thin: bool = True) -> nn.Module:
@@ -36,7 +37,7 @@ def for_each_feature(values: Tensor, group: int, dim: int) -> Tensor:
 
 
 class ImageOnly(nn.Module):
-    """A baseline, and the start of the fusions."""
+    """A baseline, and the start of the fusions that change the features before the reducer."""
 
     out = REDUCED
 
@@ -48,9 +49,11 @@ class ImageOnly(nn.Module):
         return self.reducer(summary(tokens))
 
 
-class RowOnly(ImageOnly):
+class RowOnly(nn.Module):
+    out = REDUCED
+
     def __init__(self, dim: int, widths: Sequence[int]) -> None:
-        super().__init__(dim, widths)
+        super().__init__()
         self.reducer = reducer(sum(widths), thin=False)
 
     def forward(self, tokens: Tensor, row: Tensor) -> Tensor:
@@ -65,7 +68,7 @@ class Concat(ImageOnly):
         self.out = REDUCED + sum(widths)
 
     def forward(self, tokens: Tensor, row: Tensor) -> Tensor:
-        return torch.cat([self.reducer(summary(tokens)), 3 * row], dim=1)
+        return torch.cat([self.reducer(summary(tokens)), ROW_GAIN * row], dim=1)
 
 
 class MetaBlock(ImageOnly):
@@ -74,15 +77,13 @@ class MetaBlock(ImageOnly):
     def __init__(self, dim: int, widths: Sequence[int]) -> None:
         super().__init__(dim, widths)
         groups = math.ceil(2 * dim / 32)
-        self.scale, self.shift = (
-            nn.Sequential(nn.Linear(sum(widths), groups), nn.BatchNorm1d(groups)) for _ in range(2)
-        )
+        self.scale = nn.Sequential(nn.Linear(sum(widths), groups), nn.BatchNorm1d(groups))
+        self.shift = nn.Sequential(nn.Linear(sum(widths), groups), nn.BatchNorm1d(groups))
 
     def forward(self, tokens: Tensor, row: Tensor) -> Tensor:
         features = summary(tokens)
-        scale, shift = (
-            for_each_feature(layer(row), 32, features.shape[1]) for layer in (self.scale, self.shift)
-        )
+        scale = for_each_feature(self.scale(row), 32, features.shape[1])
+        shift = for_each_feature(self.shift(row), 32, features.shape[1])
         return self.reducer(torch.sigmoid(torch.tanh(features * scale) + shift))
 
 
@@ -118,24 +119,28 @@ class Stream(nn.Module):
         return self.summary(self.across(own, other).mean(dim=1))
 
 
-class MutualAttention(ImageOnly):
+class MutualAttention(nn.Module):
     """The image's regions and the row's fields are tokens. Each side attends to itself, then to the other.
 
     The published code has one token a side, so every softmax is 1, and it multiplies the image's summary
     by a function of that same summary. Here the two sides' summaries are multiplied.
     """
 
+    out = REDUCED
+
     def __init__(self, dim: int, widths: Sequence[int]) -> None:
-        super().__init__(dim, widths)
+        super().__init__()
         self.reducer = reducer(2 * REDUCED, thin=False)
         self.widths = list(widths)
         self.embed_regions = nn.Sequential(nn.LayerNorm(dim), nn.Dropout(0.5), nn.Linear(dim, STREAM.dim))
         self.places = learned_tokens(1 + REGIONS[0] * REGIONS[1], STREAM.dim)
         self.embed_values = nn.Parameter(nn.init.normal_(torch.empty(sum(widths), STREAM.dim), std=0.3))
         self.field_names = learned_tokens(len(widths), STREAM.dim)  # what positions are to patches
-        self.image, self.table = Stream(), Stream()
+        self.image = Stream()
+        self.table = Stream()
 
     def forward(self, tokens: Tensor, row: Tensor) -> Tensor:
+        # A field's token is made from that field's own columns of the row, which are 1 in `belongs`.
         belongs = torch.block_diag(*(row.new_ones(1, width) for width in self.widths))  # (fields, width)
         fields = (belongs * row[:, None]) @ self.embed_values + self.field_names  # (batch, fields, 64)
         regions = self.image.alone(self.embed_regions(tokens) + self.places)
