@@ -65,6 +65,16 @@ def test_other_sizes_and_oblong_images(name, arguments, tmp_path):
     assert_same_function(ours, theirs, torch.randn(2, ours.config.channels, *ours.config.image_shape))
 
 
+@pytest.mark.parametrize("size", [(100, 76), (36, 140)], ids=str)
+def test_swin_pads_its_windows_and_merges_as_timm_does(size, tmp_path):
+    arguments = {"img_size": size, "window_size": 4, "depths": (2, 2, 2, 2), "num_classes": 3}
+    ours, theirs = pair(tmp_path, "swin_tiny_patch4_window7_224", **arguments)
+    images = torch.randn(1, 3, *size)
+    assert_same_function(ours, theirs, images)
+    expected = theirs.forward_intermediates(images, norm=True, intermediates_only=True)
+    assert max(map(relative_error, ours.feature_maps(images, at=range(4)), expected)) < 1e-4
+
+
 @pytest.mark.parametrize("name", sorted(filter(timm.is_model, NAMED)))
 def test_every_name_that_timm_knows_has_its_size(name):
     with torch.device("meta"):
