@@ -36,10 +36,12 @@ def for_each_feature(values: Tensor, group: int, dim: int) -> Tensor:
     return values.repeat_interleave(group, dim=1)[:, :dim]
 
 
-class ImageOnly(nn.Module):
-    """A baseline, and the start of the fusions that change the features before the reducer."""
+class Fusion(nn.Module):
+    out = REDUCED  # how many numbers it gives the classifier
 
-    out = REDUCED
+
+class ImageOnly(Fusion):
+    """A baseline, and the start of the fusions that change the features before the reducer."""
 
     def __init__(self, dim: int, widths: Sequence[int]) -> None:
         super().__init__()
@@ -49,9 +51,7 @@ class ImageOnly(nn.Module):
         return self.reducer(summary(tokens))
 
 
-class RowOnly(nn.Module):
-    out = REDUCED
-
+class RowOnly(Fusion):
     def __init__(self, dim: int, widths: Sequence[int]) -> None:
         super().__init__()
         self.reducer = reducer(sum(widths), thin=False)
@@ -119,14 +119,12 @@ class Stream(nn.Module):
         return self.summary(self.across(own, other).mean(dim=1))
 
 
-class MutualAttention(nn.Module):
+class MutualAttention(Fusion):
     """The image's regions and the row's fields are tokens. Each side attends to itself, then to the other.
 
     The published code has one token a side, so every softmax is 1, and it multiplies the image's summary
     by a function of that same summary. Here the two sides' summaries are multiplied.
     """
-
-    out = REDUCED
 
     def __init__(self, dim: int, widths: Sequence[int]) -> None:
         super().__init__()
@@ -148,8 +146,13 @@ class MutualAttention(nn.Module):
         return self.reducer(self.image(regions, fields) * self.table(fields, regions))
 
 
-FUSIONS = {"concat": Concat, "metablock": MetaBlock, "metanet": MetaNet, "mat": MutualAttention}
-BASELINES = {"image": ImageOnly, "metadata": RowOnly, "blanks": RowOnly}
+FUSIONS: dict[str, type[Fusion]] = {
+    "concat": Concat,
+    "metablock": MetaBlock,
+    "metanet": MetaNet,
+    "mat": MutualAttention,
+}
+BASELINES: dict[str, type[Fusion]] = {"image": ImageOnly, "metadata": RowOnly, "blanks": RowOnly}
 
 
 class Head(nn.Module):
