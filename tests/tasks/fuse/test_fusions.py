@@ -2,9 +2,7 @@ import sys
 
 import numpy as np
 import pytest
-import timm
 import torch
-from timm.models._hub import save_for_hf
 from torch.testing import assert_close
 
 import vit
@@ -71,6 +69,8 @@ def test_each_method_reads_what_it_claims_and_every_weight_learns(method):
     ],
 )
 def test_any_backbone_saves_and_loads_with_its_encoder(name, tmp_path):
+    if is_foreign(name):
+        pytest.importorskip("timm")
     backbone = load_timm_backbone(name, {}) if is_foreign(name) else vit.create(name, num_classes=0)
     model = Fused.around(backbone, "metablock", encoder.fit(TABLE), ["a", "b"]).eval()
     vit.save(model, tmp_path)
@@ -83,10 +83,11 @@ def test_any_backbone_saves_and_loads_with_its_encoder(name, tmp_path):
 
 
 def test_a_timm_checkpoint_brings_its_weights_and_preprocessing(tmp_path):
+    timm = pytest.importorskip("timm")
     theirs = timm.create_model(
         "resnet10t", num_classes=7, pretrained_cfg_overlay={"mean": (0.1, 0.2, 0.3)}
     ).eval()
-    save_for_hf(theirs, tmp_path, safe_serialization=True)
+    timm.models._hub.save_for_hf(theirs, tmp_path, safe_serialization=True)
     backbone, images = load_timm_backbone(str(tmp_path), {"image_size": 64}).eval(), torch.randn(2, 3, 64, 64)
     assert (backbone.preprocessing.mean, backbone.preprocessing.size) == ((0.1, 0.2, 0.3), (64, 64))
     assert_close(
@@ -95,6 +96,7 @@ def test_a_timm_checkpoint_brings_its_weights_and_preprocessing(tmp_path):
 
 
 def test_backbones_that_cannot_be_had_are_named(monkeypatch):
+    pytest.importorskip("timm")
     for name, cause in [
         ("resnet19", "neither"),
         ("resnet18.a1_in1k", "timm/resnet18.a1_in1k"),
