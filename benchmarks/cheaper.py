@@ -20,8 +20,8 @@ from vit.cli.options import DEFAULT_MODEL
 from vit.cli.output import say
 from vit.data.dataset import Split
 from vit.data.examples import load_examples
-from vit.training.evaluation import compute_outputs
-from vit.training.pruning import Pruner
+from vit.tasks.classify.pruning import Pruner
+from vit.training.runner import compute_outputs
 
 MERGES, SHARES = (8, 13, 14, 16), (0.1, 0.2, 0.3)
 HALF = DTYPE if ON_GPU else torch.bfloat16
@@ -59,8 +59,8 @@ def main(folder: Path, model: str = DEFAULT_MODEL, rounds: int = 9, out: Path = 
     for (method, amount), cheaper in models.items():
         judged = every[1::2] if method == "prune" else every
         cheaper.to(HALF)
-        logits = compute_outputs(cheaper, photos.subset(judged), lambda x, run=cheaper: run(x.to(HALF)))
-        right = (logits.argmax(dim=1) == photos.labels[judged]).float()
+        logits = compute_outputs(cheaper, photos.subset(judged), whole.preprocessing)
+        right = (logits.argmax(dim=1) == photos["label"][judged]).float()
         baseline = right if baseline is None else baseline
         lost = baseline[judged] - right
         row = {"method": method, "amount": amount, "photos": len(right), "top1": right.mean().item()}

@@ -15,11 +15,12 @@ import vit
 from benchmarks.report import DEVICE, DTYPE, ON_GPU, RESULTS, inference, save, take_turns, training_step
 from vit.cli.output import say
 from vit.data.examples import load_examples
-from vit.data.sources import open_data
 from vit.explain.costs import walk
-from vit.training.evaluation import compute_outputs
+from vit.tasks.classify.objective import Classification
+from vit.tasks.classify.recipes import ClassificationRecipe
+from vit.tasks.classify.sources import open_data
 from vit.training.loop import Trainer
-from vit.training.recipes import Recipe
+from vit.training.runner import compute_outputs
 from vit.variants import NAMED
 from vit.variants.adaptable import POSITIONS
 
@@ -29,7 +30,7 @@ SMALL: list[tuple[str, dict[str, Any]]] = [
 SMALL += [(name, {}) for name in NAMED if name.endswith("_mini_32") and name != "vit_mini_32"]
 FULL = ["deit_tiny_distilled_patch16_224", "cait_xxs24_384", "crossvit_15_dagger_408", "pit_s_distilled_224"]
 FULL += ["coat_lite_small", "swin_tiny_patch4_window7_224", "localvit_tiny", "deepvit_32", "t2t_vit_t_14"]
-RECIPE = Recipe(batch_size=128, learning_rate=5e-3, warp=0.08, shift=0.04, light=0.1)
+RECIPE = ClassificationRecipe(batch_size=128, learning_rate=5e-3, warp=0.08, shift=0.04, light=0.1)
 
 app = typer.Typer(add_completion=False)
 
@@ -43,15 +44,17 @@ def accuracy(data: str, epochs: int = 30 if ON_GPU else 2, out: Path = RESULTS) 
     for name, changes in SMALL:
         torch.manual_seed(0)
         model = vit.create(name, num_classes=len(classes), **changes).to(DEVICE)
-        history = Trainer(model, examples["train"], None, len(classes), replace(RECIPE, epochs=epochs)).fit()
-        right = compute_outputs(model, examples["test"]).argmax(dim=1) == examples["test"].labels
+        objective = Classification(examples["train"], len(classes), RECIPE, model.preprocessing)
+        history = Trainer(model, examples["train"], None, objective, replace(RECIPE, epochs=epochs)).fit()
+        logits = compute_outputs(model, examples["test"], model.preprocessing)
+        right = logits.argmax(dim=1) == examples["test"]["label"]
         steps = walk(model.config)
         row = {"model": name, **changes, "accuracy": right.float().mean().item()}
         row |= {
             "parameters": sum(step.parameters for step in steps),
             "flops": sum(step.flops for step in steps),
         }
-        rows.append(row | {"seconds": sum(epoch.seconds for epoch in history)})
+        rows.append(row | {"seconds": sum(epoch["seconds"] for epoch in history)})
         say(str(rows[-1]))
     save("family-accuracy", {"images": len(examples["train"]), "epochs": epochs, "results": rows}, out)
 

@@ -26,20 +26,22 @@ from vit.cli.output import table
 from vit.data.dataset import Split
 from vit.data.decoding import as_image
 from vit.data.examples import load_examples
-from vit.data.sources import open_data
 from vit.model import Classifier
+from vit.tasks.classify.models import new_model
+from vit.tasks.classify.objective import Classification
+from vit.tasks.classify.recipes import ClassificationRecipe
+from vit.tasks.classify.sources import open_data
 from vit.training.loop import Trainer
-from vit.training.models import new_model
 from vit.training.optimizers import Muon
 from vit.training.plan import new_plan
-from vit.training.recipes import Recipe
+from vit.training.request import Request
 from vit_kernels.timing import wall_seconds
 
 
 class Transformed(Dataset):
     """Decoded images in memory, as torchvision's MNIST and CIFAR keep them."""
 
-    def __init__(self, split: Split, model: Classifier, recipe: Recipe) -> None:
+    def __init__(self, split: Split, model: Classifier, recipe: ClassificationRecipe) -> None:
         mode = "L" if model.config.channels == 1 else "RGB"
         self.images = [as_image(item).convert(mode).resize(model.config.image_shape) for item in split.images]
         self.labels = [model.labels.index(label) for label in split.labels]
@@ -55,7 +57,9 @@ class Transformed(Dataset):
         return self.transform(self.images[index]), self.labels[index]
 
 
-def timm_epoch(dataset: Dataset, config: Any, recipe: Recipe, workers: int) -> Callable[[], object]:
+def timm_epoch(
+    dataset: Dataset, config: Any, recipe: ClassificationRecipe, workers: int
+) -> Callable[[], object]:
     model = timm.models.VisionTransformer(
         config.image_size, config.patch_size, config.channels, config.num_classes,
         embed_dim=config.dim, depth=config.depth, num_heads=config.heads, mlp_ratio=config.mlp_ratio,
@@ -90,11 +94,13 @@ def muon_milliseconds(model: Classifier) -> dict[str, float]:
 def main(data: str, steps: int = 100 if ON_GPU else 20, rounds: int = 5, out: Path = RESULTS) -> None:
     whole = open_data(data)["train"]
     shared: dict[str, Any] = {"family": "vit", "mlp": "gelu", "patch_overlap": 0, "light": 0.0, "cutmix": 0.0}
-    plan = new_plan(whole, ON_GPU, {}, optimizer="adamw", learning_rate=1e-3, **shared)
+    plan = new_plan(Request.of(optimizer="adamw", learning_rate=1e-3, **shared), whole, ON_GPU)
     split = whole[np.linspace(0, len(whole) - 1, steps * plan.recipe.batch_size).astype(int)]
+    torch.manual_seed(plan.seed)
     model = new_model(plan, whole.classes()).to(DEVICE)
     examples = load_examples({"train": split}, model.labels, model.preprocessing, DEVICE)["train"]
-    trainer = Trainer(model, examples, examples, len(model.labels), replace(plan.recipe, epochs=1))
+    objective = Classification(examples, len(model.labels), plan.recipe, model.preprocessing)
+    trainer = Trainer(model, examples, examples, objective, replace(plan.recipe, epochs=1))
 
     dataset = Transformed(split, model, plan.recipe)
     epochs: dict[str, Callable[[], object]] = {"ours": lambda: trainer.train_epoch(0, lambda: None)}

@@ -18,13 +18,15 @@ from matplotlib.ticker import PercentFormatter
 from benchmarks.report import DEVICE, RESULTS, save
 from vit.cli.output import say
 from vit.data.dataset import with_validation
-from vit.data.examples import Examples, load_examples
-from vit.data.sources import open_data
-from vit.training.evaluation import compute_outputs
+from vit.data.examples import Batch, Examples, load_examples
+from vit.tasks.classify.metrics import score
+from vit.tasks.classify.models import new_model
+from vit.tasks.classify.objective import Classification
+from vit.tasks.classify.sources import open_data
 from vit.training.loop import Trainer
-from vit.training.metrics import score
-from vit.training.models import new_model
 from vit.training.plan import new_plan
+from vit.training.request import Request
+from vit.training.runner import compute_outputs
 
 SHARES = (0.01, 0.1, 1.0)
 SIZES = {"image_size": 32, "patch_size": 8, "dim": 64, "depth": 3, "heads": 2}
@@ -50,7 +52,8 @@ def compare(data: str, images: int) -> list[dict[str, Any]]:
     for share, name in [(share, name) for share in SHARES for name in MODELS] + [
         (1.0, name) for name in ABLATIONS
     ]:
-        plan = new_plan(splits["train"], DEVICE.type == "cuda", {}, **(MODELS | ABLATIONS)[name])
+        plan = new_plan(Request.of(**(MODELS | ABLATIONS)[name]), splits["train"], DEVICE.type == "cuda")
+        torch.manual_seed(plan.seed)
         model = new_model(plan, classes).to(DEVICE)
         if "no positions" in name:
             model.get_parameter("pos_embed").requires_grad_(False).zero_()
@@ -61,13 +64,15 @@ def compare(data: str, images: int) -> list[dict[str, Any]]:
         subset = torch.from_numpy((rows if share == 1 else rows.divide(share)[1]).images)
         train = _Repeated(loaded["train"], subset, images // POINTS)
         recipe = replace(plan.recipe, epochs=POINTS, batch_size=256, compile=False)
-        history = Trainer(model, train, loaded["validation"], len(classes), recipe).fit()
+        objective = Classification(train, len(classes), recipe, model.preprocessing)
+        history = Trainer(model, train, loaded["validation"], objective, recipe).fit()
 
         run: dict[str, Any] = {"model": name, "share": share, "train_images": len(subset)}
         run["parameters"] = sum(x.numel() for x in model.parameters() if x.requires_grad)
-        run["seconds"] = sum(epoch.seconds for epoch in history)
-        run["curve"] = [epoch.validation_accuracy for epoch in history]
-        runs.append(run | score(compute_outputs(model, loaded["test"]), loaded["test"].labels))
+        run["seconds"] = sum(epoch["seconds"] for epoch in history)
+        run["curve"] = [epoch["validation_accuracy"] for epoch in history]
+        logits = compute_outputs(model, loaded["test"], model.preprocessing)
+        runs.append(run | score(logits, loaded["test"]["label"]))
         say(f"{Path(data).name}, {share:.0%}, {name}: {runs[-1]['accuracy']:.2%} in {run['seconds']:.0f} s")
     return runs
 
@@ -80,12 +85,10 @@ class _Repeated(Examples):
         rounds = POINTS * length // len(subset) + 1
         stream = torch.cat([subset[torch.randperm(len(subset), generator=chance)] for _ in range(rounds)])
         self.whole, self.epochs = whole, iter(stream.split(length))
-        super().__init__(whole.inputs[stream[:length]], whole.labels[stream[:length]], whole.preprocessing)
+        super().__init__(**whole.subset(stream[:length]).columns)
 
-    def batches(self, indices: Sequence[torch.Tensor]) -> Iterator[torch.Tensor]:
-        rows = next(self.epochs)
-        self.inputs, self.labels = self.whole.inputs[rows], self.whole.labels[rows]
-        return super().batches(indices)
+    def batches(self, indices: Sequence[torch.Tensor]) -> Iterator[Batch]:
+        return self.whole.subset(next(self.epochs)).batches(indices)
 
 
 def plot(results: dict[str, list[dict[str, Any]]], images: int, path: Path) -> None:

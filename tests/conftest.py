@@ -156,5 +156,5 @@ def stand_in(tmp_path_factory):
 @pytest.fixture
 def no_plots(monkeypatch):
     """Plots take most of a tiny run's time. The slow tests draw them."""
-    monkeypatch.setattr("vit.training.run.plot_run", lambda *arguments: None)
-    monkeypatch.setattr("vit.training.crossval.write_report", lambda *arguments: None)
+    monkeypatch.setattr("vit.training.run.Run.draw", lambda *arguments: None)
+    monkeypatch.setattr("vit.tasks.fuse.crossval.write_report", lambda *arguments: None)

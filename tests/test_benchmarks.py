@@ -106,7 +106,7 @@ def test_family_and_cheaper(class_folders, model_folder, tmp_path, monkeypatch):
     (data / "labels.csv").write_text(
         "file,class_index\n" + "".join(f"{x}/{n}.png,{n}\n" for x in SPLITS for n in range(3))
     )
-    monkeypatch.setattr("vit.training.pruning.MOST_IMAGES", 12)
+    monkeypatch.setattr("vit.tasks.classify.pruning.MOST_IMAGES", 12)
     cheaper.main(data, str(model_folder), rounds=1, out=tmp_path)
     rows = written(tmp_path, "cheaper")["results"]
     assert rows[-1]["parameters"] < rows[1]["parameters"] == rows[0]["parameters"] and rows[-1]["photos"] == 6

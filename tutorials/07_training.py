@@ -20,18 +20,20 @@ import vit
 from vit.course.tools import DEVICE, SHORT, results, shapes, show
 from vit.data.augment import DICE, augment
 from vit.data.dataset import with_validation
-from vit.data.examples import Examples, load_examples
-from vit.data.sources import open_data
+from vit.data.examples import load_examples
 from vit.preprocessing import Preprocessing
+from vit.tasks.classify.objective import Classification
+from vit.tasks.classify.recipes import ClassificationRecipe
+from vit.tasks.classify.sources import open_data
 from vit.training.loop import Trainer
-from vit.training.recipes import Recipe
 
 splits = with_validation(open_data("digits"))
 preprocessing = Preprocessing.plain((8, 8), channels=1)
 data = load_examples(splits, splits["train"].classes(), preprocessing, DEVICE)
 train, validation = data["train"], data["validation"]
-shapes(train=train.inputs, labels=train.labels, validation=validation.inputs)
-show({f"#{n}: {train.labels[n]}": train.inputs[n, 0] for n in range(10)}, columns=10, size=0.9, cmap="gray")
+pixels, labels = train["pixels"], train["label"]
+shapes(train=pixels, labels=labels, validation=validation["pixels"])
+show({f"#{n}: {labels[n]}": pixels[n, 0] for n in range(10)}, columns=10, size=0.9, cmap="gray")
 
 # %% [markdown]
 # The model is lesson 6's, made small: patches of 2×2, so 16 of them, and 3 blocks of width 48.
@@ -47,7 +49,7 @@ def new_vit(**changes):
     return vit.ViT(replace(config, **changes)).to(DEVICE)
 
 
-images = preprocessing.normalize(train.inputs.float())
+images = preprocessing.normalize(pixels.float())
 shapes(**{name: step for name, step in vit.trace(new_vit(), images[:64]).items() if "." not in name})
 
 # %% [markdown]
@@ -89,10 +91,10 @@ for _ in range(epochs):
         done = (len(rates) + 0.5) / all_steps
         rates.append(3e-3 * min(done / 0.1, (1 - done) / 0.9))
         optimizer.param_groups[0]["lr"] = rates[-1]
-        losses.append(training_step(model, optimizer, images[batch], train.labels[batch]))
+        losses.append(training_step(model, optimizer, images[batch], labels[batch]))
     with torch.no_grad():
-        guesses = model(preprocessing.normalize(validation.inputs.float())).argmax(dim=1)
-    accuracies.append((guesses == validation.labels).float().mean().item())
+        guesses = model(preprocessing.normalize(validation["pixels"].float())).argmax(dim=1)
+    accuracies.append((guesses == validation["label"]).float().mean().item())
 
 _, panels = plt.subplots(1, 3, figsize=(11, 2.8), layout="constrained")
 curves = [
@@ -112,8 +114,8 @@ print(f"training loss {losses[-1]:.3f}, validation accuracy {accuracies[-1]:.1%}
 # every time it is shown, in ways that keep its class.
 
 # %%
-recipe = Recipe(batch_size=64, learning_rate=5e-3, warp=0.1, shift=0.05)
-copies = train.inputs[3].float().expand(8, -1, -1, -1)
+recipe = ClassificationRecipe(batch_size=64, learning_rate=5e-3, warp=0.1, shift=0.05)
+copies = pixels[3].float().expand(8, -1, -1, -1)
 varied, _ = augment(copies, torch.ones(8, 1, device=DEVICE), torch.rand(8, DICE, device=DEVICE), recipe)
 show({f"take {n}": picture[0] for n, picture in enumerate(varied)}, columns=8, size=1.1, cmap="gray")
 
@@ -125,12 +127,13 @@ show({f"take {n}": picture[0] for n, picture in enumerate(varied)}, columns=8, s
 # We can hand them back, with lesson 5's depthwise MLP and with patches that **overlap** their neighbours.
 #
 # Each model gets the same number of steps, once on 10 images of each digit and once on all. The
-# library's `Trainer` is our loop, with augmentation, a faster-learning optimiser (Muon) and a few
-# refinements, which `docs/training.md` lists.
+# library's `Trainer` is our loop, with a faster-learning optimiser (Muon) and a few refinements, which
+# `docs/training.md` lists. It takes the loss from an **objective**: `Classification` augments the
+# images, and then computes the cross-entropy.
 
 # %%
-few = torch.cat([(train.labels == digit).nonzero()[:10, 0] for digit in range(10)])
-subsets = {"100 images": Examples(train.inputs[few], train.labels[few], preprocessing), "all 1,438": train}
+few = torch.cat([(labels == digit).nonzero()[:10, 0] for digit in range(10)])
+subsets = {"100 images": train.subset(few), "all 1,438": train}
 makers = {
     "plain ViT": new_vit,
     "ViT, depthwise, overlap": lambda: new_vit(mlp="depthwise", patch_overlap=1),
@@ -140,11 +143,12 @@ makers = {
 _, panels = plt.subplots(1, 2, figsize=(10, 2.4), sharey=True, layout="constrained")
 for axes, (amount, subset) in zip(panels, subsets.items()):
     passes = max(1, (4 if SHORT else 220) // (len(subset) // 64))
+    objective = Classification(subset, 10, recipe, preprocessing)
     for name, make in makers.items():
-        trainer = Trainer(make(), subset, validation, 10, replace(recipe, epochs=passes))
+        trainer = Trainer(make(), subset, validation, objective, replace(recipe, epochs=passes))
         for epoch in range(passes):
             trainer.train_epoch(epoch, after_step=lambda: None)
-        axes.bar_label(axes.barh(name, 1 - trainer.validate()[1]), fmt="{:.1%}", label_type="center")
+        axes.bar_label(axes.barh(name, 1 - trainer.validate()["accuracy"]), fmt="{:.1%}", label_type="center")
     axes.set(title=f"validation error, trained on {amount}", xticks=[])
 plt.show()
 
@@ -175,13 +179,13 @@ for name, runs in benchmark["results"].items():
 # %%
 ours = new_vit()
 theirs = copy.deepcopy(ours)
-one_batch = Examples(train.inputs[:64], train.labels[:64], preprocessing)
-bare = Recipe(
+one_batch = train.subset(torch.arange(64, device=DEVICE))
+bare = ClassificationRecipe(
     epochs=1, optimizer="adamw", learning_rate=1e-3, weight_decay=0, label_smoothing=0, precision="fp32"
 )
 
-Trainer(theirs, one_batch, validation, 10, bare).fit()
-training_step(ours, torch.optim.AdamW(ours.parameters(), 1e-3, weight_decay=0), images[:64], one_batch.labels)
+Trainer(theirs, one_batch, validation, Classification(one_batch, 10, bare, preprocessing), bare).fit()
+training_step(ours, torch.optim.AdamW(ours.parameters(), 1e-3, weight_decay=0), images[:64], labels[:64])
 torch.testing.assert_close(theirs(images), ours(images), rtol=1e-3, atol=1e-3)
 print("One step of the library's loop is one step of ours.")
 

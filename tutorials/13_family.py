@@ -20,7 +20,7 @@ from einops import rearrange
 
 import vit
 from vit.course.tools import DEVICE, PRETRAINED, results, sample_image, shapes, show
-from vit.training.distillation import soft_loss
+from vit.tasks.classify.distillation import soft_loss
 from vit.variants.across_heads import across_heads
 from vit.variants.swin import WindowAttention
 

@@ -24,12 +24,13 @@ from torch import nn
 from vit.course.stand_in import load_study
 from vit.course.tools import SHORT, shapes, show
 from vit.data.examples import Examples
+from vit.tasks.classify.objective import Classification
 from vit.tasks.fuse import encoder, fusions
-from vit.tasks.fuse.model import adapt
-from vit.training.evaluation import compute_outputs
-from vit.training.folds import assign_folds
+from vit.tasks.fuse.folds import assign_folds
+from vit.tasks.fuse.model import Adapter
+from vit.tasks.fuse.recipes import RECIPES
 from vit.training.loop import Trainer
-from vit.training.recipes import RECIPES
+from vit.training.runner import compute_outputs
 
 torch.manual_seed(0)
 folder = os.environ.get("PAD_UFES_20")
@@ -40,7 +41,7 @@ table = {name: cells for name, cells in data.fields.items() if name != "biopsed"
 
 print(f"{source}: {len(data)} photos of {len(set(data.groups))} patients; {', '.join(classes)}")
 print({name: cells[:1].tolist()[0] for name, cells in table.items()})
-first = next(images.batches([torch.arange(6)]))
+first = next(images.batches([torch.arange(6)]))["pixels"]
 show({f"{Path(data.images[n]).stem}\n{data.labels[n]}": first[n] / 127.5 - 1 for n in range(6)}, size=1.8)
 
 # %% [markdown]
@@ -55,7 +56,7 @@ show({f"{Path(data.images[n]).stem}\n{data.labels[n]}": first[n] / 127.5 - 1 for
 # deviation. A category is **one-hot**: a column for each value, with a 1 in the right one. A blank is zeros.
 
 # %%
-tokens = compute_outputs(backbone, images, lambda batch: adapt(backbone, batch))
+tokens = compute_outputs(Adapter(backbone), images, backbone.preprocessing)
 rows = encoder.encode(encoder.fit(table), table)
 shapes(tokens=tokens, features=fusions.summary(tokens), rows=rows)
 show({"the first 24 rows, encoded": rows[:24]}, size=3.5, cmap="RdBu_r", vmin=-2, vmax=2)
@@ -104,20 +105,21 @@ def train_fold(method, cells, is_held_out):
     """Train on the other rows, and return the held-out rows' score after each epoch."""
     rest = ~is_held_out
     fields = encoder.fit({name: column[rest] for name, column in cells.items()})
-    encoded = encoder.encode(fields, cells)
-    train, held_out = (Examples(tokens[part], images.labels[part]) for part in (rest, is_held_out))
-    train.rows, held_out.rows = encoded[rest], encoded[is_held_out]
+    examples = Examples(features=tokens, row=encoder.encode(fields, cells), label=images["label"])
+    train = examples.subset(torch.from_numpy(rest))
+    held_out = examples.subset(torch.from_numpy(is_held_out))
 
     torch.manual_seed(0)
     head = fusions.Head(method, tokens.shape[2], [field.width for field in fields], len(classes))
     scores = []
 
+    @torch.no_grad()
     def score():
-        scores.append(balanced_accuracy_score(held_out.labels, compute_outputs(head, held_out).argmax(dim=1)))
+        logits = head.eval()(held_out["features"], held_out["row"])
+        scores.append(balanced_accuracy_score(held_out["label"], logits.argmax(dim=1)))
 
-    Trainer(head, train, None, len(classes), RECIPES["fusion-freeze"].fitted(len(train))).fit(
-        after_epoch=score
-    )
+    recipe = RECIPES["fusion-freeze"].fitted(len(train))
+    Trainer(head, train, None, Classification(train, len(classes), recipe), recipe).fit(after_epoch=score)
     return scores
 
 

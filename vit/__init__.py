@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from vit.model import ViTConfig as ViTConfig
     from vit.model import set_backend as set_backend
     from vit.speed.acceleration import accelerate as accelerate
-    from vit.training.crossval import crossval as crossval
-    from vit.training.pruning import prune as prune
+    from vit.tasks.classify.pruning import prune as prune
+    from vit.tasks.fuse.crossval import crossval as crossval
+    from vit.training.evaluate import evaluate as evaluate
     from vit.training.run import train as train
-    from vit.training.scoring import evaluate as evaluate
     from vit.variants import create as create
     from vit.variants import merge_tokens as merge_tokens
 
@@ -31,12 +31,12 @@ _HOMES = {
     "accelerate": "vit.speed.acceleration",
     "bench": "vit.benchmarking.attention",
     "create": "vit.variants",
-    "crossval": "vit.training.crossval",
-    "evaluate": "vit.training.scoring",
+    "crossval": "vit.tasks.fuse.crossval",
+    "evaluate": "vit.training.evaluate",
     "load": "vit.checkpoints",
     "load_image": "vit.data.images",
     "merge_tokens": "vit.variants",
-    "prune": "vit.training.pruning",
+    "prune": "vit.tasks.classify.pruning",
     "predict": "vit.inference",
     "save": "vit.checkpoints",
     "set_backend": "vit.model",

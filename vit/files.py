@@ -1,9 +1,9 @@
-"""Writing a file so that a crash or a full disk leaves the old one whole."""
+"""Writing files so that nothing is lost: not to a crash, a full disk, or a folder that is already in use."""
 
 import os
 import secrets
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +14,27 @@ from torch import Tensor
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+PathLike = str | os.PathLike[str]
+
+
+def is_hidden(name: str) -> bool:
+    """Whether this is clutter such as `.ipynb_checkpoints`, `._photo.jpg` or `__MACOSX`."""
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def contents(folder: Path) -> list[Path]:
+    """What is in a folder, by name and without clutter. A folder that does not exist is empty."""
+    if not folder.exists():
+        return []
+    return sorted(path for path in folder.iterdir() if not is_hidden(path.name))
+
+
+def require_empty(folder: Path, apart_from: Sequence[str] = ()) -> None:
+    """Refuse a folder that holds anything but files whose names match these patterns."""
+    for path in contents(folder):
+        if not any(path.match(pattern) for pattern in apart_from):
+            raise FileExistsError(f"{folder} is not empty: choose another folder")
 
 
 @contextmanager

@@ -23,6 +23,13 @@ def test_help_does_not_import_pytorch(run_python):
     assert all(command in output for command in ("demo", "shapes", "predict"))
 
 
+@pytest.mark.slow
+def test_predict_imports_no_library_that_it_does_not_need(run_python, model_folder, photos):
+    arguments = ["vit", "predict", str(photos / "00.png"), "--model", str(model_folder)]
+    code = f"from vit.cli import main; sys.argv = {arguments}; main()"
+    assert "cat" in run_python(code, without=["matplotlib", "pandas", "scipy", "sklearn"])
+
+
 def test_shapes(run_vit):
     out = run_vit("shapes").out
     assert all(text in out for text in ("49×768", "50×2304", "50×3×768", "12×50×64", "86,454,760"))

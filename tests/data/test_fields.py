@@ -1,7 +1,6 @@
 """A table's feature columns, as people save them."""
 
 import csv
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vit.data.sources import open_data
 from vit.data.tables.fields import read_fields
-from vit.data.tables.options import TableOptions
+from vit.data.tables.options import TableNeeds, TableOptions
 from vit.data.tables.sheets import write_table
+from vit.tasks.classify.sources import open_data
 
 CLEAN = (
     "path,label,size,itch,site\na/0.png,x,6.5,True,left arm\na/1.png,x,,False,\nb/0.png,y,1200.0,True,leg\n"
@@ -22,8 +21,9 @@ FIELDS = {"itch": ["true", "false", "true"], "site": ["left arm", "", "leg"], "s
 
 
 def fields_of(path, **options):
-    options = replace(TableOptions.take(options), with_features=True, purpose="crossval")
-    return {name: list(cells) for name, cells in open_data(path, options)["train"].fields.items()}
+    needs = TableNeeds(features=True, groups="explicit", validation=False)
+    train = open_data(path, TableOptions.take(options), needs=needs)["train"]
+    return {name: list(cells) for name, cells in train.fields.items()}
 
 
 @pytest.mark.parametrize(

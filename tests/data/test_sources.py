@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vit.data.dataset import DataError, Split, with_validation
-from vit.data.examples import StreamedExamples, load_examples
-from vit.data.sources import open_data
+from vit.data.examples import StreamedImages, load_examples
 from vit.data.tables.options import TableOptions
 from vit.preprocessing import Preprocessing
+from vit.tasks.classify.sources import open_data
 
 PLAIN, CPU = Preprocessing.plain((8, 8), 3), torch.device("cpu")
 
@@ -29,7 +29,7 @@ def test_class_numbers_do_not_shift_between_splits(class_folders):
         ["Train/a", "Train/b", "Train/c", "val/b", "val/c", "val/.ipynb_checkpoints"], count=1
     )
     examples = load_examples(open_data(root), ["a", "b", "c"], PLAIN, CPU)
-    assert examples["validation"].labels.tolist() == [1, 2]
+    assert examples["validation"]["label"].tolist() == [1, 2]
 
 
 def test_a_class_may_be_called_train(class_folders):
@@ -77,7 +77,7 @@ def test_streaming_gives_the_same_batches(source, class_folders, monkeypatch):
     monkeypatch.setattr("vit.data.examples.RESIDENT_BYTES", 0)
     streamed = load_examples(*arguments)["train"]
     indices = torch.randperm(20).split(7)
-    assert isinstance(streamed, StreamedExamples) and not isinstance(resident, StreamedExamples)
+    assert isinstance(streamed.columns["pixels"], StreamedImages) and len(resident["pixels"]) == len(streamed)
     torch.testing.assert_close(list(streamed.batches(indices)), list(resident.batches(indices)))
 
 

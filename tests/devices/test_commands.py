@@ -65,7 +65,7 @@ def run_case(run_vit, class_folders, stand_in, tmp_path, monkeypatch):
         "backbone": stand_in.parent / "backbone",
     }
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("vit.training.pruning.MOST_IMAGES", 16)
+    monkeypatch.setattr("vit.tasks.classify.pruning.MOST_IMAGES", 16)
 
     def run(name, *options):
         def note(layer, inputs, output):

@@ -9,9 +9,9 @@ import torch
 import vit
 from tests.helpers import small_vit
 from tests.pretend import pretend_card
-from vit.data.examples import StreamedExamples, load_examples, resident_limit
-from vit.data.sources import open_data
+from vit.data.examples import StreamedImages, load_examples, resident_limit
 from vit.preprocessing import Preprocessing
+from vit.tasks.classify.sources import open_data
 from vit.training.watcher import Watcher
 
 CUDA = torch.device("cuda")
@@ -19,9 +19,8 @@ SMALL = 8 * 2**20  # bytes: too few for the batch below in one piece
 
 
 @pytest.fixture
-def fine_tune(class_folders, tmp_path, monkeypatch):
+def fine_tune(class_folders, tmp_path, no_plots):
     """Fine-tunes with this much free memory, and gives the pieces in run.json and the card."""
-    monkeypatch.setattr("vit.training.run.plot_run", lambda *arguments: None)
     vit.save(small_vit(image_size=64, depth=2, dropout=0.1), tmp_path / "model")
     data = class_folders(count=7)
 
@@ -55,9 +54,9 @@ def test_what_does_not_fit_is_streamed_with_the_same_pixels(class_folders):
             examples = load_examples(splits, splits["train"].classes(), Preprocessing.plain((8, 8), 3), CUDA)[
                 "train"
             ]
-            (pixels,) = examples.batches([torch.tensor([11, 0], device=CUDA)])
-            assert pixels.is_cuda
-            found[isinstance(examples, StreamedExamples)] = pixels.cpu()
+            (batch,) = examples.batches([torch.tensor([11, 0], device=CUDA)])
+            assert batch["pixels"].is_cuda
+            found[isinstance(examples.columns["pixels"], StreamedImages)] = batch["pixels"].cpu()
     assert torch.equal(found[True], found[False])
 
 

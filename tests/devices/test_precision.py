@@ -10,8 +10,9 @@ import vit
 from tests.helpers import relative_error, scramble, small_vit
 from tests.pretend import pretend_card
 from vit.data.examples import Examples
-from vit.training.evaluation import compute_outputs
-from vit.training.features import cached_features
+from vit.tasks.fuse.crossval import cache_name
+from vit.training.features import with_features
+from vit.training.runner import compute_outputs
 from vit.training.watcher import Watcher
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -35,7 +36,7 @@ def photo(class_folders):
 def examples_for(model):
     device = model.cls_token.device
     pixels = torch.randint(256, (6, 3, 16, 16), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
-    return Examples(pixels.to(device), torch.zeros(6, dtype=torch.long, device=device), model.preprocessing)
+    return Examples(pixels=pixels.to(device))
 
 
 @pytest.mark.parametrize("weights", [torch.float32, torch.float16])
@@ -47,9 +48,11 @@ def test_a_prediction_that_overflows_is_redone(weights, overflowing, photo):
 
 
 def test_outputs_that_overflow_are_redone(overflowing):
-    expected = compute_outputs(overflowing, examples_for(overflowing))
+    expected = compute_outputs(overflowing, examples_for(overflowing), overflowing.preprocessing)
     with pretend_card("T4"), pytest.warns(UserWarning, match="overflowed in fp16"):
-        found = compute_outputs(overflowing.cuda(), examples_for(overflowing)).cpu()
+        found = compute_outputs(
+            overflowing.cuda(), examples_for(overflowing), overflowing.preprocessing
+        ).cpu()
     assert_close(found, expected, rtol=0, atol=0)
 
 
@@ -76,12 +79,14 @@ def test_half_precision_weights_keep_their_dtype_unless_told(photo):
 
 
 def test_cached_features_are_kept_apart_by_precision(card, tmp_path):
+    def features(model, precision):
+        cache = tmp_path / cache_name(model, ["a"], precision)
+        examples = with_features(examples_for(model), model, model.preprocessing, precision, Watcher(), cache)
+        return examples["features"].cpu()
+
     backbone = scramble(small_vit(num_classes=0))
-    on_cpu = cached_features(backbone, examples_for(backbone), ["a"], tmp_path, "auto", Watcher()).inputs
+    on_cpu = features(backbone, "auto")
     backbone = copy.deepcopy(backbone).cuda()
-    half, full = (
-        cached_features(backbone, examples_for(backbone), ["a"], tmp_path, precision, Watcher()).inputs.cpu()
-        for precision in ("auto", "fp32")
-    )
+    half, full = features(backbone, "auto"), features(backbone, "fp32")
     assert len(list(tmp_path.iterdir())) == 2 and torch.equal(full, on_cpu)
     assert 0 < relative_error(half, full) < 0.05

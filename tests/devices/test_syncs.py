@@ -4,10 +4,11 @@ import pytest
 import torch
 
 from tests.helpers import small_vit
-from vit.data.examples import Examples, StreamedExamples
-from vit.training.distillation import DistillingTrainer
+from vit.data.examples import Examples, StreamedImages
+from vit.tasks.classify.distillation import Distillation
+from vit.tasks.classify.objective import Classification
+from vit.tasks.classify.recipes import ClassificationRecipe
 from vit.training.loop import Trainer
-from vit.training.recipes import Recipe
 
 EVERYTHING = {"warp": 0.1, "flip": True, "light": 0.1, "cutmix": 0.5, "mixup": 0.5, "class_weights": True}
 STEPS = 4
@@ -20,13 +21,13 @@ def make_trainer(streamed=False, teacher=False, **settings):
     pixels = torch.randint(256, (4 * STEPS, 3, 16, 16), dtype=torch.uint8)
     labels = (torch.arange(len(pixels)) % 5).cuda()
     if streamed:
-        examples = StreamedExamples(pixels.permute(0, 2, 3, 1).numpy(), labels, model.preprocessing)
-    else:
-        examples = Examples(pixels.cuda(), labels, model.preprocessing)
-    course = examples, None, 5, Recipe(batch_size=4, **settings)
-    if teacher:  # which sees grey images of another size
-        return DistillingTrainer(small_vit(image_size=8, channels=1, depth=1), model, *course)
-    return Trainer(model, *course)
+        pixels = StreamedImages(pixels.permute(0, 2, 3, 1).numpy(), model.preprocessing, labels.device)
+    examples = Examples(pixels=pixels if streamed else pixels.cuda(), label=labels)
+    recipe = ClassificationRecipe(batch_size=4, **settings)
+    objective = Classification(examples, 5, recipe, model.preprocessing)
+    if teacher:  # It sees grey images of another size.
+        objective = Distillation(examples, model, small_vit(image_size=8, channels=1, depth=1), recipe)
+    return Trainer(model, examples, None, objective, recipe)
 
 
 @pytest.mark.parametrize(

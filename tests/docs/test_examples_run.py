@@ -52,7 +52,7 @@ def write_tables(label, group):
 def quickly(no_plots, monkeypatch):
     shrink_measurements(monkeypatch.setattr)
     monkeypatch.setattr("vit.benchmarking.measuring.MOST_INTERPRETED_TOKENS", 50)
-    monkeypatch.setattr("vit.training.pruning.MOST_IMAGES", 16)
+    monkeypatch.setattr("vit.tasks.classify.pruning.MOST_IMAGES", 16)
 
 
 @pytest.mark.slow

@@ -6,26 +6,67 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn import metrics
 from torch import nn
 from torch.testing import assert_close
 
 from tests.helpers import small_vit
 from vit.data.examples import Examples
-from vit.preprocessing import Preprocessing
-from vit.training.loop import Trainer, schedule
-from vit.training.metrics import score
+from vit.tasks.classify.objective import Classification
+from vit.tasks.classify.recipes import ClassificationRecipe
+from vit.training.loop import Trainer, after_plateaus, schedule
+from vit.training.objective import Objective
 from vit.training.optimizers import Muon, make_optimizers, orthogonalize
-from vit.training.recipes import RECIPES, Recipe
+from vit.training.recipe import Recipe
 
 
 def images(count=24):
     pixels = torch.randint(256, (count, 3, 16, 16), dtype=torch.uint8)
-    return Examples(pixels, torch.arange(count) % 5, Preprocessing.plain((16, 16), 3))
+    return Examples(pixels=pixels, label=torch.arange(count) % 5)
+
+
+def classifier_trainer(model, examples, recipe):
+    return Trainer(
+        model, examples, examples, Classification(examples, 5, recipe, model.preprocessing), recipe
+    )
+
+
+class Regression(Objective):
+    """The loop is tested with this too, since it must know nothing of classes."""
+
+    def losses(self, forward, batch, dice):
+        return (forward(batch["x"])[:, 0] - batch["y"]).square()
+
+    def measure(self, forward, batch):
+        return {"error": self.losses(forward, batch, None)}
+
+    def score(self, measured):
+        return {
+            "loss": measured["error"].mean().item(),
+            "close": (measured["error"] < 0.01).float().mean().item(),
+        }
+
+
+def test_any_objective_is_learned_and_names_its_scores():
+    x = torch.randn(32, 3)
+    examples = Examples(x=x, y=x @ torch.tensor([1.0, -2.0, 0.5]))
+    recipe = Recipe(epochs=40, batch_size=8, accumulate=3, learning_rate=0.1, weight_decay=0)
+    history = Trainer(nn.Linear(3, 1), examples, examples, Regression(), recipe).fit()
+    assert list(history[-1]) == ["train_loss", "validation_loss", "validation_close", "seconds"]
+    assert history[-1]["validation_close"] == 1
+
+
+def test_what_the_loop_cannot_work_with_is_named():
+    examples = Examples(x=torch.zeros(4, 3), y=torch.zeros(4))
+    with pytest.raises(TypeError, match="is an Objective, not 10"):
+        Trainer(nn.Linear(3, 1), examples, None, 10, Recipe())
+    with pytest.raises(ValueError, match="need validation examples"):
+        Trainer(nn.Linear(3, 1), examples, None, Regression(), Recipe(patience=1))
+    with pytest.raises(ValueError, match="columns of one length"):
+        examples.with_columns(z=torch.zeros(5))
 
 
 def first_gradients(model, examples, recipe):
-    trainer, gradients = Trainer(copy.deepcopy(model), examples, examples, 5, recipe), []
+    trainer, gradients = classifier_trainer(copy.deepcopy(model), examples, recipe), []
     trainer.update = lambda step: gradients.append([x.grad.clone() for x in trainer.model.parameters()])
     trainer.train_epoch(0, lambda: None)
     return gradients[0]
@@ -33,7 +74,7 @@ def first_gradients(model, examples, recipe):
 
 def test_accumulation_gives_the_whole_batchs_gradient():
     model, examples = small_vit(mlp="depthwise"), images()
-    recipe = Recipe(batch_size=11, warp=0.1, cutmix=0.5, mixup=0.5, class_weights=True)
+    recipe = ClassificationRecipe(batch_size=11, warp=0.1, cutmix=0.5, mixup=0.5, class_weights=True)
     whole = first_gradients(model, examples, recipe)
     for accumulate in (2, 4, 100):
         assert_close(first_gradients(model, examples, replace(recipe, accumulate=accumulate)), whole)
@@ -41,17 +82,15 @@ def test_accumulation_gives_the_whole_batchs_gradient():
 
 def test_the_loss_is_pytorchs_with_smoothing_and_class_weights():
     model, labels = nn.Linear(4, 3), torch.tensor([0, 0, 0, 0, 1, 2])
-    examples = Examples(torch.randn(6, 4), labels)
-    logits = model(examples.inputs)
+    examples = Examples(features=torch.randn(6, 4), label=labels)
+    logits = model(examples["features"])
     for changes, options in [
         ({"label_smoothing": 0.2}, {"label_smoothing": 0.2}),
         ({"label_smoothing": 0, "class_weights": True}, {"weight": torch.tensor([0.25, 1, 1])}),
     ]:
-        trainer = Trainer(model, examples, examples, 3, Recipe(**changes))
-        assert_close(
-            trainer.loss(examples.inputs, torch.arange(len(labels)), None),
-            F.cross_entropy(logits, labels, **options),
-        )
+        objective = Classification(examples, 3, ClassificationRecipe(**changes))
+        losses = objective.losses(model, examples.columns, None)
+        assert_close(losses.mean(), F.cross_entropy(logits, labels, **options))
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
@@ -61,18 +100,19 @@ def test_it_learns(optimizer, precision):
     model.head.register_forward_hook(
         lambda head, _, logits: dtypes.add(logits.dtype) if head.training else None
     )
-    recipe = Recipe(epochs=30, learning_rate=0.01, optimizer=optimizer, precision=precision)
-    assert Trainer(model, examples, examples, 5, recipe).fit()[-1].validation_accuracy == 1
+    recipe = ClassificationRecipe(epochs=30, learning_rate=0.01, optimizer=optimizer, precision=precision)
+    assert classifier_trainer(model, examples, recipe).fit()[-1]["validation_accuracy"] == 1
     assert dtypes == {{"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[precision]}
 
 
 def test_early_stopping_keeps_the_best_epoch():
-    train = Examples(torch.eye(2).repeat(4, 1), torch.arange(8) % 2)
-    contrary = Examples(train.inputs, 1 - train.labels)  # so every epoch is worse than the one before
-    trainer = Trainer(nn.Linear(2, 2), train, contrary, 2, Recipe(epochs=50, patience=3, learning_rate=0.1))
+    train = Examples(x=torch.ones(8, 1), y=torch.full((8,), 100.0))
+    contrary = train.with_columns(y=-train["y"])  # so every epoch is worse than the one before
+    recipe = Recipe(epochs=50, patience=3, learning_rate=0.1)
+    trainer = Trainer(nn.Linear(1, 1), train, contrary, Regression(), recipe)
     history = trainer.fit()
     assert len(history) == 1 + 3
-    assert trainer.validate()[0] == history[0].validation_loss < history[-1].validation_loss
+    assert trainer.validate()["loss"] == history[0]["validation_loss"] < history[-1]["validation_loss"]
 
 
 @given(st.integers(1, 300), st.floats(0, 0.9))
@@ -84,6 +124,11 @@ def test_the_schedule_rises_to_the_full_rate_and_then_falls(steps, warmup):
         and rates[: peak + 1] == sorted(rates[: peak + 1])
         and rates[peak:] == sorted(rates[peak:])[::-1]
     )
+
+
+def test_the_rate_falls_on_a_plateau():
+    losses = [3, 2, 2, 2, 2, 1, 1, 1, 1]
+    assert [after_plateaus(losses[:n], patience=2) for n in (4, 5, 8, 9)] == [1, 0.1, 0.1, 0.01]
 
 
 def test_muon_is_pytorchs_muon():
@@ -118,31 +163,6 @@ def test_every_parameter_has_one_optimiser_and_only_weights_decay():
         assert ("momentum" in group) == name.endswith(
             ("qkv.weight", "attn.proj.weight", "fc1.weight", "fc2.weight")
         )
-
-
-def test_scores_are_scikit_learns():
-    logits, labels = torch.randn(200, 4), torch.multinomial(torch.tensor([8.0, 4, 2, 1]), 200, True)
-    predicted = logits.argmax(dim=1)
-    assert score(logits, labels) == pytest.approx(
-        {
-            "images": 200,
-            "accuracy": metrics.accuracy_score(labels, predicted),
-            "balanced_accuracy": metrics.balanced_accuracy_score(labels, predicted),
-            "precision": metrics.precision_score(labels, predicted, average="macro"),
-            "recall": metrics.recall_score(labels, predicted, average="macro"),
-            "f1": metrics.f1_score(labels, predicted, average="macro"),
-            "auc": metrics.roc_auc_score(labels, logits.softmax(dim=1), multi_class="ovr"),
-        }
-    )
-
-
-def test_scores_when_classes_are_absent():
-    scores = score(torch.tensor([[1.0, 0, 0], [0, 1, 0]]), torch.tensor([0, 0]))
-    assert (scores["balanced_accuracy"], scores["recall"], scores["auc"]) == (0.5, 0.25, None)
-
-
-def test_only_a_recipe_named_for_its_data_flips_images():
-    assert [name for name, recipe in RECIPES.items() if recipe.flip] == ["cifar10-gpu", "fusion-paper"]
 
 
 @pytest.mark.parametrize("name", ["muon", "sgd"])

@@ -3,6 +3,7 @@ import pytest
 
 from vit.data.dataset import Split
 from vit.training.plan import new_plan
+from vit.training.request import Request
 
 
 @pytest.mark.parametrize(
@@ -19,4 +20,4 @@ from vit.training.plan import new_plan
 )
 def test_compiling_follows_the_epochs_that_were_asked_for(on_gpu, settings, compiles):
     train = Split.of_arrays(np.zeros((55_000, 2, 2), np.uint8), [0] * 55_000)
-    assert new_plan(train, on_gpu, {}, **settings).recipe.compile == compiles
+    assert new_plan(Request.of(**settings), train, on_gpu).recipe.compile == compiles

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ from filelock import FileLock
 from torch.testing import assert_close
 
 import vit
-from vit.training.recipes import RECIPES
+from vit.tasks.classify.recipes import RECIPES
 from vit.training.watcher import Watcher
 
 TINY = {"dim": 24, "depth": 2, "epochs": 4}
@@ -159,6 +160,7 @@ def test_nothing_is_overwritten(class_folders, tmp_path, no_plots):
         (data.parent, {"resume": True}, "not empty"),
         (data / "runs", {}, "mistaken for"),
         (out, {"resume": True, "seed": 5}, "seed 5"),
+        (out, {"resume": True, "task": "fuse"}, "task fuse"),
         (out, {"resume": True, "dim": 32}, "dim 32"),
         (out, {"resume": True, "epochs": 2}, "planned for 4"),
     ]:
@@ -185,10 +187,17 @@ def test_fine_tuning(freeze, class_folders, model_folder, tmp_path, no_plots):
     assert vit.evaluate(tmp_path / "data", tmp_path / "run")["accuracy"] == 1
 
 
-@pytest.mark.parametrize("name", [name for name, recipe in RECIPES.items() if recipe.architecture])
-def test_every_recipe_runs(name, class_folders, tmp_path, no_plots):
-    report = vit.train(class_folders(count=4), tmp_path / "run", recipe=name, epochs=1, compile=False)
-    assert report["recipe"] == name and report["history"][0]["train_loss"] < 3
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] if name.endswith("-gpu") else [])
+        for name, recipe in RECIPES.items()
+        if recipe.architecture
+    ],
+)
+def test_every_recipe_learns(name, class_folders, tmp_path, no_plots):
+    report = vit.train(class_folders(count=10), tmp_path / "run", recipe=name, epochs=5, compile=False)
+    assert (report["recipe"], report["validation"]["accuracy"]) == (name, 1)
 
 
 @pytest.mark.parametrize(
@@ -204,6 +213,9 @@ def test_every_recipe_runs(name, class_folders, tmp_path, no_plots):
         ("--set flip", "NAME=VALUE"),
         ("--set seed=1", "option of its own"),
         ("--model resnet18", "resnet18"),
+        ("--task paint", "classify, fuse"),
+        ("--task classify --fusion mat", "takes no fusion"),
+        ("--task fuse", "not a table"),
     ],
 )
 def test_bad_options_get_one_line_and_leave_no_folder(options, cause, run_vit, class_folders, tmp_path):
@@ -275,3 +287,39 @@ def test_positions_can_be_set_to_none(run_vit, class_folders, tmp_path, no_plots
 def test_what_is_no_setting_is_named(setting, run_vit, class_folders, tmp_path):
     run = run_vit("train", class_folders(), "--out", tmp_path / "run", "--set", setting)
     assert run.status == 1 and setting.partition("=")[0] in run.err and len(run.err.splitlines()) == 1
+
+
+def test_a_run_folder_remembers_that_it_began_from_a_name(class_folders, tmp_path, monkeypatch, no_plots):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        vit.train(class_folders(), "run", model="cnn", epochs=1, watcher=StopAfter(1))
+    Path("cnn").mkdir()  # Now the name looks like a checkpoint's.
+    assert len(vit.train("data", "run", resume=True)["history"]) == 1
+
+
+def test_each_file_is_hashed_once(class_folders, tmp_path, monkeypatch, no_plots):
+    hashed = []
+    file_digest = hashlib.file_digest
+    monkeypatch.setattr(
+        hashlib, "file_digest", lambda file, kind: hashed.append(file.name) or file_digest(file, kind)
+    )
+    vit.train(class_folders(count=4), tmp_path / "run", **TINY)
+    assert len(hashed) == len(set(hashed)) == 12
+
+
+def test_a_change_of_groups_is_noticed_and_a_move_is_not(class_folders, tmp_path, no_plots):
+    def write_table(folder, patient_of):
+        rows = [f"{name}/{n}.png,{name},{patient_of(n)}" for name in ("red", "blue") for n in range(10)]
+        (folder / "cases.csv").write_text("\n".join(["file,label,patient", *rows]))
+        return folder / "cases.csv"
+
+    data, out = class_folders(("red", "blue"), count=10), tmp_path / "run"
+    report = vit.train(write_table(data, lambda n: f"P{n // 2}"), out, **TINY)
+    moved = data.rename(tmp_path / "moved")
+    assert vit.evaluate(moved / "cases.csv", out) == {"split": "validation", **report["validation"]}
+
+    regrouped = write_table(moved, lambda n: f"P{n % 5}")
+    assert vit.evaluate(regrouped, out) == {"split": "unseen", **report["validation"]}
+    (out / "trained-on.txt").unlink()  # The fingerprints are enough.
+    with pytest.raises(ValueError, match="groups are not those"):
+        vit.train(regrouped, out, resume=True)

@@ -5,7 +5,6 @@ then replaces config.json, which is one atomic rename: a reader finds the old mo
 """
 
 import json
-import os
 import secrets
 from dataclasses import asdict
 from pathlib import Path
@@ -16,18 +15,18 @@ from torch import nn
 from vit.checkpoints.migrations import rename_weights
 from vit.checkpoints.source import Description, Source
 from vit.checkpoints.weights import Weights, weights_mismatch
-from vit.files import write_tensors, write_text
+from vit.files import PathLike, write_tensors, write_text
 from vit.model import Classifier
 from vit.preprocessing import Preprocessing
 from vit.speed.acceleration import unwrapped
-from vit.tasks.fuse import FAMILIES  # those of vit.variants, and the fused models
 from vit.variants import family_of, skeleton
+from vit.variants.catalogue import find_family
 
 FORMAT = "vit-from-scratch"
 FORMAT_VERSION = 2
 
 
-def save(model: Classifier, folder: str | os.PathLike[str]) -> None:
+def save(model: Classifier, folder: PathLike) -> None:
     """Write the model to `folder`. It may replace a model saved by this function, and nothing else."""
     model = unwrapped(model)
     folder = Path(folder).expanduser()
@@ -65,9 +64,7 @@ def remove_orphans(folder: Path) -> None:
 def describe(source: Source, settings: dict[str, Any]) -> Description:
     if settings["format_version"] > FORMAT_VERSION:
         raise ValueError(f"it has format version {settings['format_version']}: upgrade vit-from-scratch")
-    if settings["family"] not in FAMILIES:
-        raise ValueError(f"unknown model family {settings['family']!r}: upgrade vit-from-scratch")
-    config_type, _ = FAMILIES[settings["family"]]
+    config_type, _ = find_family(settings["family"])
     return Description(
         config_type(**settings["config"]),
         settings["labels"],

@@ -8,8 +8,7 @@ import typer
 
 from vit.cli.bench import print_report
 from vit.cli.options import DEFAULT_MODEL, Device, Json, Model, Precision
-from vit.cli.output import inform, say
-from vit.cli.predict import as_record, print_result
+from vit.cli.output import inform, say, say_lines
 from vit.cli.shapes import print_walk
 
 PICTURE = Path("vit-demo.png")
@@ -47,9 +46,9 @@ def demo(
         show(f"Skipped, and the picture too: {error}. Once online, the demo downloads it (346 MB).")
     else:
         (result,) = vit.predict(classifier, [path], precision=precision)
-        prediction = as_record(result)
+        prediction = result.record()
         if not as_json:
-            print_result(result._replace(path=path.name))
+            say_lines(result._replace(path=path.name).lines())
         try:
             vit.explain.explain(classifier, path, out)
             show(f"Where the model looks: saved {out}")

@@ -19,6 +19,11 @@ def say(text: str = "") -> None:
     print(plain(text), flush=True)
 
 
+def say_lines(lines: Iterable[str]) -> None:
+    for line in lines:
+        say(line)
+
+
 def inform(text: str) -> None:
     print(plain(text), file=sys.stderr, flush=True)
 

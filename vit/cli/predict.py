@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 import typer
 
 from vit.cli.options import DEFAULT_MODEL, BackendName, Device, ImageColumn, Images, Json, Model, Precision
-from vit.cli.output import complain, progress_bar, say
+from vit.cli.output import complain, progress_bar, say_lines
 
 if TYPE_CHECKING:
-    from vit.inference import Result
     from vit_kernels import Backend
 
 
@@ -33,13 +32,13 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Classify images. A bad file is named, the rest are classified, and the exit status is 1."""
+    from vit.data.images import SUFFIXES
+
     files, failures = _gather(paths)
     results: Any = []
-    total: int | None = len(files)
     if files:
         import vit
         from vit.devices import choose_device
-        from vit.tasks.fuse import Fused
 
         chosen = choose_device(device)
         classifier = vit.load(model).to(chosen)
@@ -47,19 +46,20 @@ def predict(
         results = vit.predict(
             classifier, files, top_k, images=images, image_column=image_column, precision=precision
         )
-        total = None if isinstance(classifier, Fused) else total  # a table has many rows
 
+    # An image gives one result. A table gives one for each row, and they are not counted beforehand.
+    total = len(files) if all(file.suffix.lower() in SUFFIXES for file in files) else None
     printed = 0
     with progress_bar() as progress:
-        for result in progress.track(results, total=total, description="Classifying"):
+        for result in progress.track(results, total=total, description="Predicting"):
             if result.error:
                 complain(result.error)
                 failures += 1
             elif as_json:  # One line at a time, so that no number of images fills the memory.
-                sys.stdout.write((",\n" if printed else "[\n") + json.dumps(as_record(result)))
+                sys.stdout.write((",\n" if printed else "[\n") + json.dumps(result.record()))
                 printed += 1
             else:
-                print_result(result)
+                say_lines(result.lines())
         if as_json:
             print("\n]" if printed else "[]")
     if failures:
@@ -81,13 +81,3 @@ def _gather(paths: list[Path]) -> tuple[list[Path], int]:
             complain(f"{path}: no images in this folder")
             failures += 1
     return files, failures
-
-
-def as_record(result: "Result") -> dict[str, Any]:
-    return {"path": result.path, "predictions": [prediction._asdict() for prediction in result.predictions]}
-
-
-def print_result(result: "Result") -> None:
-    say(result.path)
-    for label, probability in result.predictions:
-        say(f"  {probability:6.1%}  {label}")

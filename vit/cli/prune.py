@@ -20,11 +20,11 @@ def prune(
     precision: Precision = "auto",
 ) -> None:
     """Cut out the heads and MLP units that a model needs least."""
-    if out.exists() and any(out.iterdir()):
-        raise FileExistsError(f"{out} is not empty: choose another folder")
     import vit
     from vit.devices import choose_device
+    from vit.files import require_empty
 
+    require_empty(out)
     chosen = choose_device(device)
     whole = vit.load(model).to(chosen)
     with watching() as watcher:

@@ -9,14 +9,17 @@ import typer
 
 from vit.cli import options
 from vit.cli.output import SMALLER_PIECES, if_gpu_is_full, inform, say, table, watching
+from vit.registry import DEFAULT_TASK, TASKS
 
 DATA_HELP = "Class folders, a table of paths and labels, idx files, or digits, mnist, fashion-mnist, cifar10."
+TASK_HELP = f"One of {', '.join(TASKS)}. By default {DEFAULT_TASK}, unless the other options imply another."
 Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
 
 
 def train(
     data: Data,
     out: Annotated[Path, typer.Option(help="A new folder for the model, its metrics and plots.")],
+    task: Annotated[str | None, typer.Option(help=TASK_HELP)] = None,
     model: Annotated[
         str | None, typer.Option(help="A checkpoint to fine-tune, or an architecture such as cnn.")
     ] = None,
@@ -47,9 +50,9 @@ def train(
 ) -> None:
     """Train a model from scratch, or fine-tune one."""
     given = {
-        "data": data, "out": out, "model": model, "recipe": recipe, "epochs": epochs, "seed": seed, "freeze": freeze,
-        "resume": resume, "teacher": teacher, "fusion": fusion, "images": images, "preset": preset,
-        "image_column": image_column, "label_column": label_column, "group_column": group_column,
+        "data": data, "out": out, "task": task, "model": model, "recipe": recipe, "epochs": epochs, "seed": seed,
+        "freeze": freeze, "resume": resume, "teacher": teacher, "fusion": fusion, "images": images,
+        "preset": preset, "image_column": image_column, "label_column": label_column, "group_column": group_column,
         "feature_columns": feature_columns, "device": device, **options.unless_auto(precision=precision),
     }  # fmt: skip
     arguments = options.with_settings(given, settings)
@@ -99,16 +102,18 @@ def evaluate(
     if as_json:
         print(json.dumps(scores))
     else:
-        print_scores({scores["split"]: scores})
+        name = scores.pop("split")
+        print_scores({name: scores})
 
 
 def print_scores(by_split: dict[str, dict[str, Any]]) -> None:
-    from vit.training.metrics import SCORES
-
-    rows = [["images", *(f"{scores['images']:,}" for scores in by_split.values())]]
-    for name in SCORES:
-        cells = [
-            "undefined" if scores[name] is None else f"{scores[name]:.4f}" for scores in by_split.values()
-        ]
-        rows.append([name.replace("_", " "), *cells])
+    """A column for each split, and a row for each score that the task gives."""
+    splits = list(by_split.values())
+    rows = [[name.replace("_", " "), *(_cell(scores[name]) for scores in splits)] for name in splits[0]]
     table(["", *by_split], rows)
+
+
+def _cell(value: float | None) -> str:
+    if value is None:
+        return "undefined"
+    return f"{value:,}" if isinstance(value, int) else f"{value:.4f}"

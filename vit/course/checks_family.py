@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, randn, tensor
 
 from vit.course.exercise import Exercise
-from vit.training.distillation import soft_loss
+from vit.tasks.classify.distillation import soft_loss
 from vit.variants.positions import places, rotate
 
 FAMILY, SAVINGS, TABLES = "13_family", "14_positions_and_savings", "15_images_and_tables"

@@ -4,7 +4,6 @@ It has a real one's traps: several photos of each patient, fields that are blank
 for others, and a column that was filled in after the diagnosis.
 """
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +15,10 @@ import vit
 from vit.data.dataset import Split
 from vit.data.examples import Examples, load_examples
 from vit.data.images import find_images
-from vit.data.sources import open_data
-from vit.data.tables.options import PAD_FIELDS, TableOptions
+from vit.data.tables.options import PAD_FIELDS, TableNeeds, TableOptions
 from vit.data.tables.sheets import read_table
 from vit.model import Classifier
+from vit.tasks.classify.sources import open_data
 
 CLASSES = ("kind A", "kind B", "kind C")
 
@@ -64,7 +63,7 @@ def load_study(folder: Path | None, scratch: Path) -> tuple[Split, Examples, Cla
         options = TableOptions.take(
             {"images": folder, "preset": "pad-ufes-20", "feature_columns": [*PAD_FIELDS, "biopsed"]}
         )
-    data = open_data(path, replace(options, with_features=True))["train"]
+    data = open_data(path, options, needs=TableNeeds(features=True))["train"]
     return (
         data,
         load_examples({"all": data}, data.classes(), backbone.preprocessing, torch.device("cpu"))["all"],

@@ -1,12 +1,11 @@
 """Labelled images in splits, wherever they came from."""
 
 import hashlib
-import io
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,11 @@ import numpy as np
 SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 SPLIT_NAMES |= dict.fromkeys(["val", "valid", "validation", "dev"], "validation")
 
-VALIDATION_SHARE, VALIDATION_MOST = 0.2, 5000
+VALIDATION_SHARE = 0.2
+VALIDATION_MOST = 5000
+
+# A column's name -> its cells: floats with NaN for a blank, or text with "" for a blank.
+Cells = Mapping[str, np.ndarray]
 
 
 class DataError(ValueError):
@@ -30,7 +33,8 @@ class Split:
     images: np.ndarray  # file names; or bytes, (count, height, width) or (count, height, width, 3)
     labels: np.ndarray  # each image's class, by name, so that no split can number the classes differently
     groups: np.ndarray | None = None  # such as patients: a group's images are never parted
-    fields: Mapping[str, np.ndarray] = field(default_factory=dict)  # a table's feature columns
+    fields: Cells = field(default_factory=dict)  # a table's feature columns
+    known_digests: np.ndarray | None = None  # kept by `hashed`
 
     @classmethod
     def of_files(cls, paths: Sequence[Path], labels: Sequence[str]) -> "Split":
@@ -48,7 +52,8 @@ class Split:
     def __getitem__(self, chosen: np.ndarray | slice) -> "Split":
         groups = None if self.groups is None else self.groups[chosen]
         fields = {name: column[chosen] for name, column in self.fields.items()}
-        return Split(self.images[chosen], self.labels[chosen], groups, fields)
+        digests = None if self.known_digests is None else self.known_digests[chosen]
+        return Split(self.images[chosen], self.labels[chosen], groups, fields, digests)
 
     @property
     def on_disk(self) -> bool:
@@ -62,26 +67,33 @@ class Split:
 
         return sorted(set(self.labels), key=natural)
 
-    def digests(self) -> Iterator[str]:
+    def digests(self) -> np.ndarray:
         """A short hash of each image's contents, whatever its name."""
-        for item in self.images:
-            try:
-                with Path(item).open("rb") if self.on_disk else io.BytesIO(item.tobytes()) as file:
-                    digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-            except OSError:
-                digest = "unreadable"  # it is listed with the others when all files are checked
-            yield digest
+        if self.known_digests is not None:
+            return self.known_digests
+        return np.array([_digest(image) for image in self.images], dtype=object)
 
-    def fingerprint(self) -> str:
-        """Changes when images, labels or fields do, but not when the folder moves."""
-        return hashlib.sha256(
-            json.dumps(
-                [*self.labels, *self.digests(), *(column.tolist() for column in self.fields.values())]
-            ).encode()
-        ).hexdigest()
+    def hashed(self) -> "Split":
+        """The same split with its digests kept, so that neither it nor its parts read the files for them again."""
+        return replace(self, known_digests=self.digests())
+
+    def fingerprint(self, with_groups: bool = True) -> str:
+        """Changes when images, labels, fields or groups do, but not when the folder moves."""
+        parts = [*self.labels, *self.digests()]
+        parts += [column.tolist() for column in self.fields.values()]
+        if with_groups and self.groups is not None:
+            # A group is known by its first row. Its name may be a path, which changes when the folder moves.
+            _, first_rows, group_of_row = np.unique(self.groups, return_index=True, return_inverse=True)
+            parts.append(first_rows[group_of_row].tolist())
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
     def divide(self, share: float) -> tuple["Split", "Split"]:
-        """(the rest, about `share` of each class). Always the same images, and each class stays in the rest."""
+        """(the rest, about `share` of each class)."""
+        taken = self.choose(share)
+        return self[~taken], self[taken]
+
+    def choose(self, share: float) -> np.ndarray:
+        """True for about `share` of each class. They are always the same images, and never a whole class."""
         units: dict[object, list[int]] = {}
         for index in np.random.RandomState(0).permutation(len(self)):  # the same in every NumPy version
             units.setdefault(index if self.groups is None else self.groups[index], []).append(index)
@@ -97,14 +109,28 @@ class Split:
                 taken[members] = True
                 left.subtract(unit)
                 wanted.subtract(unit)
-        return self[~taken], self[taken]
+        return taken
+
+
+def _digest(image: str | np.ndarray) -> str:
+    if isinstance(image, np.ndarray):
+        return hashlib.sha256(image.tobytes()).hexdigest()[:16]
+    try:
+        with Path(image).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    except OSError:
+        return "unreadable"  # It is listed with the others when all files are checked.
 
 
 Splits = dict[str, Split]  # "train", "validation" and "test", or some of them
 
 
-def fingerprints(splits: Splits) -> dict[str, str]:
-    return {name: split.fingerprint() for name, split in splits.items()}
+def hashed(splits: Splits) -> Splits:
+    return {name: split.hashed() for name, split in splits.items()}
+
+
+def fingerprints(splits: Splits, with_groups: bool = True) -> dict[str, str]:
+    return {name: split.fingerprint(with_groups) for name, split in splits.items()}
 
 
 def with_validation(splits: Splits) -> Splits:

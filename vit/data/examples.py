@@ -1,14 +1,15 @@
-"""What the training loop reads: inputs by index, with their class numbers."""
+"""What the training loop reads: named columns, each with one row for each example."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from einops import rearrange
 from torch import Tensor
 
-from vit.data.dataset import DataError, Split, Splits
+from vit.data.dataset import DataError, Splits
 from vit.data.decoding import decode_batches
 from vit.data.images import ImageError
 from vit.devices import free_memory, send
@@ -16,40 +17,23 @@ from vit.preprocessing import Preprocessing
 
 RESIDENT_BYTES: int | None = None  # Set it to overrule `resident_limit`.
 
-
-class Examples:
-    """Inputs that are all in one tensor. With `preprocessing` they are images as bytes; without, vectors."""
-
-    rows: Tensor | None = None  # a table's encoded rows, for a model that reads one beside each image
-
-    def __init__(self, inputs: Tensor, labels: Tensor, preprocessing: Preprocessing | None = None) -> None:
-        self.inputs, self.labels, self.preprocessing = inputs, labels, preprocessing
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    def beside(self, chosen: Tensor) -> tuple[Tensor, ...]:
-        """The model's further arguments."""
-        return () if self.rows is None else (self.rows[chosen],)
-
-    def subset(self, chosen: Tensor) -> "Examples":
-        return Examples(self.inputs[chosen], self.labels[chosen], self.preprocessing)
-
-    def batches(self, indices: Sequence[Tensor]) -> Iterator[Tensor]:
-        """The inputs for each tensor of indices, in turn."""
-        return (self.inputs[chosen] for chosen in indices)
+Batch = dict[str, Tensor]  # a column's name -> the rows of a few examples
 
 
-class StreamedExamples(Examples):
-    """Images that are decoded and resized when they are asked for."""
+@dataclass(frozen=True)
+class StreamedImages:
+    """A column of images that are decoded and resized when they are asked for."""
 
+    images: np.ndarray
     preprocessing: Preprocessing
+    device: torch.device
 
-    def __init__(self, images: np.ndarray, labels: Tensor, preprocessing: Preprocessing) -> None:
-        self.images, self.labels, self.preprocessing = images, labels, preprocessing
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.images), *_image_shape(self.preprocessing)
 
-    def subset(self, chosen: Tensor) -> Examples:
-        return StreamedExamples(self.images[chosen.cpu().numpy()], self.labels[chosen], self.preprocessing)
+    def __getitem__(self, chosen: Tensor) -> "StreamedImages":
+        return replace(self, images=self.images[chosen.cpu().numpy()])
 
     def batches(self, indices: Sequence[Tensor]) -> Iterator[Tensor]:
         # Every copy from a GPU waits for it, so the indices of all batches come over in one.
@@ -57,10 +41,57 @@ class StreamedExamples(Examples):
         for batch in decode_batches((self.images[chosen.numpy()] for chosen in on_cpu), self.preprocessing):
             pixels = []
             for _, x in batch:
-                if isinstance(x, ImageError):  # it has changed since it was checked
+                if isinstance(x, ImageError):  # The file has changed since it was checked.
                     raise x
                 pixels.append(x)
-            yield send(torch.stack(pixels), self.labels.device)
+            yield send(torch.stack(pixels), self.device)
+
+
+Column = Tensor | StreamedImages
+
+
+class Examples:
+    """Columns of equal length on one device, such as `Examples(pixels=images, label=classes)`.
+
+    A column that is called "pixels" holds images as bytes: (examples, channels, height, width).
+    """
+
+    def __init__(self, **columns: Column) -> None:
+        lengths = {name: column.shape[0] for name, column in columns.items()}
+        if len(set(lengths.values())) != 1:
+            raise ValueError(f"examples need columns of one length, and these have {lengths}")
+        self.columns = columns
+        first = next(iter(columns.values()))
+        self.count = first.shape[0]
+        self.device = first.device
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, name: str) -> Tensor:
+        """A whole column."""
+        column = self.columns[name]
+        if isinstance(column, StreamedImages):
+            raise ValueError(f"the column {name} is too large to hold at once: read it with `batches`")
+        return column
+
+    def with_columns(self, **columns: Column) -> "Examples":
+        return Examples(**self.columns | columns)
+
+    def subset(self, chosen: Tensor) -> "Examples":
+        return Examples(**{name: column[chosen] for name, column in self.columns.items()})
+
+    def batches(self, indices: Sequence[Tensor]) -> Iterator[Batch]:
+        """A batch for each tensor of indices, in turn."""
+        readers = [_batches_of(column, indices) for column in self.columns.values()]
+        for rows in zip(*readers):
+            yield dict(zip(self.columns, rows))
+
+
+def _batches_of(column: Column, indices: Sequence[Tensor]) -> Iterator[Tensor]:
+    if isinstance(column, StreamedImages):
+        return column.batches(indices)
+    return (column[chosen] for chosen in indices)
 
 
 def resident_limit(device: torch.device) -> int:
@@ -71,10 +102,13 @@ def resident_limit(device: torch.device) -> int:
 
 
 def load_examples(
-    splits: Splits, classes: list[str], preprocessing: Preprocessing, device: torch.device,
+    splits: Splits,
+    classes: list[str],
+    preprocessing: Preprocessing,
+    device: torch.device,
     advance: Callable[[int], None] = lambda count: None,
-) -> dict[str, Examples]:  # fmt: skip
-    """Check every label and decode every file once, so that nothing can fail in the middle of training."""
+) -> dict[str, Examples]:
+    """Each split's "pixels", and as its "label" the number of each image's class."""
     number = {name: index for index, name in enumerate(classes)}
     problems = [
         f"{name} split: the class {label!r} is not one that the model is trained on"
@@ -82,46 +116,63 @@ def load_examples(
         for label in split.classes()
         if label not in number
     ]
-    shape = (len(preprocessing.mean), *preprocessing.size)
-    resident = sum(map(len, splits.values())) * math.prod(shape) <= resident_limit(device)
-
-    keep_on = device if resident else None
-    pixels = {name: _read(split, preprocessing, keep_on, problems, advance) for name, split in splits.items()}
-    if problems:
-        raise DataError(f"{len(problems)} bad images or labels: mend or remove them", problems)
+    images = {name: split.images for name, split in splits.items()}
+    pixels = load_pixels(images, preprocessing, device, advance, problems)
 
     examples = {}
     for name, split in splits.items():
         labels = torch.tensor([number[label] for label in split.labels], device=device)
-        if (kept := pixels[name]) is not None:
-            examples[name] = Examples(kept, labels, preprocessing)
-        else:
-            examples[name] = StreamedExamples(split.images, labels, preprocessing)
+        examples[name] = Examples(pixels=pixels[name], label=labels)
     return examples
 
 
+def load_pixels(
+    images: dict[str, np.ndarray],
+    preprocessing: Preprocessing,
+    device: torch.device,
+    advance: Callable[[int], None] = lambda count: None,
+    other_problems: Sequence[str] = (),
+) -> dict[str, Column]:
+    """Decode every file once, so that none can fail in the middle of training. All problems are raised together."""
+    count = sum(len(part) for part in images.values())
+    fits = count * math.prod(_image_shape(preprocessing)) <= resident_limit(device)
+    problems = list(other_problems)
+
+    columns: dict[str, Column] = {}
+    for name, part in images.items():
+        pixels = _read(part, preprocessing, device if fits else None, problems, advance)
+        columns[name] = StreamedImages(part, preprocessing, device) if pixels is None else pixels
+    if problems:
+        raise DataError(f"{len(problems)} bad images or labels: mend or remove them", problems)
+    return columns
+
+
+def _image_shape(preprocessing: Preprocessing) -> tuple[int, int, int]:
+    return len(preprocessing.mean), *preprocessing.size
+
+
 def _read(
-    split: Split,
+    images: np.ndarray,
     preprocessing: Preprocessing,
     keep_on: torch.device | None,
     problems: list[str],
     advance: Callable[[int], None],
 ) -> Tensor | None:
-    shape = (len(preprocessing.mean), *preprocessing.size)
-    if not split.on_disk:
-        arrays = torch.from_numpy(split.images.reshape(*split.images.shape[:3], -1))
+    """Check the images, and with `keep_on` return them on that device. They are file names, or pixels."""
+    shape = _image_shape(preprocessing)
+    if images.dtype != object:
+        arrays = torch.from_numpy(images.reshape(*images.shape[:3], -1))
         arrays = rearrange(arrays, "n height width c -> n c height width")
         ready = arrays.shape[1:] == shape and preprocessing.resize == preprocessing.size
         if ready or keep_on is None:
-            advance(len(split))
+            advance(len(images))
             return arrays.contiguous().to(keep_on) if keep_on else None
 
     # A batch at a time, straight to the device: a large card may hold more than the computer's own memory.
-    pixels = torch.empty(len(split), *shape, dtype=torch.uint8, device=keep_on) if keep_on else None
-    starts = range(0, len(split), 64)
-    for start, batch in zip(
-        starts, decode_batches((split.images[at : at + 64] for at in starts), preprocessing)
-    ):
+    pixels = torch.empty(len(images), *shape, dtype=torch.uint8, device=keep_on) if keep_on else None
+    starts = range(0, len(images), 64)
+    batches = decode_batches((images[start : start + 64] for start in starts), preprocessing)
+    for start, batch in zip(starts, batches):
         problems += [str(x) for _, x in batch if isinstance(x, ImageError)]
         if pixels is not None and not problems:
             decoded = torch.stack([x for _, x in batch if isinstance(x, Tensor)])

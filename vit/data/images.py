@@ -1,11 +1,12 @@
 """Finding image files, and reading them the way a photo viewer shows them."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
+
+from vit.files import PathLike, is_hidden
 
 MAX_PIXELS = 80_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM")
@@ -18,7 +19,7 @@ class ImageError(ValueError):
     """A file that cannot be used as an image. The message names the file and the cause."""
 
 
-def load_image(path: str | os.PathLike[str]) -> Image.Image:
+def load_image(path: PathLike) -> Image.Image:
     """An upright 8-bit RGB image. Whatever was transparent is white."""
     try:
         with Image.open(path, formats=FORMATS) as image:
@@ -47,11 +48,6 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
-
-
-def is_hidden(name: str) -> bool:
-    """Whether this is clutter such as `.ipynb_checkpoints`, `._photo.jpg` or `__MACOSX`."""
-    return name.startswith(".") or name == "__MACOSX"
 
 
 def find_images(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[Path]:

@@ -1,1 +1,4 @@
-"""One folder for each task."""
+"""One folder for each task, with its readers, models, loss, metrics, pictures and recipes.
+
+A task subclasses `Task` in vit/training/task.py, and has one line in vit/registry.py.
+"""

@@ -1,12 +1,26 @@
-"""Training and evaluation. In reading order:
+"""One training loop and one run folder, which know no task.
 
-recipes.py      every setting of a run, and which recipe suits which data
-loop.py         the one training loop
-optimizers.py   AdamW, and Muon for the weight matrices
-pieces.py       how many pieces a batch is cut into, to fit a GPU's memory
-metrics.py      from logits to accuracy, F1 and AUC
-run.py          `vit.train`: data and model in, a run folder out
-crossval.py     `vit.crossval`: images with a table, over the folds of folds.py
+The loop, in reading order:
 
-distillation.py and pruning.py change the loop's loss.
+objective.py     all that the loop knows of a task: a loss for each example, and a score
+recipe.py        the settings of the loop
+loop.py          the loop itself
+optimizers.py    AdamW, SGD, and Muon for the weight matrices
+accumulation.py  gradient accumulation: the pieces into which a batch is cut
+runner.py        running a model without training it
+distributed.py   several processes
+
+The run folder:
+
+task.py          all that `vit.train`, `vit.evaluate` and `vit.predict` know of a task
+request.py       what the user asked for
+plan.py          every setting of a run: its run.json
+run.py           `vit.train`: data and a model in, a run folder out
+evaluate.py      `vit.evaluate`
+folder.py        the folder's files, and the rules that protect them
+resume.py        the file from which a run continues
+migrations.py    the run folders of earlier versions
+features.py      a frozen body's outputs, computed once
+curves.py        the picture of a run's history
+watcher.py       notes and progress
 """

@@ -1,46 +1,53 @@
-"""A frozen backbone's features, computed once and kept on disk."""
+"""A frozen body gives the same features in every epoch, so they are computed once and only a head is trained."""
 
-import hashlib
-from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
-import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from torch import Tensor, nn
 
 from vit.data.examples import Examples
 from vit.files import write_tensors
 from vit.model import Classifier
-from vit.speed.precision import precision_for
-from vit.tasks.fuse.fusions import REGIONS
-from vit.tasks.fuse.model import adapt
-from vit.training.evaluation import compute_outputs
+from vit.preprocessing import Preprocessing
+from vit.training.runner import compute_outputs
 from vit.training.watcher import Watcher
 
 
-def cached_features(
-    backbone: Classifier,
-    images: Examples,
-    digests: Sequence[str],
-    folder: Path,
+class Body(nn.Module):
+    """A model up to where its head begins."""
+
+    def __init__(self, model: Classifier) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.model.head_input(images)
+
+
+def with_features(
+    examples: Examples,
+    body: nn.Module,
+    preprocessing: Preprocessing,
     precision: str,
     watcher: Watcher,
+    cache: Path | None = None,
 ) -> Examples:
-    """The file's name is a hash of the weights, the settings, the precision and the pixels, so it is never stale."""
-    settings = (backbone.config, backbone.preprocessing, REGIONS, precision_for(backbone, precision))
-    key = hashlib.sha256(repr((settings, list(digests))).encode())
-    for tensor in backbone.state_dict().values():
-        key.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy())
-    path = folder / f"features-{key.hexdigest()[:16]}.safetensors"
+    """The examples with "features", the outputs of `body`, in the place of their "pixels".
 
-    with suppress(FileNotFoundError, SafetensorError):
-        features = load_file(path)["features"].to(images.labels.device)
-        watcher.note(f"Using the features in {path}.")
-        return Examples(features, images.labels)
-    advance = watcher.stage("Computing features", len(images))
-    features = compute_outputs(backbone, images, partial(adapt, backbone), advance, precision)
-    folder.mkdir(parents=True, exist_ok=True)
-    write_tensors(path, {"features": features})
-    return Examples(features, images.labels)
+    `cache` is a file that keeps the features. Its name must change with all that they depend on.
+    """
+    others = {name: column for name, column in examples.columns.items() if name != "pixels"}
+    if cache:
+        with suppress(FileNotFoundError, SafetensorError):
+            features = load_file(cache)["features"].to(examples.device)
+            watcher.note(f"Using the features in {cache}.")
+            return Examples(features=features, **others)
+
+    advance = watcher.stage("Computing features", len(examples))
+    features = compute_outputs(body, examples, preprocessing, precision, advance)
+    if cache:
+        cache.parent.mkdir(parents=True, exist_ok=True)
+        write_tensors(cache, {"features": features})
+    return Examples(features=features, **others)

@@ -7,26 +7,42 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from vit.checkpoints.native import remove_orphans
-from vit.data.images import is_hidden
-from vit.files import remove_drafts
+from vit.data.dataset import Split, Splits
+from vit.files import contents, remove_drafts, require_empty, write_text
+from vit.registry import find_task
+from vit.training.plan import Plan
 
-PLAN, TRAINED_ON, CHECKPOINT, METRICS = "run.json", "trained-on.txt", "checkpoint.safetensors", "metrics.json"
+PLAN = "run.json"
+TRAINED_ON = "trained-on.txt"
+RESUME_FILE = "checkpoint.safetensors"
+METRICS = "metrics.json"
+
+
+def write_trained_on(out: Path, train: Split) -> None:
+    write_text(out / TRAINED_ON, "\n".join(train.digests()))
+
+
+def read_trained_on(out: Path) -> list[str]:
+    """The digests of the images that the run learned from. A folder that holds only a model has none."""
+    path = out / TRAINED_ON
+    return path.read_text(encoding="utf-8").split() if path.is_file() else []
 
 
 def has_run(out: Path, resume: bool) -> bool:
     """Whether there is a run to continue. Whatever else could be lost by writing here is refused."""
-    names = {path.name for path in out.iterdir() if not is_hidden(path.name)} if out.exists() else set()
-    if names <= {PLAN, TRAINED_ON}:  # No epoch has finished, so nothing has been learned yet.
-        return resume and PLAN in names
+    names = {path.name for path in contents(out)}
     if PLAN not in names:
-        raise FileExistsError(f"{out} is not empty and holds no run: choose another folder")
+        require_empty(out, apart_from=[TRAINED_ON])
+        return False
+    if names <= {PLAN, TRAINED_ON}:  # No epoch has finished, so nothing has been learned yet.
+        return resume
     if not resume:
         raise FileExistsError(
             f"{out} already holds a run: continue it with --resume, or choose another folder"
         )
-    if CHECKPOINT not in names:
+    if RESUME_FILE not in names:
         raise FileExistsError(
-            f"{out} has no {CHECKPOINT} to resume from: fine-tune it with --model, into a new folder"
+            f"{out} has no {RESUME_FILE} to resume from: fine-tune it with --model, into a new folder"
         )
     return True
 
@@ -49,3 +65,15 @@ def owning(out: Path, resume: bool) -> Iterator[None]:
         remove_drafts(out)
         remove_orphans(out)
         yield
+
+
+def divide_as_before(out: Path, plan: Plan, splits: Splits) -> Splits | None:
+    """The splits as the run in `out` divided them, or None if they are not that run's data."""
+    if not plan.is_for(splits):
+        return None
+    divided = find_task(plan.task).set_aside_validation(splits)
+    # Groups decide what is set aside, and older fingerprints do not show a change in them. This does.
+    trained_on = read_trained_on(out)
+    if trained_on and trained_on != list(divided["train"].digests()):
+        return None
+    return divided

@@ -4,50 +4,56 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from vit.data.augment import DICE, augment
-from vit.data.examples import Examples
+from vit.data.examples import Batch, Examples
 from vit.devices import choose_precision
 from vit.speed.acceleration import accelerate
 from vit.speed.precision import NotFiniteError, autocast
 from vit.training import distributed
-from vit.training.evaluation import compute_outputs, model_input
+from vit.training.accumulation import own_pieces
+from vit.training.objective import Forward, Objective
 from vit.training.optimizers import make_optimizers
-from vit.training.recipes import Recipe
+from vit.training.recipe import Recipe
+from vit.training.runner import measure_all
 
-
-class Epoch(NamedTuple):
-    train_loss: float  # on augmented images and smoothed labels, so usually above the validation loss
-    validation_loss: float
-    validation_accuracy: float
-    seconds: float
+# An epoch's "train_loss", each of the objective's scores as "validation_loss" and so on, and its "seconds".
+Epoch = dict[str, float]
 
 
 class Trainer:
-    """`Trainer(model, train, validation, recipe).fit()`. The model and the examples share a device."""
+    """`Trainer(model, train, validation, objective, recipe).fit()`. The model and the examples share a device."""
 
     def __init__(
         self,
         model: nn.Module,
         train: Examples,
         validation: Examples | None,
-        classes: int,
+        objective: Objective,
         recipe: Recipe,
         seed: int = 0,
     ) -> None:
-        self.model, self.train, self.validation = model, train, validation
-        self.classes, self.recipe, self.seed = classes, recipe, seed
-        self.device = train.labels.device
+        if not isinstance(objective, Objective):
+            raise TypeError(f"Trainer's fourth argument is an Objective, not {objective!r}")
+        if validation is None and (recipe.patience or recipe.plateau):
+            raise ValueError(
+                "patience and plateau follow the validation loss, so they need validation examples"
+            )
+        self.model = model
+        self.train = train
+        self.validation = validation
+        self.objective = objective
+        self.recipe = recipe
+        self.seed = seed
+
+        self.device = train.device
         self.batch_size = min(recipe.batch_size, len(train))
-        self.steps_per_epoch = len(train) // self.batch_size  # the few left over differ in each epoch
-        self.pieces = _my_pieces(self.batch_size, recipe.accumulate)
+        self.steps_per_epoch = len(train) // self.batch_size  # The few left over differ in each epoch.
+        self.pieces = own_pieces(self.batch_size, recipe.accumulate, objective.together)
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
         self.first_step_seconds = 0.0  # with compilation, if there is any
@@ -55,17 +61,18 @@ class Trainer:
         self.optimizers = make_optimizers(model, recipe)
         self.dtype = choose_precision(recipe.precision, self.device)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
-        counts = train.labels.bincount(minlength=classes).clamp(min=1)
-        self.class_weights = len(train) / (classes * counts) if recipe.class_weights else None
+        self.module = objective.training_module(model)
+        self.shared = DistributedDataParallel(self.module) if distributed.active() else None
+        self.call_module = self.choose_callable()
 
-        self.shared = DistributedDataParallel(model) if distributed.active() else None
-        self.forward: Callable[..., Tensor] = model if self.shared is None else self.shared
-        if recipe.compile and self.device.type == "cuda":
-            self.forward = accelerate(
-                self.shared or model, graphs=self.shared is None and len(self.pieces) == 1
-            )
-        elif recipe.compile:
-            self.forward = torch.compile(self.forward)
+    def choose_callable(self) -> Forward:
+        """What runs the model in a training step."""
+        module = self.module if self.shared is None else self.shared
+        if not self.recipe.compile:
+            return module
+        if self.device.type == "cuda":
+            return accelerate(module, graphs=self.shared is None and len(self.pieces) == 1)
+        return torch.compile(module)
 
     def fit(
         self, after_epoch: Callable[[], None] = lambda: None, after_step: Callable[[], None] = lambda: None
@@ -73,8 +80,12 @@ class Trainer:
         """Train from wherever `history` has got to, and leave the model in eval mode."""
         while len(self.history) < self.recipe.epochs and not self.out_of_patience():
             start = time.perf_counter()
-            train_loss = self.train_epoch(len(self.history), after_step)
-            self.history.append(Epoch(train_loss, *self.validate(), time.perf_counter() - start))
+            epoch = {"train_loss": self.train_epoch(len(self.history), after_step)}
+            for name, score in self.validate().items():
+                epoch[f"validation_{name}"] = score
+            epoch["seconds"] = time.perf_counter() - start
+            self.history.append(epoch)
+
             if self.recipe.patience and self.best_epoch() == len(self.history) - 1:
                 self.best_weights = {name: x.clone() for name, x in self.model.state_dict().items()}
             after_epoch()
@@ -85,28 +96,17 @@ class Trainer:
 
     @torch.enable_grad()
     def train_epoch(self, epoch: int, after_step: Callable[[], None]) -> float:
-        # All chance in an epoch follows from (seed, epoch), so a resumed run repeats it exactly.
-        # The order and the dice are the same in every process; dropout is each one's own.
-        shared_seed, *own_seeds = np.random.SeedSequence([self.seed, epoch]).generate_state(
-            1 + distributed.world_size()
-        )
-        torch.manual_seed(int(own_seeds[distributed.rank()]))
-        chance = torch.Generator().manual_seed(int(shared_seed))
-        order = torch.randperm(len(self.train), generator=chance)[: self.steps_per_epoch * self.batch_size]
-        batches = order.view(self.steps_per_epoch, self.batch_size).to(self.device)
-        dice = torch.rand(*batches.shape, DICE, generator=chance).to(self.device)
-        inputs = self.train.batches([batch[piece] for batch in batches for piece in self.pieces])
+        """One pass over the training examples. It returns their mean loss."""
+        order, dice = self.shuffle(epoch)
+        batches = self.train.batches([indices[piece] for indices in order for piece in self.pieces])
 
-        self.model.train()
-        start, total = time.perf_counter(), torch.zeros((), device=self.device)
-        for step, batch in enumerate(batches):
+        self.module.train()
+        start = time.perf_counter()
+        total = torch.zeros((), device=self.device)
+        for step in range(self.steps_per_epoch):
+            # Gradient accumulation: the pieces' gradients add up to the whole batch's.
             for piece in self.pieces:
-                last = piece is self.pieces[-1]  # GPUs exchange their gradients only once for each update
-                with nullcontext() if last or self.shared is None else self.shared.no_sync():
-                    loss = self.loss(next(inputs), batch[piece], dice[step, piece])
-                    # DistributedDataParallel averages over processes, and a sum is wanted.
-                    self.scaler.scale(loss * distributed.world_size()).backward()
-                total += loss.detach()
+                total += self.backward(next(batches), dice[step, piece], is_last=piece is self.pieces[-1])
             self.update(epoch * self.steps_per_epoch + step)
 
             if step % 50 == 0:  # Reading the loss makes Python wait for the GPU, so not at every step.
@@ -115,27 +115,38 @@ class Trainer:
             after_step()
         return self.check_finite(distributed.add_up(total).item() / self.steps_per_epoch)
 
-    def loss(self, inputs: Tensor, chosen: Tensor, dice: Tensor) -> Tensor:
-        """The chosen examples' part of the whole batch's mean loss."""
-        targets = F.one_hot(self.train.labels[chosen], self.classes).float()
-        if self.train.preprocessing:
-            inputs, targets = augment(inputs.float(), targets, dice, self.recipe)
-        with self.autocast():
-            logits = self.forward(model_input(self.train, inputs), *self.train.beside(chosen))
-        losses = self.losses(logits.float(), targets, inputs)
-        if self.class_weights is not None:
-            losses = losses * (targets @ self.class_weights)
-        return losses.sum() / self.batch_size
+    def shuffle(self, epoch: int) -> tuple[Tensor, Tensor]:
+        """Each step's examples, (steps, batch), and the objective's random numbers, (steps, batch, dice).
 
-    def losses(self, logits: Tensor, targets: Tensor, pixels: Tensor) -> Tensor:
-        return F.cross_entropy(logits, targets, reduction="none", label_smoothing=self.recipe.label_smoothing)
+        All chance in an epoch follows from the seed and the epoch's number, so a resumed run repeats it
+        exactly. The order and the dice are the same in every process, and dropout is each one's own.
+        """
+        seeds = np.random.SeedSequence([self.seed, epoch]).generate_state(1 + distributed.world_size())
+        shared_seed, *own_seeds = seeds.tolist()
+        torch.manual_seed(own_seeds[distributed.rank()])
+        chance = torch.Generator().manual_seed(shared_seed)
 
-    def autocast(self) -> torch.autocast:
-        return autocast(self.model, self.dtype)
+        order = torch.randperm(len(self.train), generator=chance)
+        order = order[: self.steps_per_epoch * self.batch_size].view(self.steps_per_epoch, self.batch_size)
+        dice = torch.rand(*order.shape, self.objective.dice, generator=chance)
+        return order.to(self.device), dice.to(self.device)
+
+    def backward(self, piece: Batch, dice: Tensor, is_last: bool) -> Tensor:
+        """Add one piece's part to the gradients, and return its part of the whole batch's mean loss."""
+        # Processes exchange their gradients only once for each update, with the last piece.
+        with nullcontext() if is_last or self.shared is None else self.shared.no_sync():
+            loss = self.objective.losses(self.forward, piece, dice).sum() / self.batch_size
+            # DistributedDataParallel averages over processes, and a sum is wanted.
+            self.scaler.scale(loss * distributed.world_size()).backward()
+        return loss.detach()
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        with autocast(self.model, self.dtype):
+            return self.call_module(*inputs)
 
     def update(self, step: int) -> None:
         if self.recipe.plateau:
-            share = after_plateaus([epoch.validation_loss for epoch in self.history], self.recipe.plateau)
+            share = after_plateaus(self.validation_losses(), self.recipe.plateau)
         else:
             share = schedule(step, self.recipe.epochs * self.steps_per_epoch, self.recipe.warmup)
         rate = self.recipe.learning_rate * share
@@ -146,24 +157,32 @@ class Trainer:
             optimizer.zero_grad()
         self.scaler.update()
 
-    def validate(self) -> tuple[float, float]:
+    def validate(self) -> dict[str, float]:
+        """The objective's scores on the validation examples, if there are any."""
         if self.validation is None:
-            return math.nan, math.nan
-        for buffer in self.model.buffers():  # BatchNorm's statistics: judge the ones that will be saved
+            return {}
+        # Each process has BatchNorm statistics of its own. The first one's are saved, so they are judged.
+        for buffer in self.model.buffers():
             distributed.copy_from_first(buffer)
         try:
-            logits = compute_outputs(self.model, self.validation, precision=self.recipe.precision)
+            measured = measure_all(self.model, self.validation, self.objective.measure, self.recipe.precision)
         except NotFiniteError as error:
             raise self.diverged(math.nan) from error
-        labels = self.validation.labels
-        loss = F.cross_entropy(logits, labels, weight=self.class_weights).item()
-        return self.check_finite(loss), (logits.argmax(dim=1) == labels).float().mean().item()
+        scores = self.objective.score(measured)
+        self.check_finite(scores["loss"])
+        return scores
+
+    def validation_losses(self) -> list[float]:
+        return [epoch["validation_loss"] for epoch in self.history]
 
     def best_epoch(self) -> int:
-        return min(range(len(self.history)), key=lambda index: self.history[index].validation_loss)
+        losses = self.validation_losses()
+        return losses.index(min(losses))
 
     def out_of_patience(self) -> bool:
-        return bool(self.history) and 0 < self.recipe.patience < len(self.history) - self.best_epoch()
+        if not self.recipe.patience or not self.history:
+            return False
+        return len(self.history) - 1 - self.best_epoch() >= self.recipe.patience
 
     def check_finite(self, loss: float) -> float:
         if not math.isfinite(loss):
@@ -177,6 +196,15 @@ class Trainer:
         )
 
 
+def fractions(epoch: Epoch) -> dict[str, float]:
+    """An epoch's validation scores other than the loss, under the objective's names for them."""
+    return {
+        name.removeprefix("validation_"): score
+        for name, score in epoch.items()
+        if name.startswith("validation_") and name != "validation_loss"
+    }
+
+
 def schedule(step: int, steps: int, warmup: float) -> float:
     """The share of the full learning rate: a line up during the warm-up, then a line down towards 0."""
     rising = max(1, round(warmup * steps))
@@ -185,23 +213,13 @@ def schedule(step: int, steps: int, warmup: float) -> float:
 
 def after_plateaus(losses: list[float], patience: int) -> float:
     """The other schedule: a tenth as much whenever the loss has not fallen for more than `patience` epochs."""
-    share, best, waited = 1.0, math.inf, 0
+    share = 1.0
+    best = math.inf
+    waited = 0
     for loss in losses:
-        best, waited = (loss, 0) if loss < best else (best, waited + 1)
+        waited = 0 if loss < best else waited + 1
+        best = min(best, loss)
         if waited > patience:
-            share, waited = max(share / 10, 1e-3), 0
+            share = max(share / 10, 1e-3)
+            waited = 0
     return share
-
-
-def _my_pieces(batch_size: int, accumulate: int) -> list[slice]:
-    """This process's parts of a batch. They are cut between pairs, because pairs of images get mixed."""
-    pairs, processes = batch_size // 2, distributed.world_size()
-    if pairs < processes:
-        raise ValueError(f"a batch of {batch_size} is too small for {processes} processes")
-    each = min(accumulate, pairs // processes)
-    cuts = [2 * (pairs * index // (each * processes)) for index in range(each * processes)]
-    cuts.append(batch_size)  # An odd one out joins the last piece: BatchNorm cannot take one alone.
-    return [
-        slice(*cuts[index : index + 2])
-        for index in range(distributed.rank() * each, (distributed.rank() + 1) * each)
-    ]

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from vit.training.recipes import Recipe
+from vit.training.recipe import Recipe
 
 # Muon is for layers between two wide sets of channels: not the head, a depthwise filter or one on the pixels.
 HIDDEN = re.compile(r"(^|[._])(blocks|stages|patch_embed\.stem)\.")

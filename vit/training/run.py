@@ -1,201 +1,241 @@
 """`vit.train`: from DATA to a run folder."""
 
 import json
-import os
 import time
 from contextlib import nullcontext
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from vit.checkpoints import load, save
-from vit.checkpoints.loading import is_architecture_name
-from vit.data.dataset import Split, Splits, fingerprints
-from vit.data.examples import Examples, load_examples
-from vit.data.sources import open_data
-from vit.data.tables.fields import describe_fields
+from vit.data.dataset import Splits, fingerprints, hashed
+from vit.data.examples import Batch, Examples
 from vit.data.tables.options import TableOptions
 from vit.devices import choose_precision
 from vit.diagnosis import compiler_problem
-from vit.files import write_text
+from vit.files import PathLike, save_figure, write_text
 from vit.model import Classifier
-from vit.tasks.fuse import Fused, encoder
-from vit.training import distributed
-from vit.training.checkpoint import restore_checkpoint, save_checkpoint
-from vit.training.distillation import DistillingTrainer
-from vit.training.evaluation import compute_outputs
-from vit.training.folder import CHECKPOINT, METRICS, PLAN, TRAINED_ON, has_run, owning
-from vit.training.folds import set_aside_validation
-from vit.training.loop import Trainer
-from vit.training.metrics import score
-from vit.training.models import new_backbone, new_model
-from vit.training.pieces import with_fitting_pieces
+from vit.registry import find_task
+from vit.training import distributed, folder
+from vit.training.accumulation import with_fitting_pieces
+from vit.training.curves import curves
+from vit.training.features import Body, with_features
+from vit.training.loop import Trainer, fractions
 from vit.training.plan import Plan, new_plan, resumed_plan
-from vit.training.plots import plot_run
+from vit.training.request import Request
+from vit.training.resume import restore_trainer, save_trainer
+from vit.training.runner import measure_all
+from vit.training.task import Task
 from vit.training.watcher import Watcher
 from vit_kernels.backends import device_obstacle
 
-PathLike = str | os.PathLike[str]
-DEFAULT_FUSION = "concat"
-
 
 def train(
-    data: PathLike, out: PathLike, *, model: PathLike | None = None, recipe: str | None = None,
-    epochs: int | None = None, seed: int | None = None, freeze: bool = False, resume: bool = False,
-    teacher: PathLike | None = None, fusion: str | None = None, device: str = "auto", precision: str | None = None,
-    watcher: Watcher | None = None, **settings: Any,
-) -> dict[str, Any]:  # fmt: skip
+    data: PathLike,
+    out: PathLike,
+    *,
+    task: str | None = None,
+    model: PathLike | None = None,
+    recipe: str | None = None,
+    epochs: int | None = None,
+    seed: int | None = None,
+    freeze: bool = False,
+    resume: bool = False,
+    device: str = "auto",
+    precision: str | None = None,
+    watcher: Watcher | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
     """Train on `data`, keep everything in the folder `out`, and return what its metrics.json holds.
 
     `settings` change fields of the recipe or of the model's config: `learning_rate=1e-3, depth=6`.
-    Those of `TableOptions`, and `preset`, say how to read a table. With a `fusion` its fields are read too.
+    They may also be the task's own options, such as `teacher`, and `preset` and those of `TableOptions`.
     """
-    began, out = time.perf_counter(), Path(out).expanduser()
-    options = TableOptions.take(settings)
-    fusion = fusion or (DEFAULT_FUSION if options.feature_columns else None)
-    fusion = None if fusion == "none" else fusion
-    asked: dict[str, Any] = {
-        "fusion": fusion,
-        "model": model and os.fspath(model),
-        "teacher": teacher and os.fspath(teacher),
-        "recipe": recipe,
-        "epochs": epochs,
-        "seed": seed,
-        "precision": precision,
-    }
-    asked = {name: value for name, value in (asked | {"freeze": freeze or None}).items() if value is not None}
-
-    _refuse_shadowing(out, data, asked.get("model"))
+    began = time.perf_counter()
+    out = Path(out).expanduser()
+    stored = Plan.read(out / folder.PLAN) if folder.has_run(out, resume) else None
+    if stored and task is None:
+        task = stored.task
+    settings.update(epochs=epochs, precision=precision)
+    request = Request.of(task=task, model=model, recipe=recipe, seed=seed, freeze=freeze, **settings)
+    _refuse_shadowing(out, data, request)
 
     with distributed.join(device) as where:
-        first = distributed.rank() == 0  # only it speaks and writes
-        watcher = watcher if watcher and first else Watcher()
-        resume = has_run(out, resume)
-        stored = Plan.read(out / PLAN) if resume else None
-        if stored:
-            options, fusion = stored.read_as_before(options), fusion or stored.fusion
-        with distributed.first_then_others():  # which may download
-            found = open_data(data, replace(options, with_features=bool(fusion)), watcher.note)
-        splits, prints = set_aside_validation(found), fingerprints(found)
-        classes = splits["train"].classes()
-        if len(classes) < 2:
-            raise ValueError(f"{data} has only the class {classes[0]!r}, and training needs two or more")
-
-        if stored:
-            plan = resumed_plan(stored, prints, **asked, **settings)
-        else:
-            plan = new_plan(splits["train"], where.type == "cuda", prints, **asked, **settings)
-            plan = replace(plan, columns=options.column_names())
-        started = resume and (out / CHECKPOINT).exists()
-        saved = (
-            started and (out / "config.json").exists()
-        )  # then a pretrained model need not be fetched again
-        classifier = (load(out) if saved else _new_classifier(plan, splits["train"])).to(where)
-        watcher.note(_describe(plan, classifier, splits, where))
-        if where.type == "cuda":
-            _note_slowness(plan, where, watcher)
-
-        advance = watcher.stage("Reading images", sum(map(len, splits.values())))
-        examples = load_examples(splits, classes, classifier.preprocessing, where, advance)
-        if plan.freeze:  # The body no longer changes, so its features are computed once.
-            examples = {name: _features(classifier, part, plan, watcher) for name, part in examples.items()}
-        if isinstance(classifier, Fused):
-            for name, part in examples.items():
-                part.rows = encoder.encode(classifier.config.fields, splits[name].fields).to(where)
-        teacher_model = load(plan.teacher).to(where) if plan.teacher else None
-        if not stored and "accumulate" not in settings:  # now that all else has taken its memory
-            plan = with_fitting_pieces(plan, classifier)
-        learner = classifier.head if plan.freeze else classifier
-        train_examples, validation = examples.pop("train"), examples["validation"]
-        course = train_examples, validation, len(classes), plan.recipe, plan.seed
-        trainer = (
-            DistillingTrainer(teacher_model, classifier, *course)
-            if teacher_model is not None
-            else Trainer(learner, *course)
-        )
-        if started:
-            restore_checkpoint(trainer, out / CHECKPOINT)
-            watcher.note(f"Resuming after epoch {len(trainer.history)}.")
-
+        is_first = distributed.rank() == 0  # Only the first process speaks and writes.
+        run = Run(data, out, request, stored, where, watcher if watcher and is_first else Watcher())
         distributed.wait_for_all()  # Everyone has seen the folder as it was before this run.
-        with owning(out, resume) if first else nullcontext():
-            if first:
-                write_text(out / TRAINED_ON, "\n".join(splits["train"].digests()))
-                plan.write(out / PLAN)
+        with folder.owning(out, resume) if is_first else nullcontext():
             setup_seconds = time.perf_counter() - began
-            _fit(trainer, classifier, plan, out if first else None, watcher)
-
-            # The test split is looked at here, once, when every choice has been made.
-            logits = {
-                name: compute_outputs(learner, part, precision=plan.recipe.precision)
-                for name, part in examples.items()
-            }
-            report = _report(plan, classifier, trainer, setup_seconds)
-            report |= {name: score(logits[name], examples[name].labels) for name in logits}
-            if first:
-                save(classifier, out)
-                write_text(out / METRICS, json.dumps(report, indent=2))
-                shown = "test" if "test" in logits else "validation"
-                labels = examples[shown].labels
-                plot_run(out, trainer.history, classes, shown, splits[shown], logits[shown], labels)
+            run.fit()
+            report = run.finish(setup_seconds)
         distributed.wait_for_all()
     return report
 
 
-def _fit(trainer: Trainer, classifier: Classifier, plan: Plan, out: Path | None, watcher: Watcher) -> None:
-    def after_epoch() -> None:
-        if out:
-            save_checkpoint(trainer, out / CHECKPOINT)
-            if not plan.freeze:  # A frozen body is large and its epochs are short, so it is saved at the end.
-                save(classifier, out)
-        epoch = trainer.history[-1]
-        watcher.note(
-            f"epoch {len(trainer.history)}/{plan.recipe.epochs}: train loss {epoch.train_loss:.3f}, validation "
-            f"loss {epoch.validation_loss:.3f} and accuracy {epoch.validation_accuracy:.2%}, {epoch.seconds:.1f} s"
+class Run:
+    """Making one reads and checks everything, and writes nothing. `stored` is the plan of a run to resume."""
+
+    def __init__(
+        self,
+        data: PathLike,
+        out: Path,
+        request: Request,
+        stored: Plan | None,
+        device: torch.device,
+        watcher: Watcher,
+    ) -> None:
+        self.out = out
+        self.device = device
+        self.watcher = watcher
+        self.writes = distributed.rank() == 0
+        self.task: Task = find_task(request.task)
+        self.plan, self.splits = self.resume(data, request, stored) if stored else self.start(data, request)
+
+        has_learned = stored is not None and (out / folder.RESUME_FILE).exists()
+        self.model = self.make_model(has_learned).to(device)
+        self.introduce()
+        self.examples = self.read_examples()
+        train = self.examples.pop("train")
+        objective = self.task.objective(self.plan, self.model, train)
+
+        # This comes once all else has taken its memory. A resumed run keeps its pieces, and so its sums.
+        if not stored:
+            self.plan = with_fitting_pieces(self.plan, request, self.model)
+
+        learner = self.model.head if self.plan.freeze else self.model
+        validation = self.examples["validation"]
+        self.trainer = Trainer(learner, train, validation, objective, self.plan.recipe, self.plan.seed)
+        if has_learned:
+            restore_trainer(self.trainer, out / folder.RESUME_FILE)
+            watcher.note(f"Resuming after epoch {len(self.trainer.history)}.")
+
+    def start(self, data: PathLike, request: Request) -> tuple[Plan, Splits]:
+        found = self.open(data, request.table)
+        splits = self.task.set_aside_validation(found)
+        plan = new_plan(request, splits["train"], self.device.type == "cuda", fingerprints(found))
+        return plan, splits
+
+    def resume(self, data: PathLike, request: Request, stored: Plan) -> tuple[Plan, Splits]:
+        plan = resumed_plan(stored, request)
+        found = self.open(data, plan.read_as_before(request.table))
+        splits = folder.divide_as_before(self.out, plan, found)
+        if splits is None:
+            raise ValueError(
+                "cannot resume: the images, labels or groups are not those that this run started with"
+            )
+        return plan, splits
+
+    def open(self, data: PathLike, table: TableOptions) -> Splits:
+        with distributed.first_then_others():  # It may download.
+            found = self.task.open(data, table, self.watcher.note)
+        return hashed(found)
+
+    def make_model(self, has_learned: bool) -> Classifier:
+        if has_learned and (self.out / "config.json").exists():
+            return load(self.out)  # So a pretrained model need not be fetched again.
+        torch.manual_seed(self.plan.seed)
+        return self.task.new_model(self.plan, self.splits["train"])
+
+    def introduce(self) -> None:
+        plan = self.plan
+        height, width = self.model.preprocessing.size
+        dtype = str(choose_precision(plan.recipe.precision, self.device)).removeprefix("torch.")
+        self.watcher.note(
+            f"Recipe {plan.recipe_name}: {plan.describe_model()}, {_parameters(self.model):,} parameters, "
+            f"{height}×{width} px, {plan.recipe.epochs} epochs on {self.device} in {dtype}. "
+            f"{self.task.describe(plan, self.splits)}"
+        )
+        if self.device.type == "cuda":
+            _note_slowness(plan, self.device, self.watcher)
+
+    def read_examples(self) -> dict[str, Examples]:
+        advance = self.watcher.stage("Reading images", sum(len(split) for split in self.splits.values()))
+        examples = self.task.examples(self.model, self.splits, self.device, advance)
+        if self.plan.freeze:
+            body = Body(self.model)
+            precision = self.plan.recipe.precision
+            for name, images in examples.items():
+                examples[name] = with_features(
+                    images, body, self.model.preprocessing, precision, self.watcher
+                )
+        return examples
+
+    def fit(self) -> None:
+        trainer = self.trainer
+        if self.writes:
+            folder.write_trained_on(self.out, self.splits["train"])
+            self.plan.write(self.out / folder.PLAN)
+        steps = (self.plan.recipe.epochs - len(trainer.history)) * trainer.steps_per_epoch
+        trainer.fit(self.after_epoch, self.watcher.stage("Training", steps))
+        if trainer.best_weights:
+            self.watcher.note(
+                f"Keeping epoch {trainer.best_epoch() + 1}, which had the lowest validation loss."
+            )
+
+    def after_epoch(self) -> None:
+        if self.writes:
+            save_trainer(self.trainer, self.out / folder.RESUME_FILE)
+            # A frozen body is large and its epochs are short, so it is saved only at the end.
+            if not self.plan.freeze:
+                save(self.model, self.out)
+
+        epoch = self.trainer.history[-1]
+        scores = [f"loss {epoch['validation_loss']:.3f}"]
+        scores += [f"{name} {score:.2%}" for name, score in fractions(epoch).items()]
+        self.watcher.note(
+            f"epoch {len(self.trainer.history)}/{self.plan.recipe.epochs}: train loss {epoch['train_loss']:.3f}, "
+            f"validation {' and '.join(scores)}, {epoch['seconds']:.1f} s"
         )
 
-    steps = (plan.recipe.epochs - len(trainer.history)) * trainer.steps_per_epoch
-    trainer.fit(after_epoch, watcher.stage("Training", steps))
-    if trainer.best_weights:
-        watcher.note(f"Keeping epoch {trainer.best_epoch() + 1}, which had the lowest validation loss.")
+    def finish(self, setup_seconds: float) -> dict[str, Any]:
+        """Score the model, and write it with its metrics and pictures."""
+        trainer = self.trainer
+        report: dict[str, Any] = {
+            "recipe": self.plan.recipe_name,
+            "parameters": _parameters(self.model),
+            "seconds": {
+                "setup": setup_seconds,
+                "training": sum(epoch["seconds"] for epoch in trainer.history),
+                "first_step": trainer.first_step_seconds,
+            },
+            "history": trainer.history,
+        }
+        # The test split is looked at here, once, when every choice has been made.
+        measure = partial(self.task.measure, self.model)
+        measured = {}
+        for name, examples in self.examples.items():
+            measured[name] = measure_all(trainer.model, examples, measure, self.plan.recipe.precision)
+            report[name] = self.task.metrics(measured[name])
+
+        if self.writes:
+            save(self.model, self.out)
+            write_text(self.out / folder.METRICS, json.dumps(report, indent=2))
+            shown = "test" if "test" in measured else "validation"
+            self.draw(shown, measured[shown])
+        return report
+
+    def draw(self, name: str, measured: Batch) -> None:
+        save_figure(self.out / "curves.png", curves(self.trainer.history))
+        for file, figure in self.task.figures(self.model, name, self.splits[name], measured).items():
+            save_figure(self.out / file, figure)
 
 
-def _refuse_shadowing(out: Path, data: PathLike, model: str | None) -> None:
+def _refuse_shadowing(out: Path, data: PathLike, request: Request) -> None:
     """A run folder inside the data would become a class, and one called mnist or cnn would hide that name."""
-    for name in [data, *([model] if model and is_architecture_name(model) else [])]:
+    names = [data]
+    if request.model and not request.pretrained:
+        names.append(request.model)
+    for name in names:
         if out.resolve().is_relative_to(Path(name).expanduser().resolve()):
             raise ValueError(
                 f"--out {out} would be mistaken for {name} or a part of it: choose a folder elsewhere"
             )
 
 
-def _new_classifier(plan: Plan, train: Split) -> Classifier:
-    if plan.fusion is None:
-        return new_model(plan, train.classes())
-    return Fused.around(new_backbone(plan), plan.fusion, encoder.fit(train.fields), train.classes())
-
-
-def _features(classifier: Classifier, images: Examples, plan: Plan, watcher: Watcher) -> Examples:
-    advance = watcher.stage("Computing features", len(images))
-    features = compute_outputs(classifier, images, classifier.head_input, advance, plan.recipe.precision)
-    return Examples(features, images.labels)
-
-
 def _parameters(model: Classifier) -> int:
     return sum(parameter.numel() for parameter in model.parameters())
-
-
-def _describe(plan: Plan, model: Classifier, splits: Splits, device: torch.device) -> str:
-    counts = ", ".join(f"{len(split):,} {name}" for name, split in splits.items())
-    height, width = model.preprocessing.size
-    dtype = str(choose_precision(plan.recipe.precision, device)).removeprefix("torch.")
-    return (
-        f"Recipe {plan.recipe_name}: {plan.backbone}, {_parameters(model):,} parameters, "
-        f"{height}×{width} px, {plan.recipe.epochs} epochs on {device} in {dtype}. "
-        f"{len(model.labels)} classes; {counts} images."
-    ) + (f" Fusion: {plan.fusion}. {describe_fields(splits['train'].fields)}" if plan.fusion else "")
 
 
 def _note_slowness(plan: Plan, gpu: torch.device, watcher: Watcher) -> None:
@@ -206,13 +246,3 @@ def _note_slowness(plan: Plan, gpu: torch.device, watcher: Watcher) -> None:
         watcher.note(
             "This recipe was sized for an H100, and will take longer here. --epochs sets its length."
         )
-
-
-def _report(plan: Plan, model: Classifier, trainer: Trainer, setup_seconds: float) -> dict[str, Any]:
-    training = sum(epoch.seconds for epoch in trainer.history)
-    return {
-        "recipe": plan.recipe_name,
-        "parameters": _parameters(model),
-        "seconds": {"setup": setup_seconds, "training": training, "first_step": trainer.first_step_seconds},
-        "history": [epoch._asdict() for epoch in trainer.history],
-    }

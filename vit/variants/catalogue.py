@@ -1,12 +1,15 @@
 """Every family, and every architecture that has a name."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from vit.model import Classifier, ViT, ViTConfig
+from vit.registry import all_tasks
 from vit.variants import cait, cnn, coat, conv_stem, crossvit, deepvit, deit, dinov2, localvit, pit, swin, t2t
 from vit.variants.adaptable import Adaptable, AdaptableConfig
 from vit.variants.minis import minis
+from vit.variants.timm_backbone import TimmBackbone, TimmConfig
 
 # The name in a saved model's config.json -> its config and its model.
 FAMILIES: dict[str, tuple[type, type[Classifier]]] = {
@@ -24,6 +27,7 @@ FAMILIES: dict[str, tuple[type, type[Classifier]]] = {
     "pit": (pit.PiTConfig, pit.PiT),
     "swin": (swin.SwinConfig, swin.Swin),
     "t2t": (t2t.T2TConfig, t2t.T2T),
+    "timm": (TimmConfig, TimmBackbone),
 }
 
 NAMED: dict[str, Any] = minis("vit", ViTConfig)
@@ -57,8 +61,22 @@ def named_config(name: str) -> Any:
     raise ValueError(f"unsupported architecture {name!r}: names look like {', '.join(examples)}")
 
 
+def families() -> Iterator[tuple[str, tuple[type, type[Classifier]]]]:
+    """FAMILIES, and then the models that belong to a task. A task is imported only if the search gets that far."""
+    yield from FAMILIES.items()
+    for task in all_tasks():
+        yield from task.families.items()
+
+
+def find_family(name: str) -> tuple[type, type[Classifier]]:
+    for family, types in families():
+        if family == name:
+            return types
+    raise ValueError(f"unknown model family {name!r}: upgrade vit-from-scratch")
+
+
 def family_of(config: Any) -> str:
-    for family, (config_type, _) in FAMILIES.items():
+    for family, (config_type, _) in families():
         if type(config) is config_type:
             return family
     raise ValueError(f"{type(config).__name__} is not the config of any model that can be built or loaded")

@@ -1,7 +1,7 @@
 """DeiT (Touvron et al., 2021): a second token beside the class token, which learns to agree with a teacher.
 
 The class token's head is trained on the labels, and the distillation token's on the teacher's answers
-(vit/training/distillation.py). A CNN as the teacher passes on what a ViT lacks the data to find out.
+(vit/tasks/classify/distillation.py). A CNN as the teacher passes on what a ViT lacks the data to find out.
 """
 
 from dataclasses import dataclass
@@ -23,15 +23,16 @@ class DeiTConfig(AdaptableConfig):
 class TwoHeads(nn.ModuleList):
     """A linear head for each of two vectors that come side by side. The answer is the mean of their logits."""
 
-    apart = False  # While it is set, training gets both: (batch, 2, classes).
-
     def __init__(self, dims: tuple[int, ...], num_classes: int) -> None:
         super().__init__(nn.Linear(dim, num_classes) for dim in dims)
         self.dims = dims
 
     def forward(self, x: Tensor) -> Tensor:
-        logits = torch.stack([head(part) for head, part in zip(self, x.split(list(self.dims), dim=1))], dim=1)
-        return logits if self.apart and self.training else logits.mean(dim=1)
+        return self.each(x).mean(dim=1)
+
+    def each(self, x: Tensor) -> Tensor:
+        """Both heads' logits, which distillation trains apart: (batch, 2, classes)."""
+        return torch.stack([head(part) for head, part in zip(self, x.split(list(self.dims), dim=1))], dim=1)
 
 
 def tokens_for_head(model: Classifier, images: Tensor) -> Tensor:

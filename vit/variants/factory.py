@@ -5,7 +5,7 @@ from typing import Any
 
 from vit.model import Classifier, ViTConfig
 from vit.variants.adaptable import AdaptableConfig
-from vit.variants.catalogue import FAMILIES, family_of, named_config
+from vit.variants.catalogue import family_of, find_family, named_config
 
 
 def create(name: str, **overrides: Any) -> Classifier:
@@ -15,7 +15,8 @@ def create(name: str, **overrides: Any) -> Classifier:
 
 def build(config: Any) -> Classifier:
     """The model that `config` describes, with random weights."""
-    return FAMILIES[family_of(config)][1](config)
+    _, model_type = find_family(family_of(config))
+    return model_type(config)
 
 
 def override(config: Any, changes: dict[str, Any]) -> Any:

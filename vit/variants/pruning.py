@@ -1,6 +1,6 @@
 """Pruning (after Zhu et al., 2021): give every head and MLP unit a score, and cut out those that score low.
 
-While the scores are learned (vit/training/pruning.py), each is the chance that its part is present, and
+While the scores are learned (vit/tasks/classify/pruning.py), each is the chance that its part is present, and
 a penalty pulls them all down. Those that the answer depends on are pushed back up. The paper multiplies
 by the score instead, but a LayerNorm can undo a factor, so a part that is needed may shrink unnoticed.
 """

@@ -8,9 +8,9 @@ from torch.testing import assert_close
 import vit
 from tests.helpers import scramble
 from vit.checkpoints.timm_backbone import is_foreign, load_timm_backbone
-from vit.tasks.fuse import Fused, encoder
+from vit.tasks.fuse import encoder
 from vit.tasks.fuse.fusions import FUSIONS, Head, summary
-from vit.tasks.fuse.model import adapt
+from vit.tasks.fuse.model import Fused, region_tokens
 
 TABLE = {"age": np.array([10, 30, np.nan]), "site": np.array(["arm", "", "leg"], dtype=object)}
 
@@ -75,7 +75,11 @@ def test_any_backbone_saves_and_loads_with_its_encoder(name, tmp_path):
     model = Fused.around(backbone, "metablock", encoder.fit(TABLE), ["a", "b"]).eval()
     vit.save(model, tmp_path)
     loaded, images = vit.load(tmp_path), torch.randn(3, 3, *model.preprocessing.size)
-    assert loaded.config == model.config and adapt(backbone, images).shape == (3, 10, model.config.dim)
+    assert loaded.config == model.config and region_tokens(backbone, images).shape == (
+        3,
+        10,
+        model.config.dim,
+    )
     rows = encoder.encode(loaded.config.fields, TABLE)
     assert_close(loaded(images, rows), model(images, rows))
     with pytest.raises(ValueError, match="table's row"):

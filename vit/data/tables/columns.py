@@ -11,7 +11,7 @@ from vit.data.dataset import SPLIT_NAMES
 from vit.data.images import SUFFIXES
 from vit.data.tables import sheets
 from vit.data.tables.fields import is_blank_text, looks_numeric
-from vit.data.tables.options import TableOptions
+from vit.data.tables.options import TableNeeds, TableOptions
 
 PATH_NAMES = (
     "path",
@@ -68,7 +68,7 @@ def image_column(table: pd.DataFrame, name: str | None) -> str:
     return found[0]
 
 
-def find_roles(table: pd.DataFrame, options: TableOptions) -> Roles:
+def find_roles(table: pd.DataFrame, options: TableOptions, needs: TableNeeds) -> Roles:
     image = image_column(table, options.image_column)
     labels = (
         [named(table, options.label_column)]
@@ -79,7 +79,7 @@ def find_roles(table: pd.DataFrame, options: TableOptions) -> Roles:
     splits = sheets.find_column(table, SPLIT_COLUMN_NAMES) or [
         column for column in others if table[column].str.lower().isin(SPLIT_NAMES).all()
     ]
-    group = _group(table[others], options)
+    group = _group(table[others], options.group_column, needs)
     labels = labels or [column for column in others if column != group and column not in splits]
     if len(labels) != 1:
         raise ValueError(
@@ -88,15 +88,19 @@ def find_roles(table: pd.DataFrame, options: TableOptions) -> Roles:
     return Roles(image, labels[0], group, splits[0] if splits else None)
 
 
-def _group(table: pd.DataFrame, options: TableOptions) -> str | None:
-    if options.group_column:
-        skip = options.purpose == "evaluate" and not sheets.find_column(table, [options.group_column])
-        return None if skip or options.group_column.lower() == "none" else named(table, options.group_column)
+def _group(table: pd.DataFrame, name: str | None, needs: TableNeeds) -> str | None:
+    if name and name.lower() == "none":
+        return None
+    if name and needs.groups == "optional" and not sheets.find_column(table, [name]):
+        return None
+    if name:
+        return named(table, name)
+
     people = [column for column in table.columns if PERSON.fullmatch(sheets.simple(column))]
-    if options.purpose != "crossval" and (
-        people or options.purpose == "evaluate" or not options.with_features
-    ):
-        return people[0] if people else None
+    if people and needs.groups != "explicit":
+        return people[0]
+    if needs.groups == "optional" or not needs.features:
+        return None
 
     def repeats_a_code(cells: pd.Series) -> bool:
         cells = _filled(cells)

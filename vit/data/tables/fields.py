@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from unicodedata import normalize
 
 import numpy as np
@@ -89,9 +89,3 @@ def _number(text: str, marks: set[str], column: pd.Series) -> float:
     raise ValueError(
         f"row {(column == text).idxmax()}: {text!r} in the column {column.name} {problem}. Write it like 1234.5"
     )
-
-
-def describe_fields(cells: Mapping[str, np.ndarray]) -> str:
-    numbers = [name for name, column in cells.items() if column.dtype != object]
-    categories = [name for name in cells if name not in numbers]
-    return f"Numbers: {', '.join(numbers) or 'none'}. Categories: {', '.join(categories) or 'none'}."

@@ -1,6 +1,5 @@
 """A table with an image and a label in each row, and perhaps a split, a patient and features."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,12 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from vit.data.dataset import SPLIT_NAMES, DataError, Split, Splits
+from vit.data.dataset import SPLIT_NAMES, Cells, DataError, Split, Splits
 from vit.data.images import SUFFIXES, find_images
 from vit.data.tables import columns, sheets
 from vit.data.tables.fields import is_blank_text, read_fields
-from vit.data.tables.options import TableOptions
-from vit.tasks.fuse.encoder import Cells, Field
+from vit.data.tables.options import TableNeeds, TableOptions
 
 
 class Finder:
@@ -59,23 +57,26 @@ def _reading(path: Path) -> Iterator[pd.DataFrame]:
         raise ValueError(f"{path}: {error}") from error
 
 
-def read_image_table(path: Path, options: TableOptions, note: Callable[[str], None]) -> Splits:
+def read_image_table(
+    path: Path, options: TableOptions, needs: TableNeeds, note: Callable[[str], None]
+) -> Splits:
     """Every bad row is reported, not only the first."""
     with _reading(path) as table:
-        roles, find = columns.find_roles(table, options), Finder(path, options)
+        roles = columns.find_roles(table, options, needs)
+        find = Finder(path, options)
         images = [find(cell) for cell in table[roles.image]]
         cells: Cells = {}
-        if options.with_features:
+        if needs.features:
             names = columns.find_features(table, roles, options, note)
             features = table[names].set_axis(list(options.feature_columns or names), axis=1)
-            cells = read_fields(features, options.numbers)
+            cells = read_fields(features, needs.numbers)
 
     labels = table[roles.label].map(sheets.tidy).to_numpy(object)
     groups = table[roles.group].map(sheets.tidy) if roles.group else pd.Series("", table.index)
     groups = groups.groupby(groups.str.casefold()).transform("min")  # one spelling for each
     split_names = table[roles.split] if roles.split else ["train"] * len(table)
     known_splits = SPLIT_NAMES
-    if options.purpose == "crossval":  # The folds take the place of a validation split.
+    if not needs.validation:
         known_splits = {name: split.replace("validation", "train") for name, split in SPLIT_NAMES.items()}
 
     problems = []
@@ -89,11 +90,11 @@ def read_image_table(path: Path, options: TableOptions, note: Callable[[str], No
         entry = (split, group if has_group else "", label, *(str(column[index]) for column in cells.values()))
         if not name or not image.is_file():
             problem = f"no such file: {image}" if name else "no path"
-        elif not label or (options.with_features and is_blank_text(label) and label != "-"):
+        elif not label or (needs.features and is_blank_text(label) and label != "-"):
             problem = "no label"
         elif not split:
             problem = f"the split is {said!r}, not train, val or test"
-        elif roles.group and not has_group and options.purpose == "crossval":
+        elif roles.group and not has_group and needs.groups == "explicit":
             problem = f"no {roles.group}, so it cannot be kept with the rest of its group"
         elif spellings.setdefault(label.casefold(), label) != label:
             problem = f"{label!r} and {spellings[label.casefold()]!r} differ only in case: make them equal or distinct"
@@ -123,18 +124,12 @@ def read_image_table(path: Path, options: TableOptions, note: Callable[[str], No
     return splits
 
 
-def read_new_rows(path: Path, options: TableOptions, fields: Sequence[Field]) -> tuple[list[str], Cells]:
+def read_new_rows(
+    path: Path, options: TableOptions, names: Sequence[str], numbers: Sequence[str]
+) -> tuple[list[str], Cells]:
     """For a trained model: each row's image, which may be missing, and its cells. No label is needed."""
     with _reading(path) as table:
         find = Finder(path, options)
         images = [str(find(cell)) for cell in table[columns.image_column(table, options.image_column)]]
-        names = [field.name for field in fields]
         features = table[[columns.named(table, name) for name in names]].set_axis(names, axis=1)
-        cells = read_fields(features, [field.name for field in fields if field.categories is None])
-    for field in fields:
-        if field.categories is not None and (unseen := set(cells[field.name]) - {"", *field.categories}):
-            listed = ", ".join(sorted(unseen)[:5])
-            warnings.warn(
-                f"{field.name}: the model has not seen {listed}, and takes it for a blank", stacklevel=2
-            )
-    return images, cells
+        return images, read_fields(features, numbers)

@@ -1,9 +1,10 @@
-"""What a user can say about a table."""
+"""What a user can say about a table, and what a job needs from it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from os import PathLike
 from typing import Any, Literal, Self
+
+from vit.files import PathLike
 
 # PAD-UFES-20's 21 clinical fields. `biopsed` is not among them: a biopsy follows from the diagnosis.
 PAD_FIELDS = (
@@ -23,16 +24,11 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 @dataclass(frozen=True)
 class TableOptions:
-    images: str | PathLike[str] | None = None  # the folder in which the images are; by default the table's
+    images: PathLike | None = None  # the folder in which the images are; by default the table's
     image_column: str | None = None
     label_column: str | None = None
     group_column: str | None = None  # "none" for no groups
     feature_columns: Sequence[str] | None = None
-
-    # Set by the caller, not the user.
-    purpose: Literal["train", "crossval", "evaluate"] = "train"
-    with_features: bool = False
-    numbers: Sequence[str] | None = None  # the features that a trained model takes as numbers
 
     @classmethod
     def take(cls, settings: dict[str, Any]) -> Self:
@@ -40,7 +36,7 @@ class TableOptions:
         preset = settings.pop("preset", None)
         if preset is not None and preset not in PRESETS:
             raise ValueError(f"unknown preset {preset!r}: choose from {', '.join(PRESETS)}")
-        given = {field.name: settings.pop(field.name, None) for field in fields(cls)[:5]}
+        given = {field.name: settings.pop(field.name, None) for field in fields(cls)}
         if isinstance(given["feature_columns"], str):
             given["feature_columns"] = [name.strip() for name in given["feature_columns"].split(",")]
         return cls(**given).or_else(PRESETS.get(preset, {}))
@@ -52,3 +48,17 @@ class TableOptions:
 
     def column_names(self) -> dict[str, str | None]:
         return {name: getattr(self, name) for name in ("image_column", "label_column", "group_column")}
+
+
+@dataclass(frozen=True)
+class TableNeeds:
+    features: bool = False  # read the feature columns too
+    numbers: Sequence[str] | None = None  # the features that a trained model takes as numbers
+    # "optional": the group column is used if the table has it.
+    # "guessed": a column that is named like a patient is the group column, unless the user names another.
+    # "explicit": the user must name any column that looks like a group, and every row must have its group.
+    groups: Literal["optional", "guessed", "explicit"] = "guessed"
+    validation: bool = True  # if not, the rows that are marked for validation join the training rows
+
+
+IMAGES_AND_LABELS = TableNeeds()

@@ -1,15 +1,9 @@
-"""An image and a table's row, read together. In reading order:
+"""Classification of an image and a table's row, read together. In reading order:
 
-encoder.py        a row's cells become numbers
-fusions.py        four ways to join them with the image's features, and three baselines
-model.py          backbone → adapter → fusion → reducer → classifier
-timm_backbone.py  any of timm's models as the backbone
+encoder.py   a row's cells become numbers
+fusions.py   four ways to join them with the image's features, and three baselines
+model.py     backbone → adapter → fusion → reducer → classifier
+task.py      what `vit.train`, `vit.evaluate` and `vit.predict` call
+recipes.py   the named recipes
+crossval.py  `vit.crossval`: every method on the folds of folds.py, and its report.py
 """
-
-from vit.tasks.fuse.model import Fused, FusedConfig
-from vit.variants import FAMILIES
-from vit.variants.timm_backbone import TimmBackbone, TimmConfig
-
-FAMILIES.update(fused=(FusedConfig, Fused), timm=(TimmConfig, TimmBackbone))
-
-__all__ = ["FAMILIES", "Fused", "FusedConfig"]

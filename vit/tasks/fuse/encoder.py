@@ -1,14 +1,13 @@
 """A table's rows as vectors. What the encoding needs to know is learned from the training rows alone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-# A column's name -> its cells: floats with NaN for a blank, or text with "" for a blank.
-Cells = Mapping[str, np.ndarray]
+from vit.data.dataset import Cells
 
 
 @dataclass(frozen=True)
@@ -25,9 +24,8 @@ class Field:
         return 1 if self.categories is None else max(1, len(self.categories))
 
     def encode(self, cells: np.ndarray) -> np.ndarray:
-        if (
-            self.categories is None and self.std
-        ):  # The limit keeps one mistyped number from drowning all the others.
+        if self.categories is None and self.std:
+            # The limit keeps one mistyped number from drowning all the others.
             return np.nan_to_num((cells - self.mean) / self.std).clip(-10, 10)[:, None]
         if not self.categories:
             return np.zeros((len(cells), 1))
@@ -61,3 +59,9 @@ def encode(fields: Sequence[Field], table: Cells) -> Tensor:
 def blanks(table: Cells) -> Cells:
     """The table with nothing left in it but which cells are empty."""
     return {name: is_blank(cells).astype(float) for name, cells in table.items()}
+
+
+def describe(cells: Cells) -> str:
+    numbers = [name for name, column in cells.items() if column.dtype != object]
+    categories = [name for name in cells if name not in numbers]
+    return f"Numbers: {', '.join(numbers) or 'none'}. Categories: {', '.join(categories) or 'none'}."

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from vit.checks import check_choice
 from vit.model import Classifier
@@ -15,16 +15,27 @@ from vit.tasks.fuse.fusions import FUSIONS, REGIONS, Head
 from vit.variants import FAMILIES, build, family_of
 
 
-def adapt(backbone: Classifier, images: Tensor) -> Tensor:
+def region_tokens(backbone: Classifier, images: Tensor) -> Tensor:
     """Any backbone in one form: its feature vector, then the mean token of each region. (batch, 10, dim)."""
     vector, places = backbone.vector_and_map(images)
     return torch.cat([vector[:, None], to_tokens(F.adaptive_avg_pool2d(places, REGIONS))], dim=1)
 
 
+class Adapter(nn.Module):
+    """`region_tokens` of one backbone, as a module."""
+
+    def __init__(self, backbone: Classifier) -> None:
+        super().__init__()
+        self.backbone = backbone
+
+    def forward(self, images: Tensor) -> Tensor:
+        return region_tokens(self.backbone, images)
+
+
 @torch.no_grad()
 def feature_width(backbone: Classifier) -> int:
     blank = torch.zeros(1, len(backbone.preprocessing.mean), *backbone.preprocessing.size)
-    return adapt(backbone.eval(), blank.to(next(backbone.parameters()))).shape[2]
+    return region_tokens(backbone.eval(), blank.to(next(backbone.parameters()))).shape[2]
 
 
 @dataclass(frozen=True)
@@ -44,8 +55,17 @@ class FusedConfig:
     def channels(self) -> int:
         return self.backbone.channels
 
+    @property
+    def columns(self) -> list[str]:
+        return [field.name for field in self.fields]
+
+    @property
+    def numbers(self) -> list[str]:
+        """The columns that are not categories."""
+        return [field.name for field in self.fields if field.categories is None]
+
     def __post_init__(self) -> None:
-        check_choice(self, fusion=[*FUSIONS, "image"], family=sorted(FAMILIES.keys() - {"fused"}))
+        check_choice(self, fusion=[*FUSIONS, "image"], family=sorted(FAMILIES))
         if isinstance(self.backbone, dict):  # as JSON gives them back
             object.__setattr__(self, "backbone", FAMILIES[self.family][0](**self.backbone))
             object.__setattr__(self, "fields", tuple(Field(**field) for field in self.fields))  # type: ignore[arg-type]
@@ -54,6 +74,7 @@ class FusedConfig:
 class Fused(Classifier):
     """`model(images, rows)`, where `rows` is `encoder.encode(model.config.fields, cells)`."""
 
+    task = "fuse"
     config: FusedConfig
 
     def __init__(self, config: FusedConfig, backbone: Classifier | None = None) -> None:
@@ -76,7 +97,7 @@ class Fused(Classifier):
         return self.head_input(images)[:, 0]
 
     def head_input(self, images: Tensor) -> Tensor:
-        return adapt(self.backbone, images)
+        return region_tokens(self.backbone, images)
 
     def forward(self, images: Tensor, rows: Any = None) -> Tensor:
         if not isinstance(rows, Tensor):

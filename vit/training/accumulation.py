@@ -1,7 +1,8 @@
-"""Gradient accumulation that follows the card: a batch is cut into as few pieces as fit in its free memory."""
+"""Gradient accumulation: a batch is cut into pieces, and on a GPU into as few as fit in its free memory."""
 
 import math
 from dataclasses import replace
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from vit.model import Classifier
 from vit.speed.precision import autocast
 from vit.training import distributed
 from vit.training.plan import Plan
+from vit.training.request import Request
 
 # Of the free memory. The backward pass, CUDA graphs and the allocator's gaps get the rest.
 USABLE_SHARE = 0.5
@@ -18,20 +20,37 @@ USABLE_SHARE = 0.5
 COPIES_OF_WEIGHTS = 4
 
 
-def with_fitting_pieces(plan: Plan, model: Classifier) -> Plan:
-    """For a new run. The number is stored with the plan, so that a resumed run repeats the same sums."""
+def own_pieces(batch_size: int, accumulate: int, together: int) -> list[slice]:
+    """This process's pieces of a batch. The cuts fall between runs of `together` neighbouring examples."""
+    runs = batch_size // together
+    processes = distributed.world_size()
+    if runs < processes:
+        raise ValueError(f"a batch of {batch_size} is too small for {processes} processes")
+    each = min(accumulate, runs // processes)
+    count = each * processes
+    cuts = [together * (runs * index // count) for index in range(count)]
+    cuts.append(batch_size)  # An odd one out joins the last piece: BatchNorm cannot take one alone.
+
+    pieces = [slice(start, end) for start, end in pairwise(cuts)]
+    first = distributed.rank() * each
+    return pieces[first : first + each]
+
+
+def with_fitting_pieces(plan: Plan, request: Request, model: Classifier) -> Plan:
+    """The plan with the `accumulate` at which the model trains in its GPU's free memory, unless one is asked for."""
     device = next(model.parameters()).device
-    if device.type != "cuda" or plan.freeze:
+    if device.type != "cuda" or plan.freeze or "accumulate" in request.settings:
         return plan
+    recipe = plan.recipe
     weights = sum(parameter.nbytes for parameter in model.parameters())
     room = USABLE_SHARE * free_memory(device) - COPIES_OF_WEIGHTS * weights
-    per_image = bytes_per_image(model, choose_precision(plan.recipe.precision, device))
-    images_per_piece = max(2, room // per_image)  # Images are mixed in pairs.
+    per_image = bytes_per_image(model, choose_precision(recipe.precision, device))
+    images_per_piece = max(2, room // per_image)  # BatchNorm cannot take one alone.
 
-    images = math.ceil(plan.recipe.batch_size / distributed.world_size())
+    images = math.ceil(recipe.batch_size / distributed.world_size())
     pieces = torch.tensor(math.ceil(images / images_per_piece), device=device)
     agreed = int(distributed.largest(pieces))  # All processes must cut a batch in the same places.
-    return replace(plan, recipe=replace(plan.recipe, accumulate=agreed))
+    return replace(plan, recipe=replace(recipe, accumulate=agreed))
 
 
 def bytes_per_image(model: Classifier, dtype: torch.dtype) -> int:

@@ -13,10 +13,10 @@ from torch.optim import Optimizer
 
 from vit.checkpoints.migrations import format_1_parameters, rename_weights
 from vit.files import write_tensors
-from vit.training.loop import Epoch, Trainer
+from vit.training.loop import Trainer
 
 
-def save_checkpoint(trainer: Trainer, path: Path) -> None:
+def save_trainer(trainer: Trainer, path: Path) -> None:
     parts = {"model": trainer.model.state_dict(), "best": trainer.best_weights}
     for number, optimizer in enumerate(trainer.optimizers):
         order = _stored_order(trainer.model, optimizer)
@@ -38,7 +38,7 @@ def _stored_order(model: nn.Module, optimizer: Optimizer) -> list[int]:
     return sorted(range(len(keys)), key=keys.__getitem__)
 
 
-def restore_checkpoint(trainer: Trainer, path: Path) -> None:
+def restore_trainer(trainer: Trainer, path: Path) -> None:
     parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
     try:
         with safe_open(path, "pt") as file:
@@ -51,7 +51,12 @@ def restore_checkpoint(trainer: Trainer, path: Path) -> None:
 
     trainer.model.load_state_dict(rename_weights(parts["model"]))
     trainer.best_weights = rename_weights(parts["best"])
-    trainer.history = [Epoch(*epoch) for epoch in notes["history"]]
+    trainer.history = [
+        epoch
+        if isinstance(epoch, dict)
+        else dict(zip(("train_loss", "validation_loss", "validation_accuracy", "seconds"), epoch))
+        for epoch in notes["history"]
+    ]
     if notes["scaler"]:
         trainer.scaler.load_state_dict(notes["scaler"])
     for number, optimizer in enumerate(trainer.optimizers):

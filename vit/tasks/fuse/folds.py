@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -10,19 +9,20 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import StratifiedGroupKFold
 
-from vit.data.dataset import Splits, with_validation
 from vit.data.examples import Examples
 
 
 def pixel_digests(examples: Examples) -> list[str]:
     """A hash of each image as the model sees it, so a copy under another name or format has the same."""
-    batches = examples.batches(torch.arange(len(examples)).split(64))
-    return [hashlib.sha256(image.numpy().tobytes()).hexdigest() for batch in batches for image in batch.cpu()]
+    batches = examples.batches(torch.arange(len(examples), device=examples.device).split(64))
+    images = (image for batch in batches for image in batch["pixels"].cpu())
+    return [hashlib.sha256(image.numpy().tobytes()).hexdigest() for image in images]
 
 
 def join_groups(*keys: Sequence[str] | np.ndarray) -> np.ndarray:
     """A number for each row. Rows that share any key get the same, however long the chain between them."""
-    rows, ends = np.arange(len(keys[0])), []
+    rows = np.arange(len(keys[0]))
+    ends = []
     for key in keys:
         _, first, which = np.unique(np.asarray(key), return_index=True, return_inverse=True)
         ends.append(first[which])  # Each row is tied to the first that has its key.
@@ -30,13 +30,6 @@ def join_groups(*keys: Sequence[str] | np.ndarray) -> np.ndarray:
         (np.ones(len(rows) * len(keys)), (np.tile(rows, len(keys)), np.hstack(ends))), (len(rows),) * 2
     )
     return connected_components(ties, directed=False)[1]
-
-
-def set_aside_validation(splits: Splits) -> Splits:
-    """`with_validation`. Beside a table's fields, copies of one file also stay together."""
-    if (train := splits.get("train")) and train.fields and train.groups is not None:
-        splits = splits | {"train": replace(train, groups=join_groups(train.groups, list(train.digests())))}
-    return with_validation(splits)
 
 
 def check_class_sizes(labels: np.ndarray, groups: np.ndarray, folds: int) -> None:
@@ -53,7 +46,8 @@ def check_class_sizes(labels: np.ndarray, groups: np.ndarray, folds: int) -> Non
 def assign_folds(labels: np.ndarray, groups: np.ndarray, folds: int, seed: int) -> np.ndarray:
     """Each row's fold. A group stays whole, and every fold gets about its share of each class, never none."""
     check_class_sizes(labels, groups, folds)
-    chance, fold = np.random.RandomState(seed), np.zeros(len(labels), dtype=int)
+    chance = np.random.RandomState(seed)
+    fold = np.zeros(len(labels), dtype=int)
     for _ in range(20):  # Groups with several classes can leave a fold without one. Another order may not.
         shuffled = chance.permutation(groups.max() + 1)[groups]
         for number, (_, held_out) in enumerate(StratifiedGroupKFold(folds).split(labels, labels, shuffled)):

@@ -10,25 +10,28 @@ from pathlib import Path
 import numpy as np
 
 from vit.data.dataset import SPLIT_NAMES, DataError, Split, Splits
-from vit.data.images import SUFFIXES, find_images, is_hidden
-from vit.data.tables.options import TableOptions
+from vit.data.images import SUFFIXES, find_images
+from vit.data.tables.options import IMAGES_AND_LABELS, TableNeeds, TableOptions
+from vit.files import PathLike, contents
 
 TORCHVISION_SETS = {"mnist": "MNIST", "fashion-mnist": "FashionMNIST", "cifar10": "CIFAR10"}
 NAMES = ("digits", *TORCHVISION_SETS)
 
 
 def open_data(
-    data: str | os.PathLike[str],
+    data: PathLike,
     options: TableOptions | None = None,
     note: Callable[[str], None] = lambda text: None,
+    needs: TableNeeds = IMAGES_AND_LABELS,
 ) -> Splits:
     """Find the images and their labels. No image file is opened yet. A path that exists wins over a name."""
-    path, options = Path(data).expanduser(), options or TableOptions()
+    path = Path(data).expanduser()
+    options = options or TableOptions()
     if path.is_file():
         from vit.data.tables.image_table import read_image_table  # pandas is slow to import
 
-        return read_image_table(path, options, note)
-    if options.with_features or options.images:
+        return read_image_table(path, options, needs, note)
+    if needs.features or options.images:
         raise ValueError(f"{data} is not a table, which --images, fusions and fused models need")
     if path.is_dir() and not (path / "run.json").exists():  # runs are often named after their data
         return _idx_files(path) or _folders(path)
@@ -66,12 +69,8 @@ def _torchvision(name: str) -> Splits:
     return splits
 
 
-def _visible(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not is_hidden(path.name))
-
-
 def _folders(root: Path) -> Splits:
-    folders = [path for path in _visible(root) if path.is_dir()]
+    folders = [path for path in contents(root) if path.is_dir()]
     # A class may be called "train" too. A split is told from it by holding folders and no images.
     parts = [path for path in folders if path.name.lower() in SPLIT_NAMES and _holds_folders(path)]
     if not parts:
@@ -98,7 +97,7 @@ def _refuse_splits_as_classes(folders: list[Path]) -> None:
     if len(nested) < 2:
         return
     for folder in nested:
-        words = re.findall(r"[a-z]+", " ".join(path.name for path in [folder, *_visible(folder)]).lower())
+        words = re.findall(r"[a-z]+", " ".join(path.name for path in [folder, *contents(folder)]).lower())
         if SPLIT_NAMES.keys() & words:
             raise ValueError(
                 f"{folder} looks like part of a split: arrange them as train/CLASS and test/CLASS"
@@ -106,7 +105,7 @@ def _refuse_splits_as_classes(folders: list[Path]) -> None:
 
 
 def _holds_folders(folder: Path) -> bool:
-    inside = _visible(folder)
+    inside = contents(folder)
     return any(path.is_dir() for path in inside) and not any(
         path.suffix.lower() in SUFFIXES for path in inside
     )
@@ -114,11 +113,11 @@ def _holds_folders(folder: Path) -> bool:
 
 def _class_folders(root: Path) -> Split:
     found = [
-        (path, folder.name) for folder in _visible(root) if folder.is_dir() for path in find_images(folder)
+        (path, folder.name) for folder in contents(root) if folder.is_dir() for path in find_images(folder)
     ]
     if not found:
         raise ValueError(f"{root} must hold one folder of images for each class")
-    if loose := [path for path in _visible(root) if path.is_file() and path.suffix.lower() in SUFFIXES]:
+    if loose := [path for path in contents(root) if path.is_file() and path.suffix.lower() in SUFFIXES]:
         raise DataError("some images have no class", [f"{path}: not inside a class folder" for path in loose])
     return Split.of_files(*zip(*found))
 
@@ -126,7 +125,7 @@ def _class_folders(root: Path) -> Split:
 def _idx_files(folder: Path) -> Splits:
     """MNIST's format: train-images-idx3-ubyte and its three companions, gzipped or not."""
     files = {}
-    for path in _visible(folder):
+    for path in contents(folder):
         match = re.search(r"(train|t10k|test)-(images|labels)[-.]idx\d-ubyte(\.gz)?$", path.name.lower())
         if match and path.is_file():
             files["train" if match[1] == "train" else "test", match[2]] = path

@@ -12,9 +12,8 @@ from PIL import Image
 
 import vit
 from vit.cli import crossval as command
-from vit.training import crossval as module
-from vit.training.folds import assign_folds, join_groups
-from vit.training.loop import after_plateaus
+from vit.tasks.fuse import crossval as module
+from vit.tasks.fuse.folds import assign_folds, join_groups
 
 COLUMNS = {
     "label_column": "diagnosis",
@@ -39,15 +38,14 @@ def options(table, **changes):
 
 def flags(table, **changes):
     given = {name: value for name, value in options(table, **changes).items() if value}
-    return [
-        f"--{name.replace('_', '-')}" + f"={value}" * (value is not True) for name, value in given.items()
-    ]
+    names = {f"--{name.replace('_', '-')}": value for name, value in given.items()}
+    return [name if value is True else f"{name}={value}" for name, value in names.items()]
 
 
 @pytest.fixture
 def predictions(table, tmp_path, monkeypatch):
     """Runs a short study without its plots, and gives its predictions."""
-    monkeypatch.setattr("vit.training.report.save_figure", lambda path, figure: None)
+    monkeypatch.setattr("vit.tasks.fuse.report.save_figure", lambda path, figure: None)
     runs = iter(range(9))
 
     def run(**changes):
@@ -201,15 +199,6 @@ def test_a_resumed_run_reads_its_table_as_it_did(table, tmp_path):
     assert (
         vit.train(table, tmp_path / "run", **given)["validation"]["images"] == first["validation"]["images"]
     )
-
-
-def test_the_rate_falls_on_a_plateau():
-    assert [after_plateaus([3, 2, 2, 2, 2, 1, 1, 1, 1][:n], patience=2) for n in (4, 5, 8, 9)] == [
-        1,
-        0.1,
-        0.1,
-        0.01,
-    ]
 
 
 @pytest.mark.parametrize("fusion, freeze", [(None, True), ("mat", False)])

@@ -1,4 +1,4 @@
-"""The three pictures in a run folder."""
+"""A classifier's pictures: the confusion matrix and the worst mistakes."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,48 +6,14 @@ from pathlib import Path
 import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 from torch import Tensor
 
 from vit.data.dataset import Split
 from vit.data.decoding import as_image
-from vit.files import save_figure
 from vit.text import caption
-from vit.training.loop import Epoch
 
 MOST_CLASSES = 30  # in a confusion matrix
-
-
-def plot_run(
-    out: Path,
-    history: list[Epoch],
-    classes: list[str],
-    name: str,
-    split: Split,
-    logits: Tensor,
-    labels: Tensor,
-) -> None:
-    logits, labels = logits.cpu(), labels.cpu()
-    save_figure(out / "curves.png", curves(history))
-    save_figure(out / "confusion.png", confusion(labels, logits.argmax(dim=1), classes, f"{name} images"))
-    save_figure(out / "mistakes.png", worst_mistakes(split, logits, labels, classes, f"{name} images"))
-
-
-def curves(history: Sequence[Epoch]) -> Figure:
-    figure = Figure(figsize=(9, 3.4), layout="constrained")
-    loss, accuracy = figure.subplots(1, 2)
-    epochs = range(1, len(history) + 1)
-    loss.plot(
-        epochs, [epoch.train_loss for epoch in history], ".-", label="train (augmented, smoothed labels)"
-    )
-    loss.plot(epochs, [epoch.validation_loss for epoch in history], ".-", label="validation")
-    loss.legend()
-    accuracy.plot(epochs, [epoch.validation_accuracy for epoch in history], ".-", color="C1")
-    accuracy.yaxis.set_major_formatter(PercentFormatter(1))
-    for axes, title in [(loss, "loss"), (accuracy, "validation accuracy")]:
-        axes.set(title=title, xlabel="epoch")
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    return figure
+MOST_MISTAKES = 18
 
 
 def confusion(labels: Tensor, predicted: Tensor, classes: Sequence[str], title: str) -> Figure:
@@ -86,13 +52,14 @@ def worst_mistakes(
     """The wrong answers that the model was surest of. Wrong labels tend to turn up here."""
     confidence, predicted = logits.softmax(dim=1).max(dim=1)
     wrong = (predicted != labels).nonzero().flatten()
-    worst = wrong[confidence[wrong].argsort(descending=True)[:18]].tolist()
+    worst = wrong[confidence[wrong].argsort(descending=True)[:MOST_MISTAKES]].tolist()
 
     rows = max(1, (len(worst) + 5) // 6)
     figure = Figure(figsize=(11, 0.4 + 2.2 * rows), layout="constrained")
-    figure.suptitle(
-        f"{len(wrong)} mistakes in {len(labels)} {title}" + ": the most confident" * (len(wrong) > 18)
-    )
+    title = f"{len(wrong)} mistakes in {len(labels)} {title}"
+    if len(worst) < len(wrong):
+        title += ": the most confident"
+    figure.suptitle(title)
     for place, index in enumerate(worst, 1):
         image = as_image(split.images[index]).convert("RGB")
         image.thumbnail((200, 200))

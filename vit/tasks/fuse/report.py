@@ -16,11 +16,11 @@ from torch import Tensor
 from vit.data.dataset import Split
 from vit.data.tables.sheets import write_table
 from vit.files import save_figure, write_text
+from vit.tasks.classify.metrics import score
+from vit.tasks.classify.plots import MOST_CLASSES, draw_confusion
 from vit.tasks.fuse.fusions import BASELINES
 from vit.text import caption
-from vit.training.metrics import score
 from vit.training.plan import Plan
-from vit.training.plots import MOST_CLASSES, draw_confusion
 
 Report = list[dict[str, Any]]
 
@@ -48,22 +48,9 @@ def write_report(
     logits: dict[str, Tensor],
     labels: Tensor,
 ) -> None:
-    classes, title = data.classes(), f"held-out folds, protocol: {report[0]['protocol']}"
-    about = {"image": data.images, "group": data.groups, "fold": fold_of, "label": data.labels}
-    predictions = [
-        pd.DataFrame(
-            {
-                "method": method,
-                **about,
-                "predicted": np.array(classes, dtype=object)[own.argmax(dim=1).numpy()],
-            }
-            | {
-                f"p({name})": column
-                for name, column in zip(classes, own.double().softmax(dim=1).T.numpy().round(6))
-            }
-        )
-        for method, own in logits.items()
-    ]
+    classes = data.classes()
+    title = f"held-out folds, protocol: {report[0]['protocol']}"
+    predictions = [_predictions(method, own, data, fold_of) for method, own in logits.items()]
     write_text(out / "report.json", json.dumps(report, indent=2))
     plan.write(out / "settings.json")
     write_table(out / "predictions.csv", pd.concat(predictions))
@@ -74,6 +61,22 @@ def write_report(
         draw_confusion(axes, labels, own.argmax(dim=1), classes, method)
     save_figure(out / "confusion.png", figure)
     save_figure(out / "roc.png", plot_roc(logits, labels, classes, title))
+
+
+def _predictions(method: str, logits: Tensor, data: Split, fold_of: np.ndarray) -> pd.DataFrame:
+    classes = data.classes()
+    columns = {
+        "method": method,
+        "image": data.images,
+        "group": data.groups,
+        "fold": fold_of,
+        "label": data.labels,
+        "predicted": [classes[index] for index in logits.argmax(dim=1).tolist()],
+    }
+    probabilities = logits.double().softmax(dim=1).numpy().round(6)
+    for index, name in enumerate(classes):
+        columns[f"p({name})"] = probabilities[:, index]
+    return pd.DataFrame(columns)
 
 
 def plot_scores(report: Report, title: str) -> Figure:

@@ -5,7 +5,7 @@ import torch
 from torch.testing import assert_close
 
 import vit
-from vit.training.distillation import hard_loss, soft_loss
+from vit.tasks.classify.distillation import hard_loss, soft_loss
 
 
 def test_the_two_losses_by_hand():

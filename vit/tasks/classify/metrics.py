@@ -8,8 +8,6 @@ from torch import Tensor
 
 from vit.speed.precision import finite
 
-SCORES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "auc")
-
 
 def score(logits: Tensor, labels: Tensor) -> dict[str, Any]:
     """Precision, recall and F1 average over the classes that occur or are predicted, as scikit-learn's do.
@@ -17,7 +15,8 @@ def score(logits: Tensor, labels: Tensor) -> dict[str, Any]:
     Balanced accuracy and AUC (one class against the rest) average over those that occur.
     AUC is None when only one does.
     """
-    truth, probabilities = labels.cpu().numpy(), finite(logits).cpu().double().softmax(dim=1).numpy()
+    truth = labels.cpu().numpy()
+    probabilities = finite(logits).cpu().double().softmax(dim=1).numpy()
     predicted = probabilities.argmax(axis=1)
     precision, recall, f1, support = precision_recall_fscore_support(truth, predicted, zero_division=0)
     present = np.unique(truth)

@@ -1,0 +1,35 @@
+"""The tasks, by name. A new task adds one line here, and everything else to its own folder.
+
+They are imported on first use, so that any layer can ask for one and `vit --help` waits for none.
+"""
+
+from collections.abc import Iterator
+from importlib import import_module
+from typing import Any
+
+# A task's name -> the module whose `TASK` it is. The first is the default.
+TASKS = {
+    "classify": "vit.tasks.classify.task",
+    "fuse": "vit.tasks.fuse.task",
+}
+DEFAULT_TASK = next(iter(TASKS))
+
+
+def find_task(name: str) -> Any:
+    """The `Task` of vit/training/task.py that has this name."""
+    if name not in TASKS:
+        raise ValueError(f"unknown task {name!r}: choose from {', '.join(TASKS)}")
+    return import_module(TASKS[name]).TASK
+
+
+def all_tasks() -> Iterator[Any]:
+    return map(find_task, TASKS)
+
+
+def task_name(model: object) -> str:
+    """A model that is made for another task than the default names it in its attribute `task`."""
+    return getattr(model, "task", DEFAULT_TASK)
+
+
+def task_of(model: object) -> Any:
+    return find_task(task_name(model))

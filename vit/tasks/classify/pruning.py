@@ -1,0 +1,153 @@
+"""`vit.prune`: learn which heads and MLP units a model can spare, and cut them out.
+
+The scores are trained to keep the model's own outputs, so the images need no labels.
+"""
+
+import copy
+import math
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from vit.data.examples import Batch, Examples, load_pixels
+from vit.data.images import find_images
+from vit.files import PathLike, contents
+from vit.model import Classifier, ViTConfig
+from vit.tasks.classify.sources import open_data
+from vit.training.loop import Trainer
+from vit.training.objective import Forward, Objective
+from vit.training.recipe import Recipe
+from vit.training.runner import compute_outputs
+from vit.training.watcher import Watcher
+from vit.variants import override, rebuilt
+from vit.variants.adaptable import AdaptableConfig
+from vit.variants.pruning import Scored, cut
+
+MOST_IMAGES = 512
+PENALTY = 15.0  # on the mean score, against a loss in nats
+RECIPE = Recipe(epochs=1, batch_size=8, optimizer="adamw", learning_rate=0.02, warmup=0.0)
+
+
+def prune(
+    model: Classifier,
+    data: PathLike,
+    share: float,
+    watcher: Watcher | None = None,
+    *,
+    precision: str = "auto",
+) -> Classifier:
+    """A copy of `model` without `share` of its heads and MLP units. `data` is a folder of images, or any DATA."""
+    if not 0 < share < 1:
+        raise ValueError(f"the share to cut must be above 0 and below 1, not {share}")
+    _check_prunable(model)
+    images = _open_images(data)
+    if len(images) < 2:
+        raise ValueError(f"{data} has only one image, and pruning needs two or more")
+    order = torch.randperm(len(images), generator=torch.Generator().manual_seed(0))
+    sample = images[order[:MOST_IMAGES].numpy()]
+    pixels = load_pixels({"sample": sample}, model.preprocessing, next(model.parameters()).device)["sample"]
+    return Pruner(model, Examples(pixels=pixels), watcher, precision).cut(share)
+
+
+def _check_prunable(model: Classifier) -> None:
+    config: Any = model.config
+    if type(config) is not ViTConfig and not isinstance(config, AdaptableConfig):
+        raise ValueError(f"a {type(model).__name__} cannot be pruned: a ViT, DeiT or DINOv2 can")
+    # The config of a pruned model refuses whatever else does not go with pruning.
+    one_in_each_block = (1,) * config.depth
+    override(config, {"kept_heads": one_in_each_block, "kept_units": one_in_each_block})
+
+
+def _open_images(data: PathLike) -> np.ndarray:
+    """The images in a folder that has no folders inside, or else the training images of DATA."""
+    path = Path(data).expanduser()
+    is_flat_folder = path.is_dir() and not any(inside.is_dir() for inside in contents(path))
+    if is_flat_folder and (files := list(find_images(path))):
+        return np.array([str(file) for file in files], dtype=object)
+    splits = open_data(data)
+    if "train" not in splits:
+        raise ValueError(f"{data} has no train split")
+    return splits["train"].images
+
+
+class KeepingOutputs(Objective):
+    """The change from the whole model's outputs, in the column "expected", and a penalty on the scores."""
+
+    def __init__(self, scored: Classifier, readers: list[Scored], expected: Tensor) -> None:
+        self.scored = scored
+        self.readers = readers
+        self.variance = expected.var()
+
+    def losses(self, forward: Forward, batch: Batch, dice: Tensor) -> Tensor:
+        self.scored.eval()  # Dropout would be blamed on the scores.
+        found = forward(self.scored.preprocessing.normalize(batch["pixels"].float())).float()
+        expected = batch["expected"]
+        if self.scored.labels:  # The outputs are logits.
+            divergence = F.kl_div(
+                found.log_softmax(1), expected.log_softmax(1), reduction="none", log_target=True
+            )
+            change = divergence.sum(dim=1)
+        else:  # The outputs are features.
+            change = torch.stack([F.mse_loss(*pair) for pair in zip(found, expected)]) / self.variance
+        return change + self.penalty()
+
+    def penalty(self) -> Tensor:
+        """The L1 norm, with each score counted once for every input that it multiplies."""
+        scores = [
+            reader.scores.relu().repeat_interleave(reader.layer.in_features // len(reader.scores))
+            for reader in self.readers
+        ]
+        return PENALTY * torch.cat(scores).mean()
+
+
+class Pruner:
+    """Learns the scores once, and can then cut at any share."""
+
+    def __init__(
+        self, model: Any, examples: Examples, watcher: Watcher | None = None, precision: str = "auto"
+    ) -> None:
+        watcher = watcher or Watcher()
+        self.model = model
+        self.readers: dict[str, Scored] = {}  # the layers that read the heads and the units, by name
+        self.moments: dict[str, Tensor] = {}  # XᵀX of each one's inputs
+
+        scored = copy.deepcopy(model).float().requires_grad_(False)
+        for index, block in enumerate(scored.blocks):
+            block.attn.proj = Scored(block.attn.proj, block.attn.heads)
+            block.mlp.fc2 = Scored(block.mlp.fc2, block.mlp.fc2.in_features)
+            self.readers[f"blocks.{index}.attn.proj"] = block.attn.proj
+            self.readers[f"blocks.{index}.mlp.fc2"] = block.mlp.fc2
+
+        passes = math.ceil(MOST_IMAGES / len(examples))
+        recipe = replace(RECIPE, epochs=passes, precision=precision)
+        expected = self.observe(scored, examples, watcher)
+        objective = KeepingOutputs(scored, list(self.readers.values()), expected)
+        trainer = Trainer(scored, examples.with_columns(expected=expected), None, objective, recipe)
+        trainer.fit(after_step=watcher.stage("Learning scores", passes * trainer.steps_per_epoch))
+
+    def observe(self, scored: Classifier, examples: Examples, watcher: Watcher) -> Tensor:
+        """The whole model's outputs. On the way, it notes how each reading layer's inputs go together."""
+
+        def note(name: str, _: object, inputs: tuple[Tensor]) -> None:
+            (tokens,) = inputs
+            stride = 1 + tokens.shape[1] // 64  # Up to 64 tokens of each image are enough.
+            x = F.pad(tokens[:, ::stride].flatten(0, 1), (0, 1), value=1.0)  # The ones stand for the bias.
+            self.moments[name] = self.moments.get(name, 0) + x.T @ x
+
+        with ExitStack() as hooks:
+            for name, reader in self.readers.items():
+                hooks.enter_context(reader.register_forward_pre_hook(partial(note, name)))
+            advance = watcher.stage("Running the whole model", len(examples))
+            # Sums over thousands of tokens, which a least-squares fit then reads, need fp32.
+            return compute_outputs(scored, examples, scored.preprocessing, "fp32", advance)
+
+    def cut(self, share: float) -> Classifier:
+        scores = {name: reader.scores.detach() for name, reader in self.readers.items()}
+        return rebuilt(self.model, *cut(self.model.state_dict(), scores, self.moments, share))

@@ -1,0 +1,110 @@
+"""Classification as a task."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import torch
+
+from vit.checkpoints import load
+from vit.data.dataset import Split, Splits
+from vit.data.examples import Batch, Examples, load_examples
+from vit.data.tables.options import IMAGES_AND_LABELS, TableNeeds, TableOptions
+from vit.files import PathLike
+from vit.model import Classifier
+from vit.tasks.classify import models
+from vit.tasks.classify.distillation import Distillation
+from vit.tasks.classify.objective import Classification, logits_and_labels
+from vit.tasks.classify.predict import Result, classify_files
+from vit.tasks.classify.recipes import RECIPES, ClassificationRecipe, choose_recipe
+from vit.tasks.classify.sources import open_data
+from vit.training.objective import Forward, Objective
+from vit.training.plan import Plan
+from vit.training.recipe import Recipe
+from vit.training.request import Request
+from vit.training.task import Task
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Classify(Task):
+    recipe_type = ClassificationRecipe
+    recipes = RECIPES
+    default_options: ClassVar[Mapping[str, str | None]] = {"teacher": None}
+    table_needs = IMAGES_AND_LABELS
+
+    def open(self, data: PathLike, table: TableOptions, note: Callable[[str], None]) -> Splits:
+        splits = open_data(data, table, note, self.table_needs)
+        if "train" in splits and len(classes := splits["train"].classes()) < 2:
+            raise ValueError(f"{data} has only the class {classes[0]!r}, and training needs two or more")
+        return splits
+
+    def choose_recipe(self, request: Request, train: Split, on_gpu: bool) -> tuple[str, Recipe]:
+        if request.freeze and not request.pretrained:
+            raise ValueError("--freeze keeps pretrained weights fixed, so it needs --model with a checkpoint")
+        if request.freeze and "teacher" in request.options:
+            raise ValueError(
+                "a teacher needs the images in every step, and --freeze keeps only their features"
+            )
+        return choose_recipe(request, train, on_gpu, frozen="freeze", pretrained="finetune")
+
+    def new_model(self, plan: Plan, train: Split) -> Classifier:
+        return models.new_model(plan, train.classes())
+
+    def describe(self, plan: Plan, splits: Splits) -> str:
+        counts = ", ".join(f"{len(split):,} {name}" for name, split in splits.items())
+        return f"{len(splits['train'].classes())} classes; {counts} images."
+
+    def examples(
+        self, model: Classifier, splits: Splits, device: torch.device, advance: Callable[[int], None]
+    ) -> dict[str, Examples]:
+        return load_examples(splits, model.labels, model.preprocessing, device, advance)
+
+    def objective(self, plan: Plan, model: Classifier, train: Examples) -> Objective:
+        if "teacher" in plan.options:
+            return Distillation(train, model, load(plan.options["teacher"]), plan.recipe)
+        return Classification(train, len(model.labels), plan.recipe, model.preprocessing)
+
+    def measure(self, model: Classifier, forward: Forward, batch: Batch) -> Batch:
+        return logits_and_labels(forward, batch, model.preprocessing)
+
+    def metrics(self, measured: Batch) -> dict[str, Any]:
+        from vit.tasks.classify.metrics import score  # scikit-learn is slow to import.
+
+        return score(measured["logits"], measured["label"])
+
+    def figures(self, model: Classifier, name: str, split: Split, measured: Batch) -> "dict[str, Figure]":
+        from vit.tasks.classify import plots  # matplotlib is slow to import.
+
+        logits = measured["logits"].cpu()
+        labels = measured["label"].cpu()
+        title = f"{name} images"
+        return {
+            "confusion.png": plots.confusion(labels, logits.argmax(dim=1), model.labels, title),
+            "mistakes.png": plots.worst_mistakes(split, logits, labels, model.labels, title),
+        }
+
+    def open_to_score(self, model: Classifier, data: PathLike, table: TableOptions) -> Splits:
+        if not model.labels:
+            raise ValueError(
+                "this model has no classification head: train one with `vit train --model --freeze`"
+            )
+        return open_data(data, table, needs=TableNeeds(groups="optional"))
+
+    def predict(
+        self,
+        model: Classifier,
+        paths: Iterable[PathLike],
+        table: TableOptions,
+        top_k: int,
+        batch_size: int | None,
+        precision: str,
+    ) -> Iterator[Result]:
+        if not model.labels:
+            raise ValueError("this model has no classification head: it gives features, not labels")
+        if table.images or table.image_column:
+            raise ValueError("this model was trained on images alone: give it the images, not a table")
+        return classify_files(model, paths, top_k, batch_size, precision)
+
+
+TASK = Classify()

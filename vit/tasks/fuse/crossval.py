@@ -1,0 +1,228 @@
+"""`vit.crossval`: every fusion and baseline on the same folds, with nothing of a fold seen before it is scored."""
+
+import copy
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from vit.data.dataset import Split
+from vit.data.examples import Examples, load_examples
+from vit.data.tables.image_table import read_image_table
+from vit.data.tables.options import TableNeeds, TableOptions
+from vit.devices import choose_device
+from vit.files import PathLike, require_empty
+from vit.model import Classifier
+from vit.speed.precision import precision_for
+from vit.tasks.classify.objective import Classification
+from vit.tasks.classify.recipes import ClassificationRecipe
+from vit.tasks.fuse import encoder
+from vit.tasks.fuse.folds import assign_folds, check_class_sizes, join_groups, pixel_digests
+from vit.tasks.fuse.fusions import BASELINES, FUSIONS, REGIONS, Head
+from vit.tasks.fuse.model import Adapter, Fused
+from vit.tasks.fuse.recipes import RECIPES
+from vit.tasks.fuse.report import summarise, write_report
+from vit.tasks.fuse.task import new_backbone
+from vit.training.accumulation import with_fitting_pieces
+from vit.training.features import with_features
+from vit.training.folder import locked
+from vit.training.loop import Trainer
+from vit.training.plan import new_plan
+from vit.training.request import Request
+from vit.training.runner import measure_all
+from vit.training.watcher import Watcher
+
+PROTOCOLS = {"grouped": "grouped", "paper": "paper (optimistic)"}
+PAPER_PATIENCE = 15
+CACHED_FEATURES = (
+    "features-*.safetensors"  # They are no result, so a folder that holds them may be used again.
+)
+
+
+def crossval(
+    table: PathLike,
+    out: PathLike,
+    *,
+    model: PathLike | None = "facebook/dinov2-small",
+    freeze: bool = False,
+    seed: int = 0,
+    folds: int = 5,
+    protocol: str = "grouped",
+    fusions: Sequence[str] = tuple(FUSIONS),
+    cache: PathLike | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+    watcher: Watcher | None = None,
+    **settings: Any,
+) -> list[dict[str, Any]]:
+    """Compare the methods, write the report to the folder `out`, and return what its report.json holds.
+
+    `settings` are those of `TableOptions`, `preset`, `recipe`, and fields of the recipe.
+    """
+    watcher = watcher or Watcher()
+    out = Path(out).expanduser()
+    if protocol not in PROTOCOLS:
+        raise ValueError(f"unknown protocol {protocol!r}: choose from {', '.join(PROTOCOLS)}")
+    if unknown := set(fusions) - FUSIONS.keys():
+        raise ValueError(f"unknown fusion {unknown.pop()!r}: choose from {', '.join(FUSIONS)}")
+    require_empty(out, apart_from=[CACHED_FEATURES])
+    where = choose_device(device)
+    request = Request.of(
+        task=Fused.task, model=model, seed=seed, freeze=freeze, precision=precision, **settings
+    )
+    study = Study(Path(table).expanduser(), request, folds, protocol, where, watcher)
+
+    with locked(out):
+        require_empty(out, apart_from=[CACHED_FEATURES])
+        if freeze:
+            study.freeze(Path(cache or out).expanduser())
+        return study.compare([*BASELINES, *dict.fromkeys(fusions)], out)
+
+
+class Study:
+    """Making one reads the table and its images, and cuts them into folds."""
+
+    def __init__(
+        self, table: Path, request: Request, folds: int, protocol: str, device: torch.device, watcher: Watcher
+    ) -> None:
+        self.protocol = protocol
+        self.watcher = watcher
+        data = self.read(table, request.table)
+        self.classes = data.classes()
+        owners = data.images if protocol == "paper" or data.groups is None else data.groups
+        check_class_sizes(data.labels, owners, folds)
+
+        # The recipe is fitted to the number of rows that each fold's model will learn from.
+        self.plan = new_plan(request, data[: len(data) - len(data) // folds], device.type == "cuda")
+        torch.manual_seed(self.plan.seed)
+        self.backbone = new_backbone(self.plan).to(device)
+        advance = watcher.stage("Reading images", len(data))
+        examples = load_examples({"train": data}, self.classes, self.backbone.preprocessing, device, advance)
+        self.examples = examples["train"]
+        self.plan = with_fitting_pieces(self.plan, request, self.backbone)
+
+        self.digests = pixel_digests(self.examples)
+        groups = join_groups(owners, self.digests)
+        self.data = replace(data, groups=groups)
+        self.labels = self.examples["label"].cpu()
+        self.as_read = data  # with the groups under the table's names for them
+        self.fold_of = assign_folds(data.labels, groups, folds, self.plan.seed)
+        watcher.note(
+            f"{len(data):,} rows in {len(set(groups)):,} groups, {len(self.classes)} classes. "
+            f"Recipe {self.plan.recipe_name}, {self.plan.recipe.epochs} epochs, on {self.plan.describe_model()}. "
+            f"{encoder.describe(data.fields)}"
+        )
+
+    def read(self, table: Path, options: TableOptions) -> Split:
+        """All rows but those of a test split. The folds take the place of a validation split."""
+        if self.protocol == "paper":
+            options = options.or_else({"group_column": "none"})
+        needs = TableNeeds(features=True, groups="explicit", validation=False)
+        splits = read_image_table(table, options, needs, self.watcher.note)
+        if "train" not in splits or len(splits["train"].classes()) < 2:
+            raise ValueError(f"{table} needs two or more classes outside its test split")
+        if "test" in splits:
+            self.watcher.note(f"The {len(splits['test'])} rows of the test split are left out.")
+        return splits["train"]
+
+    def freeze(self, cache: Path) -> None:
+        """Put the backbone's features in the place of the images."""
+        precision = self.plan.recipe.precision
+        file = cache / cache_name(self.backbone, self.digests, precision)
+        self.examples = with_features(
+            self.examples, Adapter(self.backbone), self.backbone.preprocessing, precision, self.watcher, file
+        )
+
+    def compare(self, methods: list[str], out: Path) -> list[dict[str, Any]]:
+        logits: dict[str, Tensor] = {}
+        report: list[dict[str, Any]] = []
+        try:
+            for method in methods:
+                logits[method] = self.out_of_fold_logits(method)
+                scores = summarise(logits[method], self.labels, self.fold_of, self.classes)
+                report.append({"method": method, "protocol": PROTOCOLS[self.protocol], **scores})
+                self.watcher.note(f"{method}: balanced accuracy {scores['balanced_accuracy']['mean']:.3f}")
+        finally:  # A method that fails, or is interrupted, does not take the finished ones with it.
+            if report:
+                write_report(out, report, self.plan, self.as_read, self.fold_of, logits, self.labels)
+        return report
+
+    def out_of_fold_logits(self, method: str) -> Tensor:
+        folds = np.unique(self.fold_of)
+        advance = self.watcher.stage(f"Training {method}", len(folds))
+        logits = torch.zeros(len(self.data), len(self.classes))
+        for fold in folds:
+            held_out = self.fold_of == fold
+            logits[held_out] = self.held_out_logits(method, held_out).cpu()
+            advance()
+        return logits
+
+    def held_out_logits(self, method: str, held_out: np.ndarray) -> Tensor:
+        """Train from the start on the other rows, and score these."""
+        reads_images = method not in ("metadata", "blanks")
+        recipe = self.recipe_for(reads_images, rows=int((~held_out).sum()))
+        train_rows, validation_rows = self.divide(recipe, held_out)
+
+        cells = encoder.blanks(self.data.fields) if method == "blanks" else self.data.fields
+        fields = encoder.fit({name: column[train_rows] for name, column in cells.items()})
+        rows = encoder.encode(fields, cells).to(self.examples.device)
+        if reads_images:
+            examples = self.examples.with_columns(row=rows)
+        else:  # Every head takes features and a row. This one ignores the features, so any will do.
+            examples = Examples(features=rows[:, None], row=rows, label=self.examples["label"])
+
+        def subset(chosen: np.ndarray) -> Examples:
+            return examples.subset(torch.from_numpy(chosen).to(examples.device))
+
+        train = subset(train_rows)
+        validation = None if validation_rows is None else subset(validation_rows)
+        model = self.new_model(method, fields, examples).to(examples.device)
+        objective = Classification(train, len(self.classes), recipe, self.backbone.preprocessing)
+        Trainer(model, train, validation, objective, recipe, self.plan.seed).fit()
+        return measure_all(model, subset(np.flatnonzero(held_out)), objective.measure, recipe.precision)[
+            "logits"
+        ]
+
+    def recipe_for(self, reads_images: bool, rows: int) -> ClassificationRecipe:
+        recipe = self.plan.recipe
+        if not reads_images and not self.plan.freeze:  # A backbone's gentle recipe would hobble these.
+            recipe = replace(RECIPES["fusion-freeze"].fitted(rows), precision=recipe.precision)
+        if self.protocol == "paper":
+            recipe = replace(recipe, patience=recipe.patience or PAPER_PATIENCE)
+        return recipe
+
+    def divide(
+        self, recipe: ClassificationRecipe, held_out: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The rows to train on, and those that say when to stop, if the recipe needs any."""
+        others = np.flatnonzero(~held_out)
+        if self.protocol == "paper":  # The scored fold also chooses the epoch, which flatters it.
+            return others, np.flatnonzero(held_out)
+        if not recipe.patience and not recipe.plateau:
+            return others, None
+        set_aside = self.data[others].choose(0.2)
+        if not set_aside.any():
+            raise ValueError("there are too few patients to set some aside for early stopping")
+        return others[~set_aside], others[set_aside]
+
+    def new_model(self, method: str, fields: tuple[encoder.Field, ...], examples: Examples) -> nn.Module:
+        """A whole model for images, and a head alone for features."""
+        torch.manual_seed(self.plan.seed)
+        if "pixels" in examples.columns:
+            return Fused.around(copy.deepcopy(self.backbone), method, fields, self.classes)
+        dim = examples["features"].shape[2]
+        return Head(method, dim, [field.width for field in fields], len(self.classes))
+
+
+def cache_name(backbone: Classifier, digests: Sequence[str], precision: str) -> str:
+    """It holds a hash of the weights, the settings, the precision and the pixels, so a cache is never stale."""
+    settings = (backbone.config, backbone.preprocessing, REGIONS, precision_for(backbone, precision))
+    key = hashlib.sha256(repr((settings, list(digests))).encode())
+    for tensor in backbone.state_dict().values():
+        key.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy())
+    return CACHED_FEATURES.replace("*", key.hexdigest()[:16])

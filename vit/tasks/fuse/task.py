@@ -1,0 +1,135 @@
+"""Fusion as a task: classification, with one more column, which holds each image's encoded row."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from vit.checkpoints.timm_backbone import is_foreign, load_timm_backbone
+from vit.data.dataset import Split, Splits, with_validation
+from vit.data.examples import Examples
+from vit.data.tables.options import TableNeeds, TableOptions
+from vit.files import PathLike
+from vit.model import Classifier
+from vit.tasks.classify.models import new_model
+from vit.tasks.classify.predict import Result, classify_files
+from vit.tasks.classify.recipes import choose_recipe
+from vit.tasks.classify.sources import open_data
+from vit.tasks.classify.task import Classify
+from vit.tasks.fuse import encoder
+from vit.tasks.fuse.model import Fused, FusedConfig
+from vit.tasks.fuse.recipes import RECIPES
+from vit.training.plan import Plan
+from vit.training.recipe import Recipe
+from vit.training.request import Request
+
+
+class Fuse(Classify):
+    recipes = RECIPES
+    default_options: ClassVar[Mapping[str, str | None]] = {"fusion": "concat"}
+    families: ClassVar[Mapping[str, tuple[type, type]]] = {"fused": (FusedConfig, Fused)}
+    table_needs = TableNeeds(features=True)
+
+    def is_implied_by(self, options: Mapping[str, str], table: TableOptions) -> bool:
+        if "fusion" in options:
+            return options["fusion"] != "none"
+        return bool(table.feature_columns)
+
+    def set_aside_validation(self, splits: Splits) -> Splits:
+        """Copies of one file also stay together."""
+        from vit.tasks.fuse.folds import join_groups  # SciPy is slow to import.
+
+        train = splits.get("train")
+        if train is not None and train.groups is not None:
+            groups = join_groups(train.groups, train.digests())
+            splits = splits | {"train": replace(train, groups=groups)}
+        return with_validation(splits)
+
+    def choose_recipe(self, request: Request, train: Split, on_gpu: bool) -> tuple[str, Recipe]:
+        if request.freeze and not request.model:
+            raise ValueError("--freeze keeps a backbone's weights fixed, so it needs --model")
+        if request.settings.get("mixup") or request.settings.get("cutmix"):
+            raise ValueError("mixup and cutmix work on images alone, not on images with a table")
+        name, recipe = choose_recipe(
+            request, train, on_gpu, frozen="fusion-freeze", pretrained="fusion-finetune"
+        )
+        return name, replace(recipe, class_weights=True, mixup=0.0, cutmix=0.0)
+
+    def new_model(self, plan: Plan, train: Split) -> Classifier:
+        fields = encoder.fit(train.fields)
+        return Fused.around(new_backbone(plan), plan.options["fusion"], fields, train.classes())
+
+    def describe(self, plan: Plan, splits: Splits) -> str:
+        fields = encoder.describe(splits["train"].fields)
+        return f"{super().describe(plan, splits)} Fusion: {plan.options['fusion']}. {fields}"
+
+    def examples(
+        self, model: Classifier, splits: Splits, device: torch.device, advance: Callable[[int], None]
+    ) -> dict[str, Examples]:
+        examples = super().examples(model, splits, device, advance)
+        for name, split in splits.items():
+            rows = encoder.encode(model.config.fields, split.fields)
+            examples[name] = examples[name].with_columns(row=rows.to(device))
+        return examples
+
+    def open_to_score(self, model: Classifier, data: PathLike, table: TableOptions) -> Splits:
+        config: FusedConfig = model.config
+        table = replace(table, feature_columns=config.columns)
+        return open_data(
+            data, table, needs=TableNeeds(features=True, numbers=config.numbers, groups="optional")
+        )
+
+    def predict(
+        self,
+        model: Classifier,
+        paths: Iterable[PathLike],
+        table: TableOptions,
+        top_k: int,
+        batch_size: int | None,
+        precision: str,
+    ) -> Iterator[Result]:
+        """`paths` are tables, and there is a result for each row."""
+        files: list[str] = []
+        rows: list[Tensor] = []
+        for path in paths:
+            images, encoded = _read_rows(Path(path), table, model.config)
+            files += images
+            rows.append(encoded)
+        if not files:
+            return iter([])
+        return classify_files(model, files, top_k, batch_size, precision, {"row": torch.cat(rows)})
+
+
+def new_backbone(plan: Plan) -> Classifier:
+    """A model with no head, ours or timm's. It sees the whole photo: a crop could cut off what matters."""
+    if plan.model and is_foreign(plan.model):
+        backbone = load_timm_backbone(plan.model, plan.recipe.architecture)
+    else:
+        backbone = new_model(plan, classes=[])
+    preprocessing = backbone.preprocessing
+    backbone.preprocessing = replace(preprocessing, resize=preprocessing.size, keep_proportions=False)
+    return backbone
+
+
+def _read_rows(path: Path, table: TableOptions, config: FusedConfig) -> tuple[list[str], Tensor]:
+    """Each row's image, and its encoded cells."""
+    from vit.data.tables import image_table, sheets  # pandas is slow to import.
+
+    if path.suffix.lower() not in sheets.SUFFIXES:
+        names = ", ".join(config.columns)
+        raise ValueError(f"{path} is not a table. This model needs one, with a column of images and {names}")
+    images, cells = image_table.read_new_rows(path, table, config.columns, config.numbers)
+    for field in config.fields:
+        if field.categories is not None and (unseen := set(cells[field.name]) - {"", *field.categories}):
+            listed = ", ".join(sorted(unseen)[:5])
+            warnings.warn(
+                f"{field.name}: the model has not seen {listed}, and takes it for a blank", stacklevel=2
+            )
+    return images, encoder.encode(config.fields, cells)
+
+
+TASK = Fuse()

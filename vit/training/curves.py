@@ -1,0 +1,29 @@
+"""The picture of a run's history."""
+
+from collections.abc import Sequence
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from vit.training.loop import Epoch, fractions
+
+
+def curves(history: Sequence[Epoch]) -> Figure:
+    """Both losses in one panel, and a panel for each other validation score."""
+    names = list(fractions(history[0]))
+    figure = Figure(figsize=(4.5 * (1 + len(names)), 3.4), layout="constrained")
+    loss, *others = figure.subplots(1, 1 + len(names), squeeze=False)[0]
+    epochs = range(1, len(history) + 1)
+
+    loss.plot(epochs, [epoch["train_loss"] for epoch in history], ".-", label="train (augmented)")
+    loss.plot(epochs, [epoch["validation_loss"] for epoch in history], ".-", label="validation")
+    loss.set_title("loss")
+    loss.legend()
+    for axes, name in zip(others, names):
+        axes.plot(epochs, [fractions(epoch)[name] for epoch in history], ".-", color="C1")
+        axes.set_title(f"validation {name}")
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    for axes in (loss, *others):
+        axes.set_xlabel("epoch")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return figure

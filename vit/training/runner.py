@@ -1,0 +1,99 @@
+"""Running a model without training it: to validate, score, predict, or compute features."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from vit.data.examples import Batch, Examples
+from vit.preprocessing import Preprocessing
+from vit.speed.acceleration import accelerate
+from vit.speed.precision import autocast, finite, precision_for, redoing_overflow, with_weights_for
+from vit.training import distributed
+from vit.training.objective import Forward
+
+PIXELS_PER_BATCH = 8 * 224 * 224
+
+Measure = Callable[[Forward, Batch], Batch]  # from the model and a batch to a summary of each example
+
+
+class Runner:
+    """Puts a model in eval mode, and runs it in one precision. Work that overflows in fp16 is redone in fp32."""
+
+    def __init__(self, model: nn.Module, precision: str, compiled: bool = False) -> None:
+        self.dtype = precision_for(model, precision)
+        self.model = with_weights_for(model.eval(), self.dtype)
+        self.forward = accelerate(self.model) if compiled else self.model
+
+    @torch.no_grad()
+    def run(self, work: Callable[[Forward], Batch]) -> Batch:
+        """The results of `work`, which is given a function that calls the model."""
+        return redoing_overflow(partial(self._run_in, work), self.dtype)
+
+    def _run_in(self, work: Callable[[Forward], Batch], dtype: torch.dtype) -> Batch:
+        model = with_weights_for(self.model, dtype)
+        call = self.forward if dtype == self.dtype else model
+        weights_dtype = next(model.parameters()).dtype
+
+        def forward(*inputs: Tensor) -> Tensor:
+            return call(*(x.to(weights_dtype) if x.is_floating_point() else x for x in inputs))
+
+        with autocast(model, dtype):
+            results = work(forward)
+        return {name: finite(x) if x.is_floating_point() else x for name, x in results.items()}
+
+
+def measure_all(
+    model: nn.Module,
+    examples: Examples,
+    measure: Measure,
+    precision: str = "auto",
+    advance: Callable[[int], None] = lambda count: None,
+) -> Batch:
+    """`measure` of every example, in order. Each is computed once, however many processes share the work.
+
+    If one example overflows in fp16 then all are done again, so the rows never differ in precision.
+    """
+    everyone = torch.arange(len(examples), device=examples.device)
+    own = everyone[distributed.rank() :: distributed.world_size()]
+    # A process that has no example of its own still runs one, to learn the shapes of the results.
+    batches = own.split(_batch_size(examples)) if len(own) else [own.new_zeros(1)]
+
+    def measure_own_examples(forward: Forward) -> Batch:
+        # Each process fills its own rows and leaves the others zero, so the sum over all is the whole.
+        measured: Batch = {}
+        for indices, batch in zip(batches, examples.batches(batches)):
+            for name, rows in measure(forward, batch).items():
+                if name not in measured:
+                    measured[name] = rows.new_zeros(len(examples), *rows.shape[1:])
+                if len(own):
+                    measured[name][indices] = rows
+            advance(len(indices) * distributed.world_size())
+        return {name: distributed.add_up(rows) for name, rows in measured.items()}
+
+    return Runner(model, precision).run(measure_own_examples)
+
+
+def compute_outputs(
+    model: nn.Module,
+    examples: Examples,
+    preprocessing: Preprocessing,
+    precision: str = "auto",
+    advance: Callable[[int], None] = lambda count: None,
+) -> Tensor:
+    """The model's output for every example's pixels, in fp32: (examples, outputs)."""
+
+    def outputs(forward: Forward, batch: Batch) -> Batch:
+        images = preprocessing.normalize(batch["pixels"].float())
+        return {"outputs": forward(images).float()}
+
+    return measure_all(model, examples, outputs, precision, advance)["outputs"]
+
+
+def _batch_size(examples: Examples) -> int:
+    on_cpu = 256
+    if "pixels" in examples.columns:
+        *_, height, width = examples.columns["pixels"].shape
+        on_cpu = min(on_cpu, max(1, PIXELS_PER_BATCH // (height * width)))
+    return on_cpu if examples.device.type == "cpu" else 8 * on_cpu

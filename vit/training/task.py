@@ -1,0 +1,111 @@
+"""All that `vit.train`, `vit.evaluate` and `vit.predict` know of a task. The tasks are in vit/tasks/."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+
+import torch
+
+from vit.data.dataset import Split, Splits, with_validation
+from vit.data.examples import Batch, Examples
+from vit.data.tables.options import TableOptions
+from vit.files import PathLike
+from vit.model import Classifier
+from vit.training.objective import Forward, Objective
+from vit.training.plan import Plan
+from vit.training.recipe import Recipe
+from vit.training.request import Request
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Result(Protocol):
+    """What `vit.predict` gives for one file."""
+
+    @property
+    def error(self) -> str | None:
+        """Why the file could not be used, if it could not."""
+
+    def record(self) -> dict[str, Any]:
+        """What `vit predict --json` prints."""
+
+    def lines(self) -> list[str]:
+        """What `vit predict` prints."""
+
+
+class Task(ABC):
+    """The methods are in the order in which a run calls them.
+
+    Prediction imports a task too, so its module leaves slow imports, such as matplotlib, to the methods.
+    """
+
+    recipe_type: ClassVar[type[Recipe]]  # Its fields are what `--set` can change, beside the model's.
+    recipes: ClassVar[Mapping[str, Recipe]]  # by the name that `--recipe` takes
+    # Its own arguments of `vit.train`, which are names or paths, with their defaults.
+    default_options: ClassVar[Mapping[str, str | None]] = {}
+    families: ClassVar[
+        Mapping[str, tuple[type, type]]
+    ] = {}  # its own models: stored name -> config and model
+
+    def is_implied_by(self, options: Mapping[str, str], table: TableOptions) -> bool:
+        """Whether a user who names no task, and gives these options, means this one and not the default."""
+        return False
+
+    @abstractmethod
+    def open(self, data: PathLike, table: TableOptions, note: Callable[[str], None]) -> Splits:
+        """The data to train on, in the splits that it comes with. No image is opened yet."""
+
+    def set_aside_validation(self, splits: Splits) -> Splits:
+        """The splits, with "train" and "validation" among them. The same data must be divided the same way."""
+        return with_validation(splits)
+
+    @abstractmethod
+    def choose_recipe(self, request: Request, train: Split, on_gpu: bool) -> tuple[str, Recipe]:
+        """The name of the recipe that is asked for or that suits, and that recipe fitted to the data."""
+
+    @abstractmethod
+    def new_model(self, plan: Plan, train: Split) -> Classifier:
+        """The model before its first step. The seed has been set."""
+
+    @abstractmethod
+    def describe(self, plan: Plan, splits: Splits) -> str:
+        """A sentence or two on what is to be learned, for the user."""
+
+    @abstractmethod
+    def examples(
+        self, model: Classifier, splits: Splits, device: torch.device, advance: Callable[[int], None]
+    ) -> dict[str, Examples]:
+        """Each split, checked and read as the model needs it."""
+
+    @abstractmethod
+    def objective(self, plan: Plan, model: Classifier, train: Examples) -> Objective:
+        """What the loop minimises."""
+
+    @abstractmethod
+    def measure(self, model: Classifier, forward: Forward, batch: Batch) -> Batch:
+        """What `metrics` and `figures` need to know of each example."""
+
+    @abstractmethod
+    def metrics(self, measured: Batch) -> dict[str, Any]:
+        """One split's entry in metrics.json."""
+
+    @abstractmethod
+    def figures(self, model: Classifier, name: str, split: Split, measured: Batch) -> "dict[str, Figure]":
+        """The pictures of one split in the run folder, by file name."""
+
+    @abstractmethod
+    def open_to_score(self, model: Classifier, data: PathLike, table: TableOptions) -> Splits:
+        """As `open`, for a model that is already trained."""
+
+    @abstractmethod
+    def predict(
+        self,
+        model: Classifier,
+        paths: Iterable[PathLike],
+        table: TableOptions,
+        top_k: int,
+        batch_size: int | None,
+        precision: str,
+    ) -> Iterator[Result]:
+        """A result for each input, in order. Wrong arguments are refused at once, and not on iteration."""
