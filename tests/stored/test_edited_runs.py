@@ -1,5 +1,6 @@
 """Runs that a released version made, whose data or settings were edited afterwards."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -31,3 +32,19 @@ def test_after_its_groups_change_nothing_that_a_run_learned_from_is_scored():
 def test_a_run_that_was_resumed_still_knows_its_data(no_plots):
     make.resume("fused")
     assert make.evaluate("fused")["split"] == "validation"
+
+
+@pytest.mark.parametrize("name, optimizer", [("plain", "adamw"), ("plain", "sgd"), ("dinov2", "muon")])
+def test_another_optimizer_is_refused(name, optimizer):
+    plan = json.loads(Path(name, "run.json").read_text())
+    plan["recipe"]["optimizer"] = optimizer
+    Path(name, "run.json").write_text(json.dumps(plan))
+    with pytest.raises(ValueError, match=r"cannot resume from .*(AdamW|Muon)"):
+        make.resume(name)
+
+
+@pytest.mark.parametrize("name, other", [("plain", "dinov2"), ("dinov2", "fused"), ("frozen", "plain")])
+def test_another_runs_resume_file_is_refused(name, other):
+    shutil.copy(Path(other, "checkpoint.safetensors"), name)
+    with pytest.raises(ValueError, match="cannot resume from"):
+        make.resume(name)

@@ -131,14 +131,14 @@ def test_the_rate_falls_on_a_plateau():
     assert [after_plateaus(losses[:n], patience=2) for n in (4, 5, 8, 9)] == [1, 0.1, 0.1, 0.01]
 
 
-def test_muon_is_pytorchs_muon():
+def test_muon_is_pytorchs_muon_also_when_a_gradient_is_missing():
     ours = [nn.Parameter(torch.randn(shape)) for shape in [(24, 8), (8, 16), (24, 8)]]
     start, theirs = copy.deepcopy(ours), copy.deepcopy(ours)
     optimizers = Muon(ours, 0.1, 0.3), torch.optim.Muon(theirs, 0.1, 0.3, adjust_lr_fn="match_rms_adamw")
-    for _ in range(3):
-        for a, b in zip(ours, theirs):
-            a.grad = torch.randn_like(a)
-            b.grad = a.grad.clone()
+    for without_gradient in [(), (0,), (1, 2), ()]:
+        for index, (a, b) in enumerate(zip(ours, theirs)):
+            a.grad = None if index in without_gradient else torch.randn_like(a)
+            b.grad = copy.deepcopy(a.grad)
         for optimizer in optimizers:
             optimizer.step()
     for a, b, before in zip(ours, theirs, start):  # theirs works in bf16

@@ -66,25 +66,50 @@ class Muon(torch.optim.Optimizer):
         shapes = dict.fromkeys(parameter.shape for parameter in parameters)
         groups = [{"params": [x for x in parameters if x.shape == shape]} for shape in shapes]
         super().__init__(groups, {"lr": lr, "weight_decay": weight_decay, "momentum": 0.95})
+        self.stacks: dict[torch.Size, tuple[list[int], Tensor]] = {}  # for `stacked_momentum`
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         scale = getattr(self, "grad_scale", None)
         taken: Any = 1 - getattr(self, "found_inf", 0)  # 0 for a step that is skipped
         for group in self.param_groups:
-            parameters, beta = group["params"], group["momentum"]
+            # As in PyTorch's optimizers, a parameter that the loss did not use stays as it is.
+            parameters = [parameter for parameter in group["params"] if parameter.grad is not None]
+            if not parameters:
+                continue
             gradient = torch.stack([parameter.grad.flatten(1) for parameter in parameters])
             if scale is not None:
                 gradient = (gradient / scale).nan_to_num(posinf=0, neginf=0)  # since 0 × inf is NaN
-            state = self.state[parameters[0]]  # the first of a group keeps the momentum of all
-            if not state:
-                state["momentum"] = torch.zeros_like(gradient)
-            look_ahead = gradient.lerp(state["momentum"].lerp_(gradient, taken * (1 - beta)), beta)
+            beta = group["momentum"]
+            momentum = self.stacked_momentum(parameters)
+            momentum.lerp_(gradient, taken * (1 - beta))
+            look_ahead = gradient.lerp(momentum, beta)  # Nesterov momentum
 
             updates = orthogonalize(look_ahead).to(gradient.dtype).reshape(-1, *parameters[0].shape)
             size = 0.2 * max(gradient.shape[1:]) ** 0.5  # as large as AdamW's, so both take one learning rate
             torch._foreach_mul_(parameters, 1 - taken * group["lr"] * group["weight_decay"])
             torch._foreach_add_(parameters, (taken * updates).unbind(), alpha=-group["lr"] * size)
+
+    def stacked_momentum(self, parameters: list[nn.Parameter]) -> Tensor:
+        """The momentum of equally shaped parameters in one tensor: (count, rows, columns).
+
+        Each parameter's own state is a view of it, so the state is saved one parameter at a time.
+        """
+        shape = parameters[0].shape
+        members = [id(parameter) for parameter in parameters]
+        if shape not in self.stacks or self.stacks[shape][0] != members:
+            stack = parameters[0].new_zeros(len(parameters), *shape)
+            for parameter, view in zip(parameters, stack):
+                state = self.state[parameter]
+                if state:
+                    view.copy_(state["momentum"])
+                state["momentum"] = view
+            self.stacks[shape] = members, stack.flatten(2)
+        return self.stacks[shape][1]
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        self.stacks.clear()
 
 
 def orthogonalize(matrices: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+from vit.checks import check_at_least, check_choice
 from vit.data.dataset import Split, Splits, fingerprints
 from vit.data.tables.options import TableOptions
 from vit.files import write_text
@@ -33,6 +34,10 @@ class Plan:
     columns: dict[str, str | None]  # the table's, as the user named them
     fingerprints: dict[str, str]  # of the data's splits, before any is set aside for validation
     groups_in_fingerprints: bool = True  # not in a run that was started with version 1 of run.json
+
+    def __post_init__(self) -> None:
+        check_at_least(0, self, "seed")
+        check_choice(self, pretrained=(True, False), freeze=(True, False))
 
     def is_for(self, splits: Splits) -> bool:
         """Whether this is the data that the run started with."""
@@ -74,9 +79,6 @@ class Plan:
 def new_plan(
     request: Request, train: Split, on_gpu: bool, fingerprints: dict[str, str] | None = None
 ) -> Plan:
-    seed = request.seed or 0
-    if seed < 0:
-        raise ValueError(f"the seed must be 0 or more, not {seed}")
     task = find_task(request.task)
     defaults = {name: value for name, value in task.default_options.items() if value is not None}
     name, recipe = task.choose_recipe(request, train, on_gpu)
@@ -91,7 +93,7 @@ def new_plan(
         model=request.model,
         pretrained=request.pretrained,
         freeze=request.freeze,
-        seed=seed,
+        seed=request.seed or 0,
         recipe_name=name,
         recipe=recipe,
         options=defaults | request.options,

@@ -1,70 +1,138 @@
 """All that a trainer needs to continue, in one safetensors file that is replaced in one step.
 
-No random state is stored: each epoch seeds itself.
+Its tensors are named "model/WEIGHT", "best/WEIGHT" and, for example, "AdamW/PARAMETER/exp_avg".
+Its metadata holds the rest as JSON. No random state is stored: each epoch seeds itself.
 """
 
 import json
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from vit.checkpoints.migrations import format_1_parameters, rename_weights
+from vit.checkpoints.weights import Weights, weights_mismatch
 from vit.files import write_tensors
 from vit.training.loop import Trainer
+from vit.training.migrations import lift_resume_file
+
+RESUME_VERSION = 2  # Files of version 1 do not say so.
+
+# What each optimizer keeps for a parameter. "step" is one number, and the rest have the parameter's shape.
+STATE_KEYS = {"AdamW": {"step", "exp_avg", "exp_avg_sq"}, "SGD": {"momentum_buffer"}, "Muon": {"momentum"}}
+
+States = dict[str, dict[str, Tensor]]  # one optimizer's: a parameter's name -> its state
 
 
 def save_trainer(trainer: Trainer, path: Path) -> None:
-    parts = {"model": trainer.model.state_dict(), "best": trainer.best_weights}
-    for number, optimizer in enumerate(trainer.optimizers):
-        order = _stored_order(trainer.model, optimizer)
-        for index, state in optimizer.state_dict()["state"].items():
-            parts[f"optimizer{number}.{order.index(index)}"] = state
-    tensors = {f"{part}/{name}": tensor for part, named in parts.items() for name, tensor in named.items()}
-    notes = {"history": trainer.history, "scaler": trainer.scaler.state_dict()}
+    tensors = {f"model/{name}": x for name, x in trainer.model.state_dict().items()}
+    tensors |= {f"best/{name}": x for name, x in trainer.best_weights.items()}
+    for optimizer in trainer.optimizers:
+        for name, parameter in _parameters_of(optimizer, trainer.model).items():
+            for key, x in optimizer.state.get(parameter, {}).items():
+                tensors[f"{type(optimizer).__name__}/{name}/{key}"] = x
+    notes = {
+        "format_version": RESUME_VERSION,
+        "history": trainer.history,
+        "scaler": trainer.scaler.state_dict(),
+        "frozen": _frozen(trainer.model),
+    }
     write_tensors(path, tensors, {name: json.dumps(note) for name, note in notes.items()})
 
 
-def _stored_order(model: nn.Module, optimizer: Optimizer) -> list[int]:
-    """The optimizer's indices in the file's order, which within each group is that of format 1."""
-    rank = {model.get_parameter(name): place for place, name in enumerate(format_1_parameters(model))}
-    keys = [
-        (number, rank[parameter])
-        for number, group in enumerate(optimizer.param_groups)
-        for parameter in group["params"]
-    ]
-    return sorted(range(len(keys)), key=keys.__getitem__)
-
-
 def restore_trainer(trainer: Trainer, path: Path) -> None:
-    parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
+    """Everything is checked first: a fused optimizer that is given a state of the wrong shape crashes Python."""
     try:
-        with safe_open(path, "pt") as file:
-            notes = {name: json.loads(note) for name, note in file.metadata().items()}
-            for key in file.keys():  # noqa: SIM118 (not a dict)
-                part, name = key.split("/")
-                parts[part][name] = file.get_tensor(key).clone()
+        _restore(trainer, *_read(path, trainer.model))
     except SafetensorError as error:
         raise ValueError(f"{path} is damaged ({error})") from error
+    except KeyError as error:
+        raise ValueError(f"cannot resume from {path}: it lacks {error}") from error
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"cannot resume from {path}: {error}") from error
 
-    trainer.model.load_state_dict(rename_weights(parts["model"]))
-    trainer.best_weights = rename_weights(parts["best"])
-    trainer.history = [
-        epoch
-        if isinstance(epoch, dict)
-        else dict(zip(("train_loss", "validation_loss", "validation_accuracy", "seconds"), epoch))
-        for epoch in notes["history"]
-    ]
+
+def _read(path: Path, model: nn.Module) -> tuple[dict[str, Weights], dict[str, Any]]:
+    """The tensors, grouped by the first part of their names, and the notes."""
+    parts: dict[str, Weights] = defaultdict(dict)
+    with safe_open(path, "pt") as file:
+        notes = {name: json.loads(note) for name, note in (file.metadata() or {}).items()}
+        for key in file.keys():  # noqa: SIM118 (not a dict)
+            part, _, name = key.partition("/")
+            parts[part][name] = file.get_tensor(key).clone()
+
+    if "format_version" not in notes:
+        return lift_resume_file(parts, notes, model)
+    if notes["format_version"] > RESUME_VERSION:
+        raise ValueError("it is from a newer version: upgrade vit-from-scratch")
+    return parts, notes
+
+
+def _restore(trainer: Trainer, parts: dict[str, Weights], notes: dict[str, Any]) -> None:
+    model = trainer.model
+    weights = parts.pop("model", {})
+    best_weights = parts.pop("best", {})
+    if mismatch := weights_mismatch(model, weights) or weights_mismatch(model, best_weights or weights):
+        raise ValueError(f"it is another model's, with {mismatch}")
+    if changed := set(notes.get("frozen", _frozen(model))) ^ set(_frozen(model)):
+        raise ValueError(f"{min(changed)} is frozen in only one of it and the model")
+    _check_history(notes["history"])
+
+    optimizers = {type(optimizer).__name__: optimizer for optimizer in trainer.optimizers}
+    if unused := parts.keys() - optimizers.keys():
+        raise ValueError(f"it was trained with {min(unused)}, and this run uses {' and '.join(optimizers)}")
+    states = {kind: _by_parameter(parts.get(kind, {})) for kind in optimizers}
+    for kind, optimizer in optimizers.items():
+        _check_states(kind, states[kind], _parameters_of(optimizer, model))
+
+    model.load_state_dict(weights)
+    trainer.best_weights = best_weights
+    trainer.history = notes["history"]
     if notes["scaler"]:
         trainer.scaler.load_state_dict(notes["scaler"])
-    for number, optimizer in enumerate(trainer.optimizers):
-        prefix = f"optimizer{number}."
-        order = _stored_order(trainer.model, optimizer)
-        state = {
-            order[int(part.removeprefix(prefix))]: named
-            for part, named in parts.items()
-            if part.startswith(prefix)
-        }
-        optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+    for kind, optimizer in optimizers.items():
+        # PyTorch knows a parameter by its position in the optimizer.
+        positions = {name: index for index, name in enumerate(_parameters_of(optimizer, model))}
+        by_position = {positions[name]: state for name, state in states[kind].items()}
+        optimizer.load_state_dict(optimizer.state_dict() | {"state": by_position})
+
+
+def _parameters_of(optimizer: Optimizer, model: nn.Module) -> dict[str, nn.Parameter]:
+    """By name, in the optimizer's order."""
+    names = {parameter: name for name, parameter in model.named_parameters()}
+    return {names[parameter]: parameter for group in optimizer.param_groups for parameter in group["params"]}
+
+
+def _frozen(model: nn.Module) -> list[str]:
+    return [name for name, parameter in model.named_parameters() if not parameter.requires_grad]
+
+
+def _by_parameter(tensors: Weights) -> States:
+    states: States = defaultdict(dict)
+    for full_name, x in tensors.items():
+        name, _, key = full_name.rpartition("/")
+        states[name][key] = x
+    return states
+
+
+def _check_states(kind: str, states: States, parameters: dict[str, nn.Parameter]) -> None:
+    """A parameter may have no state, since one that never had a gradient gets none."""
+    if not states:
+        raise ValueError(f"it was not trained with {kind}, which this run uses")
+    for name, state in states.items():
+        if name not in parameters:
+            raise ValueError(f"{kind} trained {name} there, and does not in this run")
+        found = {key: x.shape for key, x in state.items()}
+        wanted = {key: () if key == "step" else parameters[name].shape for key in STATE_KEYS[kind]}
+        if found != wanted:
+            raise ValueError(f"{kind}'s state for {name} does not fit that parameter")
+
+
+def _check_history(history: list[dict[str, Any]]) -> None:
+    for epoch in history:
+        if not all(
+            isinstance(epoch[key], int | float) for key in ("train_loss", "validation_loss", "seconds")
+        ):
+            raise ValueError("its history holds something other than numbers")
