@@ -40,6 +40,26 @@ def test_localvit_spares_the_class_token_and_is_local_but_for_its_gate():
     assert changed().nonzero().tolist() == [[y, x] for y in (1, 2, 3) for x in (2, 3, 4)]
 
 
+def test_localvits_last_feed_forward_adds_nothing_until_it_has_learned():
+    model, images = vit.create("localvit_mini_32"), torch.randn(4, 3, 32, 32)
+    assert not vit.trace(model, images)["blocks.3.local"].any()
+    model(images).square().mean().backward()
+    assert all(x.grad.any() for x in model.parameters() if x.requires_grad)
+
+
+def test_as_a_backbone_all_of_localvit_learns():
+    model, images = vit.create("localvit_mini_32", num_classes=0), torch.randn(4, 3, 32, 32)
+    model.features(images).sum().backward()
+    assert all(x.grad is not None for x in model.parameters())  # as Muon and DDP need, even if it is 0
+
+    optimizer, target = torch.optim.SGD(model.parameters(), lr=0.1), torch.randn(4, 64, 8, 8)
+    for _ in range(2):
+        optimizer.zero_grad()
+        F.mse_loss(model.feature_maps(images)[0], target).backward()
+        optimizer.step()
+    assert all(x.grad.any() for x in model.parameters())
+
+
 def test_re_attention_is_batch_norm_of_a_1x1_convolution_across_heads():
     model = scramble(vit.create("deepvit_mini_32", heads=4)).train()
     steps, layer = vit.trace(model, torch.randn(3, 3, 32, 32)), model.blocks[0].attn

@@ -1,7 +1,7 @@
 """From what earlier versions stored to what today's models have.
 
 Format 1 kept LayerScale's factors inside the last layer of each branch, and mutual attention's
-cross-attention beside its block.
+cross-attention beside its block. It never trained LocalViT's last feed-forward.
 """
 
 import re
@@ -9,6 +9,7 @@ import re
 from torch import Tensor, nn
 
 from vit.checkpoints.weights import rename
+from vit.variants.localvit import LocalViT
 
 FORMAT_1_NAMES = {
     r"\battn\.proj\.gamma$": "ls1.gamma",
@@ -38,7 +39,11 @@ def format_1_parameters(model: nn.Module) -> list[str]:
     names = list(parameters)
     for pattern, place in FORMAT_1_PLACES.items():
         names = _moved(names, pattern, place)
-    return [name for name in names if parameters[name].requires_grad]
+    trained = {parameter for parameter in model.parameters() if parameter.requires_grad}
+    for module in model.modules():
+        if isinstance(module, LocalViT):
+            trained -= set(module.blocks[-1].get_submodule("local").parameters())
+    return [name for name in names if parameters[name] in trained]
 
 
 def _moved(names: list[str], pattern: str, place: str) -> list[str]:

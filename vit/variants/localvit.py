@@ -79,8 +79,12 @@ class LocalViT(ViT):
     def __init__(self, config: LocalViTConfig) -> None:
         blocks = [LocalBlock(config, rate) for rate in drop_paths(config.drop_path, config.depth)]
         super().__init__(config, blocks=blocks)
-        # The last one changes only patches, which the head does not read, so it has nothing to learn from.
-        blocks[-1].local.requires_grad_(False)
+        # The last feed-forward changes only patches, so it learns only if something reads them. Its final
+        # BatchNorm starts with a factor of 0, so that until then it adds nothing to them.
+        last = blocks[-1].local
+        nn.init.zeros_(last[-1].get_parameter("weight"))
+        if config.num_classes:  # The model's own head reads the class token alone.
+            last.requires_grad_(False)
 
 
 NAMED = minis("localvit", LocalViTConfig) | {
