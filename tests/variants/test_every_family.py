@@ -73,10 +73,17 @@ def test_the_kernel_gives_the_references_outputs_and_gradients(name, changes, de
         assert (found[name] - tensor).abs().max() <= 1e-4 * tensor.abs().max() + rounding, name
 
 
-@every_mini
+# DeepViT's BatchNorm starts from a variance of 1, and attention weights have a far smaller one. Its running
+# average needs about a hundred steps to get there, and until then the model guesses in eval mode.
+LONGER = pytest.param("deepvit_mini_32", {"epochs": 20, "batch_size": 4}, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize(
+    "name, changes", [LONGER if "deepvit" in mini[0] else mini for mini in MINIS], ids=str
+)
 def test_train_then_predict(name, changes, class_folders, tmp_path):
     data = class_folders(count=10)
-    report = vit.train(data, tmp_path / "run", model=name, epochs=4, **changes)
+    report = vit.train(data, tmp_path / "run", model=name, **{"epochs": 4} | changes)
     assert report["history"][-1]["train_loss"] < report["history"][0]["train_loss"]
     (result,) = vit.predict(vit.load(tmp_path / "run"), data / "red/0.png")
     assert result.predictions[0].label == "red"
