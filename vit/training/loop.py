@@ -16,7 +16,7 @@ from vit.speed.acceleration import accelerate
 from vit.speed.precision import NotFiniteError, autocast
 from vit.training import distributed
 from vit.training.accumulation import own_pieces
-from vit.training.objective import Forward, Objective
+from vit.training.objective import Objective
 from vit.training.optimizers import make_optimizers
 from vit.training.recipe import Recipe
 from vit.training.runner import measure_all
@@ -61,18 +61,10 @@ class Trainer:
         self.optimizers = make_optimizers(model, recipe)
         self.dtype = choose_precision(recipe.precision, self.device)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
-        self.module = objective.training_module(model)
+        # A CUDA graph overwrites its gradients, so it cannot add up several pieces or processes.
+        graphs = len(self.pieces) == 1 and not distributed.active()
+        self.module = accelerate(objective.training_module(model), graphs, compile=bool(recipe.compile))
         self.shared = DistributedDataParallel(self.module) if distributed.active() else None
-        self.call_module = self.choose_callable()
-
-    def choose_callable(self) -> Forward:
-        """What runs the model in a training step."""
-        module = self.module if self.shared is None else self.shared
-        if not self.recipe.compile:
-            return module
-        if self.device.type == "cuda":
-            return accelerate(module, graphs=self.shared is None and len(self.pieces) == 1)
-        return torch.compile(module)
 
     def fit(
         self, after_epoch: Callable[[], None] = lambda: None, after_step: Callable[[], None] = lambda: None
@@ -142,7 +134,7 @@ class Trainer:
 
     def forward(self, *inputs: Tensor) -> Tensor:
         with autocast(self.model, self.dtype):
-            return self.call_module(*inputs)
+            return self.module(*inputs) if self.shared is None else self.shared(*inputs)
 
     def update(self, step: int) -> None:
         if self.recipe.plateau:

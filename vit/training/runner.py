@@ -24,7 +24,8 @@ class Runner:
     def __init__(self, model: nn.Module, precision: str, compiled: bool = False) -> None:
         self.dtype = precision_for(model, precision)
         self.model = with_weights_for(model.eval(), self.dtype)
-        self.forward = accelerate(self.model) if compiled else self.model
+        on_gpu = next(model.parameters()).is_cuda
+        self.forward = accelerate(self.model, compile=compiled and on_gpu)
 
     @torch.no_grad()
     def run(self, work: Callable[[Forward], Batch]) -> Batch:
@@ -33,7 +34,7 @@ class Runner:
 
     def _run_in(self, work: Callable[[Forward], Batch], dtype: torch.dtype) -> Batch:
         model = with_weights_for(self.model, dtype)
-        call = self.forward if dtype == self.dtype else model
+        call = self.forward if dtype == self.dtype else accelerate(model, compile=False)
         weights_dtype = next(model.parameters()).dtype
 
         def forward(*inputs: Tensor) -> Tensor:
