@@ -49,6 +49,10 @@ class Classifier(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         return self.head(self.head_input(images))  # (batch, classes)
 
+    def blank_inputs(self, images: Tensor) -> tuple[Tensor, ...]:
+        """For a model that reads more than images: values for its further arguments that tell it nothing."""
+        return ()
+
     def head_input(self, images: Tensor) -> Tensor:
         """What the head reads. That is the features, unless the model has a second token for a second head."""
         return self.features(images)

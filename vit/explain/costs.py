@@ -30,12 +30,12 @@ class Step(NamedTuple):
 
 def walk(config: Any) -> list[Step]:
     """One image's way through the model. It runs on the meta device, so any size takes no memory."""
-    model = skeleton(config).eval()
+    model = skeleton(config).to("meta").eval()
     image = torch.empty(1, config.channels, *config.image_shape, device="meta")
     meter = _Meter()
     with torch.no_grad(), listening(model, meter.close_step), meter:
         meter.close_step("image", image)
-        model(image)
+        model(image, *model.blank_inputs(image))
     return meter.steps
 
 

@@ -74,15 +74,16 @@ RENAMES = {
 }
 
 
-def trace(model: Classifier, images: Tensor) -> OrderedDict[str, Tensor]:
+def trace(model: Classifier, images: Tensor, *inputs: Tensor) -> OrderedDict[str, Tensor]:
     """Run the model and return its steps in order, from "patches" to "logits", each batch first.
 
     It runs the reference backend, whose logits are any other's up to rounding. Gradients are tracked as usual.
+    `inputs` are the model's further arguments, such as a table's rows. By default they are blank.
     """
     model = unwrapped(model)
     steps: OrderedDict[str, Tensor] = OrderedDict()
     with listening(model, steps.__setitem__):
-        model(images)
+        model(images, *(inputs or model.blank_inputs(images)))
     return steps
 
 

@@ -6,7 +6,7 @@ import torch
 from torch.testing import assert_close
 
 import vit
-from tests.helpers import scramble
+from tests.helpers import scramble, small_vit
 from vit.checkpoints.timm_backbone import is_foreign, load_timm_backbone
 from vit.tasks.fuse import encoder
 from vit.tasks.fuse.fusions import FUSIONS, Head, summary
@@ -111,3 +111,18 @@ def test_backbones_that_cannot_be_had_are_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "timm", None)
     with pytest.raises(ValueError, match="pip install timm"):
         load_timm_backbone("resnet18", {})
+
+
+@pytest.mark.parametrize("fusion", FUSIONS)
+def test_trace_and_shapes_follow_a_fused_model(fusion, run_vit, tmp_path):
+    model = scramble(Fused.around(small_vit(num_classes=0), fusion, encoder.fit(TABLE), ["a", "b"]))
+    images, rows = torch.randn(3, 3, 16, 16), encoder.encode(model.config.fields, TABLE)
+    steps = vit.trace(model, images, rows)
+    assert steps["backbone.blocks.1.attn.weights"].shape == (3, 2, 17, 17)
+    assert_close(steps["logits"], model(images, rows))
+    assert_close(vit.trace(model, images)["logits"], model(images, torch.zeros_like(rows)))
+
+    vit.save(model, tmp_path)
+    shapes = run_vit("shapes", "--model", tmp_path, "--json").json()
+    assert (shapes[-1]["name"], shapes[-1]["shape"]) == ("logits", [2])
+    assert sum(step["parameters"] for step in shapes) == count(model)

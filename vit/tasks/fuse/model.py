@@ -99,7 +99,12 @@ class Fused(Classifier):
     def head_input(self, images: Tensor) -> Tensor:
         return region_tokens(self.backbone, images)
 
-    def forward(self, images: Tensor, rows: Any = None) -> Tensor:
-        if not isinstance(rows, Tensor):
+    def blank_inputs(self, images: Tensor) -> tuple[Tensor, ...]:
+        """Rows in which every cell is empty."""
+        width = sum(field.width for field in self.config.fields)
+        return (images.new_zeros(len(images), width),)
+
+    def forward(self, images: Tensor, rows: Tensor | None = None) -> Tensor:
+        if rows is None:
             raise ValueError("this model reads a table's row with each image, and was given none")
         return self.head(self.head_input(images), rows.to(images.dtype))
