@@ -4,13 +4,12 @@ import subprocess
 import sys
 from contextlib import ExitStack
 
-import numpy as np
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
-from PIL import Image
 
 import vit
+from tests.helpers import write_class_folders
 from tests.pretend import CARDS, pretend_card
 from vit_kernels.backends import HAS_TRITON, device_obstacle
 
@@ -125,19 +124,10 @@ def run_python():
 
 @pytest.fixture
 def class_folders(tmp_path):
-    """Makes `root/name/0.png, …` for each name. The last part of a name, its class, decides the colour."""
+    """`write_class_folders`, in a folder of the test's own."""
 
     def make(names=("blue", "green", "red"), count=12, root="data"):
-        for name in names:
-            (tmp_path / root / name).mkdir(parents=True)
-            chance = np.random.default_rng(list(name.encode()))
-            colour = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255)}.get(
-                name.split("/")[-1], 90
-            )
-            for index in range(count):
-                pixels = 0.7 * np.array(colour) + chance.uniform(0, 70, (8, 8, 3))
-                Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / root / name / f"{index}.png")
-        return tmp_path / root
+        return write_class_folders(tmp_path / root, names, count)
 
     return make
 

@@ -2,9 +2,13 @@
 
 from functools import partial
 
+import numpy as np
 import torch
+from PIL import Image
+from torch.testing import assert_close
 
 import vit
+from vit.training.watcher import Watcher
 from vit_kernels import attention, scaled_dot_product_attention
 from vit_kernels.accuracy import errors
 
@@ -52,3 +56,38 @@ def scramble(model):
         else:
             parameter.normal_(mean=1.0 if name.endswith("weight") else 0.0, std=0.2)
     return model.eval()
+
+
+def write_class_folders(root, names, count):
+    """Makes `root/name/0.png, …` for each name. The last part of a name, its class, decides the colour."""
+    colours = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255)}
+    for name in names:
+        (root / name).mkdir(parents=True)
+        chance = np.random.default_rng(list(name.encode()))
+        colour = np.array(colours.get(name.split("/")[-1], 90))
+        for index in range(count):
+            pixels = 0.7 * colour + chance.uniform(0, 70, (8, 8, 3))
+            Image.fromarray(pixels.astype(np.uint8)).save(root / name / f"{index}.png")
+    return root
+
+
+class StopAfter(Watcher):
+    """Presses Ctrl-C one training step after this many epochs have ended."""
+
+    def __init__(self, epochs):
+        self.left = epochs
+
+    def note(self, text):
+        if text.startswith("epoch "):
+            self.left -= 1
+
+    def stage(self, description, total):
+        def advance(count=1):
+            if description == "Training" and self.left == 0:
+                raise KeyboardInterrupt
+
+        return advance
+
+
+def assert_same_weights(first, second):
+    assert_close(vit.load(first).state_dict(), vit.load(second).state_dict(), rtol=0, atol=0)

@@ -35,8 +35,6 @@ CASES = {
 SLOW_CASES = {
     "crossval, fine-tuned": [f"crossval {FIELDS} --out study --folds 2 --set patience=1"],
     "fusion, frozen": [f"train {FIELDS} --out run --freeze"],
-    "fusion, evaluate": [*CASES["fusion"], f"evaluate {TABLE} --model run"],
-    "fusion, predict": [*CASES["fusion"], "predict {table} --images {photos} --model run"],
     **{
         f"explain {method}": [
             f"explain {{data}}/red/0.png --model {{model}} --out look.png --method {method} --precision auto"

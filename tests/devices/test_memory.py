@@ -7,12 +7,11 @@ import pytest
 import torch
 
 import vit
-from tests.helpers import small_vit
+from tests.helpers import StopAfter, small_vit
 from tests.pretend import pretend_card
 from vit.data.examples import StreamedImages, load_examples, resident_limit
 from vit.preprocessing import Preprocessing
 from vit.tasks.classify.sources import open_data
-from vit.training.watcher import Watcher
 
 CUDA = torch.device("cuda")
 SMALL = 8 * 2**20  # bytes: too few for the batch below in one piece
@@ -31,12 +30,6 @@ def fine_tune(class_folders, tmp_path, no_plots):
         return json.loads((tmp_path / out / "run.json").read_text())["recipe"]["accumulate"], card
 
     return run
-
-
-class StopAfterAnEpoch(Watcher):
-    def note(self, text):
-        if text.startswith("epoch 1/"):
-            raise KeyboardInterrupt
 
 
 @pytest.mark.parametrize("kind, gibibytes", [("H100", 20), ("T4", 3.75)])
@@ -74,13 +67,13 @@ def test_a_small_card_takes_pieces_where_the_whole_batch_does_not_fit(fine_tune)
 
 def test_a_resumed_run_keeps_its_pieces_whatever_is_free_now(fine_tune, tmp_path):
     pieces, _ = fine_tune("whole", SMALL)
-    fine_tune("halves", SMALL, watcher=StopAfterAnEpoch())
+    fine_tune("halves", SMALL, watcher=StopAfter(epochs=1))
     assert fine_tune("halves", resume=True)[0] == pieces
     weights = [vit.load(tmp_path / name).state_dict() for name in ("whole", "halves")]
     torch.testing.assert_close(*weights, rtol=0, atol=0)
 
 
 def test_a_run_can_move_to_a_smaller_card(fine_tune, tmp_path):
-    assert fine_tune("run", watcher=StopAfterAnEpoch())[0] == 1
+    assert fine_tune("run", watcher=StopAfter(epochs=1))[0] == 1
     assert fine_tune("run", SMALL, resume=True, accumulate=8)[0] == 8
     assert len(json.loads((tmp_path / "run/metrics.json").read_text())["history"]) == 2

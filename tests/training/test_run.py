@@ -1,5 +1,4 @@
 import hashlib
-import json
 import shutil
 import subprocess
 import sys
@@ -8,49 +7,14 @@ from pathlib import Path
 import pytest
 import torch
 from filelock import FileLock
-from torch.testing import assert_close
 
 import vit
+from tests.helpers import StopAfter, assert_same_weights
 from vit.tasks.classify.recipes import RECIPES
-from vit.training.watcher import Watcher
 
 TINY = {"dim": 24, "depth": 2, "epochs": 4}
 TINY_OPTIONS = ["--set", "dim=24", "--set", "depth=2", "--epochs", "4"]
 SPLITS = [f"{split}/{colour}" for split in ("train", "test") for colour in ("red", "green", "blue")]
-
-
-class StopAfter(Watcher):
-    """Presses Ctrl-C after this many training steps."""
-
-    def __init__(self, steps):
-        self.left = steps
-
-    def stage(self, description, total):
-        def advance(count=1):
-            self.left -= description == "Training"
-            if self.left == 0:
-                raise KeyboardInterrupt
-
-        return advance
-
-
-def assert_same_weights(first, second):
-    assert_close(vit.load(first).state_dict(), vit.load(second).state_dict(), rtol=0, atol=0)
-
-
-def test_train_then_predict_and_evaluate(run_vit, class_folders, tmp_path):
-    data, out = class_folders(SPLITS), tmp_path / "run"
-    run = run_vit("train", data, "--out", out, "--epochs", 8, "--json")
-    report = run.json()
-    assert run.status == 0 and f"Recipe {report['recipe']}" in run.err
-    assert report["validation"]["accuracy"] == report["test"]["balanced_accuracy"] == 1
-    assert json.loads((out / "metrics.json").read_text()) == report
-    assert {path.name for path in out.glob("*.png")} == {"curves.png", "confusion.png", "mistakes.png"}
-
-    assert run_vit("evaluate", data, "--model", out, "--json").json() == {"split": "test", **report["test"]}
-    assert "balanced accuracy" in run_vit("evaluate", data / "test", "--model", out).out
-    (row,) = run_vit("predict", data / "test/green/0.png", "--model", out, "--json").json()
-    assert row["predictions"][0]["label"] == "green"
 
 
 def test_digits_are_learned_offline(tmp_path, no_plots):
@@ -83,7 +47,7 @@ def test_a_frozen_run_resumes_and_shows_no_half_trained_model(
     data, options = class_folders(), {"model": model_folder, "freeze": True, "epochs": 4}
     vit.train(data, tmp_path / "whole", **options)
     with pytest.raises(KeyboardInterrupt):
-        vit.train(data, tmp_path / "halves", watcher=StopAfter(7), **options)
+        vit.train(data, tmp_path / "halves", watcher=StopAfter(epochs=2), **options)
     assert not (tmp_path / "halves/config.json").exists()
     vit.train(data, tmp_path / "halves", resume=True)
     assert_same_weights(tmp_path / "whole", tmp_path / "halves")
@@ -92,6 +56,8 @@ def test_a_frozen_run_resumes_and_shows_no_half_trained_model(
 def test_hostile_class_names_stay_text(class_folders, tmp_path):
     names = ["$x^$", "猫 [b]"]  # To matplotlib the first is a broken formula.
     report = vit.train(class_folders(names, count=4), tmp_path / "run", **TINY)
+    pictures = {path.name for path in (tmp_path / "run").glob("*.png")}
+    assert pictures == {"curves.png", "confusion.png", "mistakes.png"}
     assert vit.load(tmp_path / "run").labels == names and report["validation"]["images"] == 2
 
 
@@ -103,22 +69,16 @@ def test_the_test_split_chooses_nothing(class_folders, tmp_path, no_plots):
     assert_same_weights(tmp_path / "with", tmp_path / "without")
 
 
-@pytest.mark.parametrize("stop_after", [1, 7], ids=["in the first epoch", "in the third"])
 @pytest.mark.parametrize(
-    "settings",
-    [{"dropout": 0.1, "drop_path": 0.1, "cutmix": 0.5, "patience": 3}, {"model": "cnn", "precision": "fp16"}],
+    "settings", [{"patience": 3, "optimizer": "sgd"}, {"model": "cnn", "precision": "fp16"}], ids=str
 )
-def test_resume_is_bit_for_bit(settings, stop_after, class_folders, tmp_path, monkeypatch, no_plots):
-    monkeypatch.setattr("vit.data.examples.RESIDENT_BYTES", 0)  # through the decoding threads
-    data, settings = class_folders(), settings | {"device": "cpu"}  # where it is promised
-    whole = vit.train(data, tmp_path / "whole", **TINY, **settings)
+def test_the_best_epoch_and_the_loss_scale_are_resumed_too(settings, class_folders, tmp_path, no_plots):
+    data, settings = class_folders(), TINY | settings | {"device": "cpu"}  # where it is promised
+    vit.train(data, tmp_path / "whole", **settings)
     with pytest.raises(KeyboardInterrupt):
-        vit.train(data, tmp_path / "halves", watcher=StopAfter(stop_after), **TINY, **settings)
-    resumed = vit.train(data, tmp_path / "halves", resume=True, device="cpu")
+        vit.train(data, tmp_path / "halves", watcher=StopAfter(epochs=2), **settings)
+    vit.train(data, tmp_path / "halves", resume=True, device="cpu")
     assert_same_weights(tmp_path / "whole", tmp_path / "halves")
-    assert [epoch["train_loss"] for epoch in resumed["history"]] == [
-        epoch["train_loss"] for epoch in whole["history"]
-    ]
 
 
 @pytest.mark.slow
@@ -238,44 +198,6 @@ def test_a_diverging_run_stops_with_advice(run_vit, class_folders, tmp_path):
     assert run_vit("train", tmp_path / "data", "--out", tmp_path / "run", *TINY_OPTIONS).status == 0
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="the loopback interface has no fixed name there")
-@pytest.mark.slow
-def test_two_processes_train_and_evaluate_as_one(class_folders, tmp_path, monkeypatch, no_plots):
-    data = class_folders(SPLITS, count=11)  # 33 test images, and batches of 9: neither splits evenly
-    options = [
-        *TINY_OPTIONS,
-        "--set",
-        "batch_size=9",
-        "--set",
-        "cutmix=0.5",
-        "--set",
-        "accumulate=2",
-        "--device",
-        "cpu",
-        "--json",
-    ]
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
-    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
-    torchrun += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    command = [sys.executable, *torchrun, "-m", "vit", "train", data, "--out", tmp_path / "two", *options]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
-    assert done.returncode == 0, done.stderr
-
-    two = json.loads(done.stdout)
-    one = vit.train(data, tmp_path / "one", device="cpu", batch_size=9, cutmix=0.5, **TINY)
-    assert two["test"] == pytest.approx(one["test"]) and two["test"]["images"] == 33
-    for a, b in zip(two["history"], one["history"], strict=True):
-        assert (a["train_loss"], a["validation_loss"]) == pytest.approx(
-            (b["train_loss"], b["validation_loss"]), 1e-4
-        )
-    # The keys' bias has no effect, so its gradient is rounding noise, which Adam scales up.
-    weights = [
-        {n: x for n, x in vit.load(tmp_path / f).state_dict().items() if "qkv.bias" not in n}
-        for f in ("one", "two")
-    ]
-    assert_close(*weights, rtol=1e-4, atol=1e-5)
-
-
 def test_positions_can_be_set_to_none(run_vit, class_folders, tmp_path, no_plots):
     run = run_vit(
         "train", class_folders(), "--out", tmp_path / "run", *TINY_OPTIONS, "--set", "positions=none"
@@ -292,7 +214,7 @@ def test_what_is_no_setting_is_named(setting, run_vit, class_folders, tmp_path):
 def test_a_run_folder_remembers_that_it_began_from_a_name(class_folders, tmp_path, monkeypatch, no_plots):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(KeyboardInterrupt):
-        vit.train(class_folders(), "run", model="cnn", epochs=1, watcher=StopAfter(1))
+        vit.train(class_folders(), "run", model="cnn", epochs=1, watcher=StopAfter(epochs=0))
     Path("cnn").mkdir()  # Now the name looks like a checkpoint's.
     assert len(vit.train("data", "run", resume=True)["history"]) == 1
 

@@ -202,7 +202,9 @@ def test_a_resumed_run_reads_its_table_as_it_did(table, tmp_path):
 
 
 @pytest.mark.parametrize("fusion, freeze", [(None, True), ("mat", False)])
-def test_a_final_model_is_trained_scored_and_predicts_new_rows(fusion, freeze, table, run_vit, tmp_path):
+def test_a_final_model_reads_new_rows_as_people_write_them(
+    fusion, freeze, table, run_vit, tmp_path, no_plots
+):
     run, images = tmp_path / "run", table.parent / "images"
     report = run_vit(
         "train", table, "--out", run, "--json", "--epochs", 3, *flags(table, fusion=fusion, freeze=freeze)

@@ -1,0 +1,20 @@
+"""What a task gives the contract test: `make(folder)` in tests/tasks/NAME/tiny.py returns one of these."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass
+class Tiny:
+    data: Path  # with a test split. An odd number of examples tests that processes need not share evenly.
+    settings: dict  # as for --set, with which a few epochs learn the data
+    score: str  # It must reach `good` on the test split.
+    good: float
+    inputs: list  # for vit.predict
+    is_right: object  # takes the list of vit.predict's results
+    independent: bool  # whether an example's loss is the same whatever else is in its batch
+    chance: dict = field(
+        default_factory=dict
+    )  # settings that draw random numbers in the model, such as dropout
+    options: dict = field(default_factory=dict)  # further options of `vit train`
+    epochs: int = 8
