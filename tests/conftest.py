@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -148,3 +149,15 @@ def no_plots(monkeypatch):
     """Plots take most of a tiny run's time. The slow tests draw them."""
     monkeypatch.setattr("vit.training.run.Run.draw", lambda *arguments: None)
     monkeypatch.setattr("vit.tasks.fuse.crossval.write_report", lambda *arguments: None)
+
+
+@pytest.fixture
+def own_variants(monkeypatch):
+    """What the test registers, and imports as my_variant, is forgotten afterwards."""
+    from vit.variants import FAMILIES, NAMED
+
+    monkeypatch.setattr("vit.variants.registration._USERS_NAMES", set())
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    with patch.dict(FAMILIES), patch.dict(NAMED):
+        yield
+    sys.modules.pop("my_variant", None)

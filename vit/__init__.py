@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from vit.training.run import train as train
     from vit.variants import create as create
     from vit.variants import merge_tokens as merge_tokens
+    from vit.variants.registration import register as register
 
 _HOMES = {
     "ViT": "vit.model",
@@ -38,6 +39,7 @@ _HOMES = {
     "merge_tokens": "vit.variants",
     "prune": "vit.tasks.classify.pruning",
     "predict": "vit.inference",
+    "register": "vit.variants.registration",
     "save": "vit.checkpoints",
     "set_backend": "vit.model",
     "trace": "vit.explain.steps",

@@ -38,6 +38,7 @@ class Classifier(nn.Module):
     """
 
     head: nn.Module
+    pretrained = False  # whether its weights come from a checkpoint, so that `vit.train` fine-tunes them
     no_attention_maps: str | None = None  # why attention cannot be followed back to the patches, if it cannot
 
     def __init__(self, config: Any) -> None:

@@ -18,6 +18,9 @@ def parse(program, arguments):
     """Raises for an unknown command or option, a missing argument or a value of the wrong type."""
     command = typer.main.get_command(program)
     if hasattr(command, "commands"):
+        if arguments[0] == "--import":  # It comes before the command.
+            command.make_context("program", list(arguments[:3]))
+            arguments = arguments[2:]
         name, *arguments = arguments
         command = command.commands[name]
     command.make_context("command", list(arguments))

@@ -3,6 +3,7 @@
 A folder wins over a name on the hub or the name of a data set, so nothing is downloaded.
 """
 
+import re
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -27,6 +28,7 @@ def is_run(example):
 @pytest.fixture
 def users_folder(class_folders, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
     for name in ("photos", "other-photos", "holiday", "pets", "digits", "mnist"):
         class_folders(COLOURS, count=6 + (name == "other-photos"), root=name)
     for name in ("photo.jpg", "new.jpg", "a.jpg", "b.png"):
@@ -60,7 +62,7 @@ def quickly(no_plots, monkeypatch):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if any(map(is_run, examples(page)))], ids=lambda page: page.name
 )
-def test_the_examples_run(page, users_folder, quickly, run_vit, monkeypatch):
+def test_the_examples_run(page, users_folder, quickly, run_vit, own_variants, monkeypatch):
     write_tables(*(("label", "patient_id") if page.name == "README.md" else ("diagnosis", "patient")))
     # One page replaces this function, and monkeypatch puts it back.
     monkeypatch.setattr(
@@ -69,7 +71,9 @@ def test_the_examples_run(page, users_folder, quickly, run_vit, monkeypatch):
 
     names = {}
     for example in filter(is_run, examples(page)):
-        if example.is_python:
+        if file := re.match(r"# (\w+\.py)\n", example.text):  # A block that opens with a name is that file.
+            Path(file[1]).write_text(example.text, encoding="utf-8")
+        elif example.is_python:
             with pretend_card("H100") if '.to("cuda"' in example.text else nullcontext():
                 exec(compile(example.text, str(page), "exec"), names)
         else:

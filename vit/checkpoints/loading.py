@@ -1,6 +1,5 @@
 """`vit.load`: recognise a checkpoint, build its model, and fill in every weight or none."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,16 +8,25 @@ from typing import Any
 from safetensors import SafetensorError
 
 from vit.checkpoints import from_timm, from_transformers, native
+from vit.checkpoints.fine_tuning import starting_from
 from vit.checkpoints.source import CheckpointError, Description, DownloadError, Source
 from vit.checkpoints.weights import weights_mismatch
+from vit.files import PathLike
 from vit.model import Classifier
 from vit.variants import named_config, skeleton
 
 
-def load(name: str | os.PathLike[str]) -> Classifier:
-    """The model in a folder or on the hub, on the CPU and in eval mode, with its labels and preprocessing."""
+def load(name: PathLike, num_classes: int | None = None) -> Classifier:
+    """The model in a folder or on the hub, on the CPU and in eval mode, with its labels and preprocessing.
+
+    With `num_classes` it gets a fresh head for that many classes, or with 0 no head.
+    """
     with naming_failures(name):
-        return _assemble(_describe(Source(name)))
+        model = _assemble(_describe(Source(name)))
+    if num_classes is None:
+        return model
+    dtype = next(model.parameters()).dtype
+    return starting_from(model, {"num_classes": num_classes}, new_head=True).to(dtype).eval()
 
 
 def is_architecture_name(name: str) -> bool:
@@ -35,7 +43,7 @@ def find_config(name: str) -> Any:
 
 
 @contextmanager
-def naming_failures(name: str | os.PathLike[str]) -> Iterator[None]:
+def naming_failures(name: PathLike) -> Iterator[None]:
     try:
         yield
     except DownloadError as error:
@@ -73,4 +81,5 @@ def _assemble(description: Description) -> Classifier:
     # Copies, because safetensors maps the file into memory and the file may change later.
     model.load_state_dict({name: tensor.clone() for name, tensor in weights.items()}, assign=True)
     model.labels, model.preprocessing = labels, preprocessing
+    model.pretrained = True
     return model.eval()

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from vit.checkpoints.migrations import rename_weights
 from vit.checkpoints.source import Description, Source
@@ -30,7 +30,7 @@ def save(model: Classifier, folder: PathLike) -> None:
     """Write the model to `folder`. It may replace a model saved by this function, and nothing else."""
     model = unwrapped(model)
     folder = Path(folder).expanduser()
-    _check_loadable(model)
+    check_loadable(model)
     previous = _previous_weights(folder)
     weights = folder / f"weights-{secrets.token_hex(4)}.safetensors"
     settings = {
@@ -78,15 +78,38 @@ def _read_weights(source: Source, settings: dict[str, Any]) -> Weights:
     return rename_weights(weights) if settings["format_version"] == 1 else weights
 
 
-def _check_loadable(model: Classifier) -> None:
+def check_loadable(model: Classifier) -> None:
     """A model that was edited by hand and no longer fits its config must not replace a good one."""
     if len(model.labels) != model.config.num_classes:
         raise ValueError(f"the model has {len(model.labels)} labels for {model.config.num_classes} classes")
-    loaded = skeleton(model.config)
+    loaded = skeleton(_as_stored(model.config))
     if mismatch := weights_mismatch(loaded, model.state_dict()) or _layer_mismatch(loaded, model):
         raise ValueError(
-            f"the model no longer fits model.config, so it could not be loaded again: {mismatch}"
+            f"the model no longer fits model.config, so it could not be loaded again: {mismatch}. "
+            "To keep such a change, make it a variant with vit.register"
         )
+    if lost := _unsaved_tensor(loaded):
+        raise ValueError(f"{lost} would not be saved: make it a parameter or a persistent buffer")
+
+
+def _as_stored(config: Any) -> Any:
+    """The config as it would come back from config.json."""
+    config_type, _ = find_family(family_of(config))
+    try:
+        return config_type(**json.loads(json.dumps(asdict(config))))
+    except TypeError as error:
+        raise ValueError(f"{type(config).__name__} cannot be stored as JSON: {error}") from error
+
+
+def _unsaved_tensor(loaded: nn.Module) -> str | None:
+    """A tensor that the model makes when it is built, and that loading would leave without values."""
+    saved = loaded.state_dict().keys()
+    for path, layer in loaded.named_modules():
+        for name, value in (vars(layer) | dict(layer.named_buffers(recurse=False))).items():
+            full_name = f"{path}.{name}" if path else name
+            if isinstance(value, Tensor) and value.is_meta and full_name not in saved:
+                return full_name
+    return None
 
 
 def _layer_mismatch(loaded: nn.Module, model: nn.Module) -> str | None:

@@ -3,10 +3,12 @@
 import io
 import sys
 import warnings
+from typing import Annotated
 
 import typer
 
 from vit.cli import bench, check, crossval, demo, explain, predict, prune, shapes, train
+from vit.cli.importing import import_users_code
 from vit.cli.output import FREE_THE_GPU, complain, if_gpu_is_full, inform
 
 app = typer.Typer(
@@ -25,6 +27,18 @@ app.command()(train.evaluate)
 app.command()(crossval.crossval)
 app.command()(prune.prune)
 app.command()(check.check)
+
+IMPORT_HELP = "A .py file or a module to import first, such as one that calls vit.register. May be repeated."
+
+
+@app.callback()
+def before_any_command(
+    imports: Annotated[
+        list[str] | None, typer.Option("--import", metavar="FILE.py", help=IMPORT_HELP)
+    ] = None,
+) -> None:
+    for name in imports or []:
+        import_users_code(name)
 
 
 def main() -> None:

@@ -33,6 +33,7 @@ class Plan:
     options: dict[str, str]  # the task's own
     columns: dict[str, str | None]  # the table's, as the user named them
     fingerprints: dict[str, str]  # of the data's splits, before any is set aside for validation
+    module_config: dict[str, Any] | None = None  # if the model was given as a module, whose family `model` is
     groups_in_fingerprints: bool = True  # not in a run that was started with version 1 of run.json
 
     def __post_init__(self) -> None:
@@ -52,6 +53,8 @@ class Plan:
 
     def describe_model(self) -> str:
         """In words, for the user."""
+        if self.module_config is not None:
+            return f"your {self.model} model, {'pretrained' if self.pretrained else 'from scratch'}"
         if self.pretrained:
             return str(self.model)
         if self.freeze:
@@ -99,6 +102,7 @@ def new_plan(
         options=defaults | request.options,
         columns=request.table.column_names(),
         fingerprints=fingerprints or {},
+        module_config=request.module_config,
     )
 
 
@@ -121,6 +125,7 @@ def resumed_plan(plan: Plan, request: Request) -> Plan:
     _require_same("task", request.task, plan.task)
     for name, asked, stored in [
         ("model", request.model, plan.model),
+        ("the config", request.module_config, plan.module_config),
         ("recipe", request.recipe, plan.recipe_name),
         ("seed", request.seed, plan.seed),
         ("freeze", request.freeze or None, plan.freeze),

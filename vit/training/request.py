@@ -1,13 +1,19 @@
 """What the user asked `vit.train` for, sorted by whom it concerns."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
+from torch import nn
+
 from vit.checkpoints.loading import is_architecture_name
+from vit.checkpoints.native import check_loadable
+from vit.classifier import Classifier
 from vit.data.tables.options import TableOptions
 from vit.files import PathLike
 from vit.registry import DEFAULT_TASK, TASKS, all_tasks, find_task
+from vit.speed.acceleration import unwrapped
+from vit.variants import family_of
 
 
 @dataclass(frozen=True)
@@ -15,7 +21,8 @@ class Request:
     """What is None or absent was left open: a new run takes the default, and a resumed run what it had."""
 
     task: str
-    model: str | None  # a checkpoint, or the name of an architecture
+    model: str | None  # a checkpoint, the name of an architecture, or the family of `module`
+    module: Classifier | None  # the model itself, if the user gave one and not a name
     recipe: str | None
     seed: int | None
     freeze: bool
@@ -28,7 +35,7 @@ class Request:
         cls,
         *,
         task: str | None = None,
-        model: PathLike | None = None,
+        model: PathLike | nn.Module | None = None,
         recipe: str | None = None,
         seed: int | None = None,
         freeze: bool = False,
@@ -38,12 +45,31 @@ class Request:
         table = TableOptions.take(settings)
         options = _take_options(settings)
         task = task or _implied_task(options, table)
-        model = os.fspath(model) if model else None
-        return cls(task, model, recipe, seed, freeze, table, _own_options(task, options), settings)
+        name, module = _name_and_module(model)
+        return cls(task, name, module, recipe, seed, freeze, table, _own_options(task, options), settings)
 
     @property
     def pretrained(self) -> bool:
+        if self.module is not None:  # Whoever freezes a model has put weights into it that are worth keeping.
+            return self.module.pretrained or self.freeze
         return self.model is not None and not is_architecture_name(self.model)
+
+    @property
+    def module_config(self) -> dict[str, Any] | None:
+        return None if self.module is None else asdict(self.module.config)
+
+
+def _name_and_module(model: PathLike | nn.Module | None) -> tuple[str | None, Classifier | None]:
+    if not isinstance(model, nn.Module):
+        return os.fspath(model) if model else None, None
+    module = unwrapped(model)
+    if not isinstance(module, Classifier):
+        raise ValueError(
+            f"a {type(module).__name__} could not be saved and loaded. Make it a subclass of "
+            "vit.classifier.Classifier and call vit.register, or train it with Trainer"
+        )
+    check_loadable(module)
+    return family_of(module.config), module
 
 
 def _take_options(settings: dict[str, Any]) -> dict[str, str]:

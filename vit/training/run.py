@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import nn
 
 from vit.checkpoints import load, save
+from vit.checkpoints.native import check_loadable
 from vit.data.dataset import Splits, fingerprints, hashed
 from vit.data.examples import Batch, Examples
 from vit.data.tables.options import TableOptions
@@ -37,7 +39,7 @@ def train(
     out: PathLike,
     *,
     task: str | None = None,
-    model: PathLike | None = None,
+    model: PathLike | nn.Module | None = None,
     recipe: str | None = None,
     epochs: int | None = None,
     seed: int | None = None,
@@ -50,6 +52,7 @@ def train(
 ) -> dict[str, Any]:
     """Train on `data`, keep everything in the folder `out`, and return what its metrics.json holds.
 
+    `model` is a checkpoint, an architecture's name, or a module. Of a module, a copy is trained.
     `settings` change fields of the recipe or of the model's config: `learning_rate=1e-3, depth=6`.
     They may also be the task's own options, such as `teacher`, and `preset` and those of `TableOptions`.
     """
@@ -94,7 +97,7 @@ class Run:
         self.plan, self.splits = self.resume(data, request, stored) if stored else self.start(data, request)
 
         has_learned = stored is not None and (out / folder.RESUME_FILE).exists()
-        self.model = self.make_model(has_learned).to(device)
+        self.model = self.make_model(request.module, has_learned).to(device)
         self.introduce()
         self.examples = self.read_examples()
         train = self.examples.pop("train")
@@ -132,11 +135,15 @@ class Run:
             found = self.task.open(data, table, self.watcher.note)
         return hashed(found)
 
-    def make_model(self, has_learned: bool) -> Classifier:
-        if has_learned and (self.out / "config.json").exists():
+    def make_model(self, module: Classifier | None, has_learned: bool) -> Classifier:
+        if module is None and has_learned and (self.out / "config.json").exists():
             return load(self.out)  # So a pretrained model need not be fetched again.
+        if module is None and self.plan.module_config is not None:
+            raise ValueError("this run began from a module and has saved none yet: give it again as `model`")
         torch.manual_seed(self.plan.seed)
-        return self.task.new_model(self.plan, self.splits["train"])
+        model = self.task.new_model(self.plan, self.splits["train"], module)
+        check_loadable(model)  # Otherwise it would be refused only after its first epoch.
+        return model
 
     def introduce(self) -> None:
         plan = self.plan
@@ -225,7 +232,7 @@ class Run:
 def _refuse_shadowing(out: Path, data: PathLike, request: Request) -> None:
     """A run folder inside the data would become a class, and one called mnist or cnn would hide that name."""
     names = [data]
-    if request.model and not request.pretrained:
+    if request.model and request.module is None and not request.pretrained:
         names.append(request.model)
     for name in names:
         if out.resolve().is_relative_to(Path(name).expanduser().resolve()):

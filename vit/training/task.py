@@ -65,8 +65,8 @@ class Task(ABC):
         """The name of the recipe that is asked for or that suits, and that recipe fitted to the data."""
 
     @abstractmethod
-    def new_model(self, plan: Plan, train: Split) -> Classifier:
-        """The model before its first step. The seed has been set."""
+    def new_model(self, plan: Plan, train: Split, module: Classifier | None) -> Classifier:
+        """The model before its first step, made from a copy of the user's `module` if there is one. The seed is set."""
 
     @abstractmethod
     def describe(self, plan: Plan, splits: Splits) -> str:

@@ -72,11 +72,16 @@ def find_family(name: str) -> tuple[type, type[Classifier]]:
     for family, types in families():
         if family == name:
             return types
-    raise ValueError(f"unknown model family {name!r}: upgrade vit-from-scratch")
+    raise ValueError(
+        f"unknown model family {name!r}. If it is a variant of yours, call vit.register first, or run "
+        "`vit --import FILE.py COMMAND` with the file that does. Otherwise upgrade vit-from-scratch"
+    )
 
 
 def family_of(config: Any) -> str:
     for family, (config_type, _) in families():
         if type(config) is config_type:
             return family
-    raise ValueError(f"{type(config).__name__} is not the config of any model that can be built or loaded")
+    raise ValueError(
+        f"{type(config).__name__} is not the config of any model that can be built or loaded: see vit.register"
+    )

@@ -22,6 +22,7 @@ def rebuilt(model: Classifier, changes: dict[str, Any], weights: dict[str, Tenso
     new.load_state_dict({name: tensor.clone() for name, tensor in weights.items()}, assign=True)
     new.labels = list(model.labels)
     new.preprocessing = model.preprocessing
+    new.pretrained = model.pretrained
     set_backend(new, modules_with_backend(model)[0].backend)
     return new.train(model.training)
 

@@ -2,43 +2,47 @@
 
 from typing import Any
 
-from torch import nn
-
 from vit.checkpoints import load
+from vit.checkpoints.fine_tuning import starting_from
 from vit.model import Classifier
 from vit.registry import DEFAULT_TASK, task_name
 from vit.training.plan import Plan
 from vit.variants import FAMILIES, build, named_config, override
 
+# The settings that leave the shapes of a model's weights as they are, apart from the head's.
+FREE_SETTINGS = {"image_size", "dropout", "attention_dropout", "drop_path", "merge"}
 
-def new_model(plan: Plan, classes: list[str]) -> Classifier:
-    changes = plan.recipe.architecture | {"num_classes": len(classes)}
-    if plan.model is not None and plan.pretrained:
-        model = _for_fine_tuning(load(plan.model), changes, classes)
+
+def new_model(plan: Plan, classes: list[str], module: Classifier | None = None) -> Classifier:
+    """`module` is the model that the user gave, if they gave one and not a name. It is left as it is."""
+    settings = plan.recipe.architecture
+    if module is not None:
+        model = _for_classes(module, classes, settings)
+    elif plan.model is not None and plan.pretrained:
+        model = _for_classes(load(plan.model), classes, settings)
     else:
-        config = named_config(plan.model) if plan.model else FAMILIES[plan.recipe.family][0]()
-        model = build(override(config, changes))
+        config_type, _ = FAMILIES[plan.recipe.family]
+        config = named_config(plan.model) if plan.model else config_type()
+        model = build(override(config, settings | {"num_classes": len(classes)}))
     model.labels = classes
     return model
 
 
-def _for_fine_tuning(pretrained: Classifier, changes: dict[str, Any], classes: list[str]) -> Classifier:
-    """The pretrained model with a head for these classes."""
-    if (task := task_name(pretrained)) != DEFAULT_TASK:
+def _for_classes(start: Classifier, classes: list[str], settings: dict[str, Any]) -> Classifier:
+    """A model with the weights of `start`, and a head for these classes."""
+    if (task := task_name(start)) != DEFAULT_TASK:
         raise ValueError(f"a model of the task {task} cannot be trained further: start from its backbone")
-    size = changes.pop("image_size", None)  # the positions are resized as the model runs
-    if fixed := changes.keys() - {"num_classes", "dropout", "attention_dropout", "drop_path", "merge"}:
-        raise ValueError(f"{', '.join(sorted(fixed))} is not a setting that a pretrained model can change")
-    model = build(override(pretrained.config, changes))
-    weights = pretrained.state_dict()
-    if pretrained.labels != classes:
-        weights = {name: x for name, x in weights.items() if not name.startswith("head")}
-        for parameter in model.head.parameters():  # A random head would push noise into the good weights.
-            nn.init.zeros_(parameter)
-    model.load_state_dict(model.state_dict() | weights)
-    model.preprocessing = pretrained.preprocessing
+    if fixed := settings.keys() - FREE_SETTINGS:
+        raise ValueError(f"{', '.join(sorted(fixed))} is not a setting that a model with weights can change")
+
+    # A head that has learned is kept for the same classes, and one that has not for as many classes.
+    keeps_head = start.labels == classes if start.pretrained else len(start.labels) == len(classes)
+    changes = settings | {"num_classes": len(classes)}
+    size = changes.pop(
+        "image_size", None
+    )  # The config keeps its own: positions are resized as the model runs.
+    model = starting_from(start, changes, new_head=not keeps_head)
     if size is not None:
-        model.preprocessing = model.preprocessing.at_size(
-            override(model.config, {"image_size": size}).image_shape
-        )
+        shape = override(model.config, {"image_size": size}).image_shape
+        model.preprocessing = model.preprocessing.at_size(shape)
     return model

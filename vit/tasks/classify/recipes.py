@@ -107,7 +107,7 @@ def choose_recipe(
     recipe = find_recipe(name, ClassificationRecipe).fitted(len(train))
     if not request.model and not recipe.architecture:
         raise ValueError(f"the recipe {name} has no model of its own: give one with --model")
-    if request.pretrained:
+    if request.pretrained or request.module is not None:  # Its sizes are settled.
         return name, replace(recipe, architecture={})
     architecture = _architecture(request.model, recipe, side)
     architecture["channels"] = 1 if not train.on_disk and train.images.ndim == 3 else 3

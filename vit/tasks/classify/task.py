@@ -48,8 +48,8 @@ class Classify(Task):
             )
         return choose_recipe(request, train, on_gpu, frozen="freeze", pretrained="finetune")
 
-    def new_model(self, plan: Plan, train: Split) -> Classifier:
-        return models.new_model(plan, train.classes())
+    def new_model(self, plan: Plan, train: Split, module: Classifier | None) -> Classifier:
+        return models.new_model(plan, train.classes(), module)
 
     def describe(self, plan: Plan, splits: Splits) -> str:
         counts = ", ".join(f"{len(split):,} {name}" for name, split in splits.items())

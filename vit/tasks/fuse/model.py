@@ -12,7 +12,8 @@ from vit.model import Classifier
 from vit.model.patches import to_tokens
 from vit.tasks.fuse.encoder import Field
 from vit.tasks.fuse.fusions import FUSIONS, REGIONS, Head
-from vit.variants import FAMILIES, build, family_of
+from vit.variants import build, family_of
+from vit.variants.catalogue import find_family
 
 
 def region_tokens(backbone: Classifier, images: Tensor) -> Tensor:
@@ -65,9 +66,10 @@ class FusedConfig:
         return [field.name for field in self.fields if field.categories is None]
 
     def __post_init__(self) -> None:
-        check_choice(self, fusion=[*FUSIONS, "image"], family=sorted(FAMILIES))
+        check_choice(self, fusion=[*FUSIONS, "image"])
         if isinstance(self.backbone, dict):  # as JSON gives them back
-            object.__setattr__(self, "backbone", FAMILIES[self.family][0](**self.backbone))
+            config_type, _ = find_family(self.family)
+            object.__setattr__(self, "backbone", config_type(**self.backbone))
             object.__setattr__(self, "fields", tuple(Field(**field) for field in self.fields))  # type: ignore[arg-type]
 
 

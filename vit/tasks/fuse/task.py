@@ -59,9 +59,9 @@ class Fuse(Classify):
         )
         return name, replace(recipe, class_weights=True, mixup=0.0, cutmix=0.0)
 
-    def new_model(self, plan: Plan, train: Split) -> Classifier:
+    def new_model(self, plan: Plan, train: Split, module: Classifier | None) -> Classifier:
         fields = encoder.fit(train.fields)
-        return Fused.around(new_backbone(plan), plan.options["fusion"], fields, train.classes())
+        return Fused.around(new_backbone(plan, module), plan.options["fusion"], fields, train.classes())
 
     def describe(self, plan: Plan, splits: Splits) -> str:
         fields = encoder.describe(splits["train"].fields)
@@ -104,12 +104,12 @@ class Fuse(Classify):
         return classify_files(model, files, top_k, batch_size, precision, {"row": torch.cat(rows)})
 
 
-def new_backbone(plan: Plan) -> Classifier:
+def new_backbone(plan: Plan, module: Classifier | None) -> Classifier:
     """A model with no head, ours or timm's. It sees the whole photo: a crop could cut off what matters."""
-    if plan.model and is_foreign(plan.model):
+    if module is None and plan.model and is_foreign(plan.model):
         backbone = load_timm_backbone(plan.model, plan.recipe.architecture)
     else:
-        backbone = new_model(plan, classes=[])
+        backbone = new_model(plan, [], module)
     preprocessing = backbone.preprocessing
     backbone.preprocessing = replace(preprocessing, resize=preprocessing.size, keep_proportions=False)
     return backbone

@@ -1,0 +1,45 @@
+"""A model's weights as the start of another, which may have other classes."""
+
+from typing import Any
+
+from torch import nn
+
+from vit.classifier import Classifier, modules_with_backend, set_backend
+from vit.variants import build, override
+from vit.variants.deit import TwoHeads
+
+
+def starting_from(model: Classifier, changes: dict[str, Any], new_head: bool) -> Classifier:
+    """A new model on the CPU, with these changes to the config and copies of the weights.
+
+    With `new_head` the head's weights are not copied, and the classes have numbers for names.
+    """
+    new = build(override(model.config, changes))
+    weights = model.state_dict()
+    frozen = {name for name, parameter in model.named_parameters() if not parameter.requires_grad}
+    if new_head:
+        weights = {name: x for name, x in weights.items() if not name.startswith("head.")}
+        _silence(new.head)
+    else:
+        new.labels = list(model.labels)
+
+    new.load_state_dict(new.state_dict() | weights)
+    for name, parameter in new.named_parameters():
+        if name in frozen and name in weights:
+            parameter.requires_grad_(False)
+    new.preprocessing = model.preprocessing
+    new.pretrained = model.pretrained
+    if modules := modules_with_backend(model):
+        set_backend(new, modules[0].backend)
+    return new
+
+
+def _silence(head: nn.Module) -> None:
+    """Start the logits at zero: the gradients of a random head would push noise into the good weights.
+
+    Only the last layer is zeroed. If a hidden one were too, neither would ever get a gradient.
+    """
+    layers = [layer for layer in head.modules() if isinstance(layer, nn.Linear)]
+    for layer in layers if isinstance(head, TwoHeads) else layers[-1:]:
+        for parameter in layer.parameters():
+            nn.init.zeros_(parameter)
