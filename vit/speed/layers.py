@@ -2,6 +2,7 @@
 
 from typing import Any, cast
 
+import torch
 import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
@@ -12,6 +13,7 @@ from vit.model.mlp import MLP, DepthwiseMLP
 from vit.model.patches import PatchEmbedding
 from vit.speed import linear
 from vit.speed.twins import is_stock
+from vit.variants.across_heads import ExplicitAttention
 from vit_kernels import Backend, depthwise_gelu
 
 
@@ -47,8 +49,20 @@ class PatchProduct(nn.Conv2d):
         return F.linear(patches, self.weight.flatten(1), self.bias).permute(0, 3, 1, 2)
 
 
+class HeadMixProduct(nn.Linear):
+    """CaiT and DeepViT mix their heads' maps. With the heads put back in front, no map has to be copied."""
+
+    def forward(self, x: Tensor) -> Tensor:  # (batch, queries, keys, heads)
+        maps = x.movedim(-1, 1)
+        weight = self.weight.expand(maps.shape[0], -1, -1)
+        mixed = torch.baddbmm(self.bias[:, None], weight, maps.flatten(2))
+        return mixed.unflatten(2, maps.shape[2:]).movedim(1, -1)
+
+
 def quicker_class(module: nn.Module, parent: nn.Module | None) -> type[nn.Module]:
     """The class that stands in for this module's. If there is none, it is the module's own."""
+    if is_stock(module, nn.Linear) and _mixes_heads(module, parent):
+        return HeadMixProduct
     if is_stock(module, nn.Linear) and linear.PREFERS_ONEDNN:
         return linear.OneDNNLinear
     if is_stock(module, nn.Conv2d) and isinstance(parent, PatchEmbedding) and _tiles_the_image(module):
@@ -58,6 +72,12 @@ def quicker_class(module: nn.Module, parent: nn.Module | None) -> type[nn.Module
     if type(module) is DepthwiseMLP and is_stock(module.act, nn.GELU) and _suits_kernel(module.depthwise):
         return FusedDepthwiseMLP
     return type(module)
+
+
+def _mixes_heads(layer: nn.Module, parent: nn.Module | None) -> bool:
+    if not isinstance(parent, ExplicitAttention) or layer.bias is None:
+        return False
+    return layer is not parent.qkv and layer is not parent.proj
 
 
 def _tiles_the_image(conv: Any) -> bool:
