@@ -26,7 +26,9 @@ def crossval(
     label_column: options.LabelColumn = None,
     group_column: options.GroupColumn = None,
     feature_columns: options.FeatureColumns = None,
-    freeze: Annotated[bool, typer.Option("--freeze", help="Compute the backbone's features only once.")] = False,
+    freeze: Annotated[
+        bool, typer.Option("--freeze", help="Compute the backbone's features only once.")
+    ] = False,
     fusion: Annotated[list[str] | None, typer.Option(help=FUSION_HELP)] = None,
     protocol: Annotated[str, typer.Option(help=PROTOCOL_HELP)] = "grouped",
     folds: int = 5,
@@ -34,18 +36,33 @@ def crossval(
     recipe: str | None = None,
     epochs: int | None = None,
     settings: options.Settings = None,
-    cache: Annotated[Path | None, typer.Option(help="Where frozen features are kept. By default --out.")] = None,
+    cache: Annotated[
+        Path | None, typer.Option(help="Where frozen features are kept. By default --out.")
+    ] = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     as_json: options.Json = False,
-) -> None:  # fmt: skip
+) -> None:
     """Compare ways to classify images with a table, on folds that keep each patient together."""
     given = {
-        "model": model, "images": images, "preset": preset, "image_column": image_column, "label_column": label_column,
-        "group_column": group_column, "feature_columns": feature_columns, "freeze": freeze, "fusions": fusion or None,
-        "protocol": protocol, "folds": folds, "seed": seed, "recipe": recipe, "epochs": epochs, "cache": cache,
-        "device": device, **options.unless_auto(precision=precision),
-    }  # fmt: skip
+        "model": model,
+        "images": images,
+        "preset": preset,
+        "image_column": image_column,
+        "label_column": label_column,
+        "group_column": group_column,
+        "feature_columns": feature_columns,
+        "freeze": freeze,
+        "fusions": fusion or None,
+        "protocol": protocol,
+        "folds": folds,
+        "seed": seed,
+        "recipe": recipe,
+        "epochs": epochs,
+        "cache": cache,
+        "device": device,
+        **options.unless_auto(precision=precision),
+    }
     arguments = options.with_settings({"table": path, "out": out} | given, settings)
     import vit
 

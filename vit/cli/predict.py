@@ -70,7 +70,8 @@ def _gather(paths: list[Path]) -> tuple[list[Path], int]:
     """The files to classify, and how many of the paths gave none."""
     from vit.data.images import find_images
 
-    files, failures = [], 0
+    files = []
+    failures = 0
     for path in paths:
         if not path.exists():
             complain(f"{path}: no such file or folder")

@@ -30,5 +30,6 @@ def prune(
     with watching() as watcher:
         smaller = vit.prune(whole, data, share, watcher, precision=precision)
     vit.save(smaller, out)
-    before, after = (sum(x.numel() for x in each.parameters()) for each in (whole, smaller))
+    before = sum(parameter.numel() for parameter in whole.parameters())
+    after = sum(parameter.numel() for parameter in smaller.parameters())
     say(f"From {before:,} parameters to {after:,}, in {out}. Score it with `vit evaluate`.")

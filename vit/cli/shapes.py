@@ -41,10 +41,18 @@ def shapes(
 
     changes: dict[str, Any] = {
         "image_size": parse_size(image_size) if image_size else None,
-        "patch_size": patch_size, "patch_overlap": patch_overlap, "channels": channels,
-        "dim": dim, "depth": depth, "heads": heads, "mlp": mlp, "mlp_ratio": mlp_ratio,
-        "positions": positions, "merge": merge, "num_classes": num_classes,
-    }  # fmt: skip
+        "patch_size": patch_size,
+        "patch_overlap": patch_overlap,
+        "channels": channels,
+        "dim": dim,
+        "depth": depth,
+        "heads": heads,
+        "mlp": mlp,
+        "mlp_ratio": mlp_ratio,
+        "positions": positions,
+        "merge": merge,
+        "num_classes": num_classes,
+    }
     config = find_config(model) if model else ViTConfig()
     steps = walk(override(config, {name: value for name, value in changes.items() if value is not None}))
     if as_json:

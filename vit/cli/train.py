@@ -50,11 +50,26 @@ def train(
 ) -> None:
     """Train a model from scratch, or fine-tune one."""
     given = {
-        "data": data, "out": out, "task": task, "model": model, "recipe": recipe, "epochs": epochs, "seed": seed,
-        "freeze": freeze, "resume": resume, "teacher": teacher, "fusion": fusion, "images": images,
-        "preset": preset, "image_column": image_column, "label_column": label_column, "group_column": group_column,
-        "feature_columns": feature_columns, "device": device, **options.unless_auto(precision=precision),
-    }  # fmt: skip
+        "data": data,
+        "out": out,
+        "task": task,
+        "model": model,
+        "recipe": recipe,
+        "epochs": epochs,
+        "seed": seed,
+        "freeze": freeze,
+        "resume": resume,
+        "teacher": teacher,
+        "fusion": fusion,
+        "images": images,
+        "preset": preset,
+        "image_column": image_column,
+        "label_column": label_column,
+        "group_column": group_column,
+        "feature_columns": feature_columns,
+        "device": device,
+        **options.unless_auto(precision=precision),
+    }
     arguments = options.with_settings(given, settings)
     import vit
 
@@ -96,9 +111,17 @@ def evaluate(
 
     with watching() as watcher:
         scores = vit.evaluate(
-            data, model, split=split, device=device, precision=precision, watcher=watcher,
-            images=images, preset=preset, image_column=image_column, label_column=label_column,
-        )  # fmt: skip
+            data,
+            model,
+            split=split,
+            device=device,
+            precision=precision,
+            watcher=watcher,
+            images=images,
+            preset=preset,
+            image_column=image_column,
+            label_column=label_column,
+        )
     if as_json:
         print(json.dumps(scores))
     else:

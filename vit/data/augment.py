@@ -1,6 +1,6 @@
 """Augmentation of a whole batch at once, on the device where it lies.
 
-Nothing here draws random numbers. Each image brings its own row of `dice`, and images are mixed
+Nothing here draws random numbers. Each image brings a row of its own, its `dice`, and images are mixed
 only in neighbouring pairs, so a batch gives the same result whole or cut up among several GPUs.
 """
 

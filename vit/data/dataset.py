@@ -25,7 +25,8 @@ class DataError(ValueError):
 
     def __init__(self, summary: str, problems: Sequence[str]) -> None:
         super().__init__("\n".join([summary, *problems]))
-        self.summary, self.problems = summary, problems
+        self.summary = summary
+        self.problems = problems
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,7 @@ class Split:
 
     def choose(self, share: float) -> np.ndarray:
         """True for about `share` of each class. They are always the same images, and never a whole class."""
+        # A unit is a group, or an image on its own. It is taken whole or not at all.
         units: dict[object, list[int]] = {}
         for index in np.random.RandomState(0).permutation(len(self)):  # the same in every NumPy version
             units.setdefault(index if self.groups is None else self.groups[index], []).append(index)
@@ -103,9 +105,9 @@ class Split:
         taken = np.zeros(len(self), dtype=bool)
         for members in units.values():
             unit = Counter(self.labels[index] for index in members)
-            if wanted[self.labels[members[0]]] > 0 and all(
-                left[label] > count for label, count in unit.items()
-            ):
+            is_wanted = wanted[self.labels[members[0]]] > 0
+            leaves_every_class = all(left[label] > count for label, count in unit.items())
+            if is_wanted and leaves_every_class:
                 taken[members] = True
                 left.subtract(unit)
                 wanted.subtract(unit)
@@ -139,7 +141,8 @@ def with_validation(splits: Splits) -> Splits:
         raise ValueError(f"there is no train split, only {' and '.join(splits)}")
     if "validation" in splits:
         return splits
-    train, validation = splits["train"].divide(min(VALIDATION_SHARE, VALIDATION_MOST / len(splits["train"])))
+    share = min(VALIDATION_SHARE, VALIDATION_MOST / len(splits["train"]))
+    train, validation = splits["train"].divide(share)
     if not len(validation):
         raise ValueError("every class has one image or one patient, so none can be set aside for validation")
     return splits | {"train": train, "validation": validation}

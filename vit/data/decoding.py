@@ -35,5 +35,6 @@ def decode_batches(batches: Iterable[Iterable[Any]], preprocessing: Preprocessin
         started = (pool.map(decode, batch) for batch in batches)
         current = next(started, None)
         while current is not None:
-            decoded, current = list(current), next(started, None)
+            decoded = list(current)
+            current = next(started, None)  # The threads begin the next batch before this one is used.
             yield decoded

@@ -39,7 +39,8 @@ def join(device_name: str) -> Iterator[torch.device]:
 
 
 def _own_gpu() -> torch.device:
-    index, gpus = int(os.environ["LOCAL_RANK"]), torch.cuda.device_count()
+    index = int(os.environ["LOCAL_RANK"])
+    gpus = torch.cuda.device_count()
     processes = int(os.environ.get("LOCAL_WORLD_SIZE", index + 1))
     if processes > gpus:
         raise ValueError(

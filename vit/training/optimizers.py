@@ -14,7 +14,8 @@ HIDDEN = re.compile(r"(^|[._])(blocks|stages|patch_embed\.stem)\.")
 
 
 def make_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
-    matrices, groups = [], defaultdict(list)
+    matrices = []  # for Muon
+    groups = defaultdict(list)  # for AdamW or SGD: (is a matrix, is in the head) -> parameters
     for name, parameter in model.named_parameters():
         if not parameter.requires_grad:
             continue
@@ -24,7 +25,8 @@ def make_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimi
         else:
             groups[is_matrix, name.startswith("head.")].append(parameter)
 
-    rate, decay = recipe.learning_rate, recipe.weight_decay
+    rate = recipe.learning_rate
+    decay = recipe.weight_decay
     settings = [
         {
             "params": members,

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -57,10 +58,17 @@ def _reading(path: Path) -> Iterator[pd.DataFrame]:
         raise ValueError(f"{path}: {error}") from error
 
 
+class Row(NamedTuple):
+    place: int  # in the table, from 0
+    split: str
+    group: str  # "" for none
+    label: str
+    features: tuple[str, ...]
+
+
 def read_image_table(
     path: Path, options: TableOptions, needs: TableNeeds, note: Callable[[str], None]
 ) -> Splits:
-    """Every bad row is reported, not only the first."""
     with _reading(path) as table:
         roles = columns.find_roles(table, options, needs)
         find = Finder(path, options)
@@ -71,57 +79,67 @@ def read_image_table(
             features = table[names].set_axis(list(options.feature_columns or names), axis=1)
             cells = read_fields(features, needs.numbers)
 
-    labels = table[roles.label].map(sheets.tidy).to_numpy(object)
+    rows = _checked_rows(path, table, roles, images, cells, needs)
+    splits = {}
+    for name in dict.fromkeys(row.split for row in rows.values()):
+        splits[name] = _as_split({file: row for file, row in rows.items() if row.split == name}, cells)
+    return splits
+
+
+def _checked_rows(
+    path: Path, table: pd.DataFrame, roles: columns.Roles, images: list[Path], cells: Cells, needs: TableNeeds
+) -> dict[str, Row]:
+    """Each image's row. Every bad row is reported, not only the first."""
+    labels = table[roles.label].map(sheets.tidy)
     groups = table[roles.group].map(sheets.tidy) if roles.group else pd.Series("", table.index)
     groups = groups.groupby(groups.str.casefold()).transform("min")  # one spelling for each
     split_names = table[roles.split] if roles.split else ["train"] * len(table)
-    known_splits = SPLIT_NAMES
-    if not needs.validation:
-        known_splits = {name: split.replace("validation", "train") for name, split in SPLIT_NAMES.items()}
 
     problems = []
-    rows: dict[Path, tuple[int, tuple]] = {}
+    rows: dict[Path, Row] = {}
     split_of_group: dict[str, str] = {}
     spellings: dict[str, str] = {}
-    for index, (name, image, label, said, group) in enumerate(
+    for place, (name, image, label, said, group) in enumerate(
         zip(table[roles.image], images, labels, split_names, groups)
     ):
-        split, has_group = known_splits.get(said.lower(), ""), not is_blank_text(group)
-        entry = (split, group if has_group else "", label, *(str(column[index]) for column in cells.values()))
+        split = SPLIT_NAMES.get(said.lower(), "")
+        if split == "validation" and not needs.validation:
+            split = "train"
+        if is_blank_text(group):
+            group = ""
+        row = Row(place, split, group, label, tuple(str(column[place]) for column in cells.values()))
+
         if not name or not image.is_file():
             problem = f"no such file: {image}" if name else "no path"
         elif not label or (needs.features and is_blank_text(label) and label != "-"):
             problem = "no label"
         elif not split:
             problem = f"the split is {said!r}, not train, val or test"
-        elif roles.group and not has_group and needs.groups == "explicit":
+        elif roles.group and not group and needs.groups == "explicit":
             problem = f"no {roles.group}, so it cannot be kept with the rest of its group"
         elif spellings.setdefault(label.casefold(), label) != label:
             problem = f"{label!r} and {spellings[label.casefold()]!r} differ only in case: make them equal or distinct"
-        elif rows.setdefault(image.resolve(), (index, entry))[1] != entry:
+        elif rows.setdefault(image.resolve(), row)._replace(place=place) != row:
             problem = f"{name} is listed earlier with another label or split, or other values"
-        elif has_group and split_of_group.setdefault(group, split) != split:
+        elif group and split_of_group.setdefault(group, split) != split:
             problem = f"{group} is in two splits, which would inflate the scores"
         else:
             continue
-        problems.append(f"{path.name}, row {table.index[index]}: {problem}")
+        problems.append(f"{path.name}, row {table.index[place]}: {problem}")
     if problems or not rows:
         raise DataError(f"{path} has {len(problems)} bad rows and {len(rows)} good ones", problems)
+    return {str(image): row for image, row in rows.items()}
 
-    splits = {}
-    for split in dict.fromkeys(entry[0] for _, entry in rows.values()):
-        # Sorted, so that the order of the rows does not decide which images are set aside.
-        members = sorted(
-            (str(image), entry[1] or str(image), index)
-            for image, (index, entry) in rows.items()
-            if entry[0] == split
-        )
-        files, owners, indices = (np.array(part, dtype=object) for part in zip(*members))
-        chosen = indices.astype(int)
-        splits[split] = Split(
-            files, labels[chosen], owners, {name: column[chosen] for name, column in cells.items()}
-        )
-    return splits
+
+def _as_split(rows: dict[str, Row], cells: Cells) -> Split:
+    files = sorted(rows)  # So the order of the rows does not decide which images are set aside.
+    places = [rows[file].place for file in files]
+    return Split(
+        images=np.array(files, dtype=object),
+        labels=np.array([rows[file].label for file in files], dtype=object),
+        groups=np.array([rows[file].group or file for file in files], dtype=object),
+        fields={name: column[places] for name, column in cells.items()},
+    )
 
 
 def read_new_rows(

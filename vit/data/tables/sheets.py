@@ -38,7 +38,8 @@ def read_table(path: Path) -> pd.DataFrame:
     header_row = (
         (widths >= max(2, 0.6 * widths.median())) & (reach >= reach.quantile(0.5, "lower"))
     ).idxmax()
-    names, rows = cells.loc[header_row], cells[cells.index > header_row]
+    names = cells.loc[header_row]
+    rows = cells[cells.index > header_row]
 
     named = names[names != ""]
     if repeated := [name for name, count in Counter(named.str.casefold()).items() if count > 1]:

@@ -25,7 +25,8 @@ def hard_loss(student: Tensor, teacher: Tensor) -> Tensor:
 
 def soft_loss(student: Tensor, teacher: Tensor, temperature: float) -> Tensor:
     """τ²·KL(teacher ‖ student) at temperature τ. As in DeiT's code, it is divided by the number of classes."""
-    student, teacher = ((logits / temperature).log_softmax(dim=1) for logits in (student, teacher))
+    student = (student / temperature).log_softmax(dim=1)
+    teacher = (teacher / temperature).log_softmax(dim=1)
     return temperature**2 * F.kl_div(student, teacher, reduction="none", log_target=True).mean(dim=1)
 
 

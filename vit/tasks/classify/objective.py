@@ -60,7 +60,8 @@ class Classification(Objective):
         return logits_and_labels(forward, batch, self.preprocessing)
 
     def score(self, measured: Batch) -> dict[str, float]:
-        logits, labels = measured["logits"], measured["label"]
+        logits = measured["logits"]
+        labels = measured["label"]
         loss = F.cross_entropy(logits, labels, weight=self.class_weights)
         accuracy = (logits.argmax(dim=1) == labels).float().mean()
         return {"loss": loss.item(), "accuracy": accuracy.item()}

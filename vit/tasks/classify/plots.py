@@ -28,7 +28,8 @@ def draw_confusion(axes: Axes, labels: Tensor, predicted: Tensor, classes: Seque
     wrong = labels != predicted
     mistakes = torch.cat([labels[wrong], predicted[wrong]]).bincount(minlength=len(classes))
     shown = mistakes.topk(min(MOST_CLASSES, len(classes))).indices.sort().values
-    is_truth, is_predicted = (labels[:, None] == shown).float(), (predicted[:, None] == shown).float()
+    is_truth = (labels[:, None] == shown).float()
+    is_predicted = (predicted[:, None] == shown).float()
     counts = (is_truth.T @ is_predicted).long()
     shares = counts / is_truth.sum(dim=0).clamp(min=1)[:, None]
 
@@ -65,7 +66,8 @@ def worst_mistakes(
         image.thumbnail((200, 200))
         axes = figure.add_subplot(rows, 6, place, xticks=[], yticks=[])
         axes.imshow(image)
-        truth, said = caption(classes[int(labels[index])]), caption(classes[int(predicted[index])])
+        truth = caption(classes[int(labels[index])])
+        said = caption(classes[int(predicted[index])])
         axes.set_title(f"true: {truth}\nsaid: {said} ({confidence[index]:.0%})", size=9)
         if split.on_disk:
             axes.set_xlabel(caption(Path(split.images[index]).name), size=8)

@@ -134,7 +134,8 @@ def _idx_files(folder: Path) -> Splits:
     for split in dict.fromkeys(split for split, _ in files):
         if (split, "images") not in files or (split, "labels") not in files:
             raise ValueError(f"{folder} needs both an images and a labels idx file for its {split} split")
-        images, labels = _read_idx(files[split, "images"], 3), _read_idx(files[split, "labels"], 1)
+        images = _read_idx(files[split, "images"], dimensions=3)
+        labels = _read_idx(files[split, "labels"], dimensions=1)
         if len(images) != len(labels) or not len(images):
             raise ValueError(f"{folder} has {len(images)} {split} images and {len(labels)} labels")
         splits[split] = Split.of_arrays(images, labels.tolist())

@@ -92,7 +92,8 @@ class Fused(Classifier):
             family_of(backbone.config), backbone.config, feature_width(backbone), fusion, fields, len(labels)
         )
         model = cls(config, backbone)
-        model.labels, model.preprocessing = labels, backbone.preprocessing
+        model.labels = labels
+        model.preprocessing = backbone.preprocessing
         return model
 
     def features(self, images: Tensor) -> Tensor:

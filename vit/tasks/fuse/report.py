@@ -56,7 +56,7 @@ def write_report(
     write_table(out / "predictions.csv", pd.concat(predictions))
     save_figure(out / "scores.png", plot_scores(report, title))
 
-    figure, panels = _panels(len(logits), 2.2 + 0.3 * min(len(classes), MOST_CLASSES), title)
+    figure, panels = _square_panels(len(logits), 2.2 + 0.3 * min(len(classes), MOST_CLASSES), title)
     for axes, (method, own) in zip(panels, logits.items()):
         draw_confusion(axes, labels, own.argmax(dim=1), classes, method)
     save_figure(out / "confusion.png", figure)
@@ -102,7 +102,9 @@ def plot_scores(report: Report, title: str) -> Figure:
 
 
 def plot_roc(logits: dict[str, Tensor], labels: Tensor, classes: list[str], title: str) -> Figure:
-    figure, panels = _panels(min(len(classes), MOST_CLASSES), 3.2, f"each class against the rest; {title}")
+    figure, panels = _square_panels(
+        min(len(classes), MOST_CLASSES), 3.2, f"each class against the rest; {title}"
+    )
     for index, axes in enumerate(panels):
         for method, own in logits.items():
             false, true, _ = roc_curve(labels == index, own.softmax(dim=1)[:, index])
@@ -112,7 +114,7 @@ def plot_roc(logits: dict[str, Tensor], labels: Tensor, classes: list[str], titl
     return figure
 
 
-def _panels(count: int, side: float, title: str) -> tuple[Figure, list[Axes]]:
+def _square_panels(count: int, side: float, title: str) -> tuple[Figure, list[Axes]]:
     rows = math.ceil(count / 4)
     columns = math.ceil(count / rows)
     figure = Figure(figsize=(side * columns, side * rows + 0.3), layout="constrained")
