@@ -234,3 +234,15 @@ def test_the_function_has_the_commands_defaults():
     function, options = (inspect.signature(each).parameters for each in (vit.crossval, command.crossval))
     for name in ("model", "freeze", "seed", "folds", "protocol", "cache", "device", "precision"):
         assert function[name].default == options[name].default
+
+
+def test_one_fusion_is_not_taken_for_all(table, tmp_path):
+    with pytest.raises(ValueError, match="`fusions`"):
+        vit.crossval(table, tmp_path / "out", fusion="mat", **options(table))
+
+
+def test_images_alone_can_be_trained_with_a_fusions_recipe(table, tmp_path, no_plots):
+    report = vit.train(
+        table, tmp_path / "run", fusion="none", recipe="fusion-paper", epochs=1, **options(table)
+    )
+    assert report["recipe"] == "fusion-paper" and type(vit.load(tmp_path / "run")) is vit.ViT

@@ -75,6 +75,8 @@ def crossval(
     request = Request.of(
         task=Fused.task, model=model, seed=seed, freeze=freeze, precision=precision, **settings
     )
+    if request.options:
+        raise ValueError("crossval compares several fusions: name them with `fusions`")
     study = Study(Path(table).expanduser(), request, folds, protocol, where, watcher)
 
     with locked(out):
