@@ -145,6 +145,7 @@ def registered(config_type, model_type):
     "make, cause",
     [
         (lambda: MeanPooling(small_vit().config), "would load as ViT.*vit.register"),
+        (lambda: type("ViT", (MeanPooling,), {})(small_vit().config), "the one in vit.model.vit"),
         (with_relu, "act is ReLU"),
         (lambda: Mixer(MixerConfig()), "MixerConfig is not the config.*vit.register"),
         (lambda: nn.Sequential(nn.Flatten(), nn.Linear(192, 3)), "Sequential could not be saved"),

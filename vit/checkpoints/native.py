@@ -119,6 +119,10 @@ def _layer_mismatch(loaded: nn.Module, model: nn.Module) -> str | None:
         found, wanted = _describe_layer(layer), _describe_layer(expected.get(name))
         if found != wanted:
             return f"{name or 'the model'} is {found}, and would load as {wanted}"
+        if (
+            type(layer).__module__ != type(expected[name]).__module__
+        ):  # a subclass that kept its parent's name
+            return f"{name or 'the model'} is {found}, and would load as the one in {type(expected[name]).__module__}"
     return None
 
 
