@@ -9,6 +9,8 @@ from torch.testing import assert_close
 
 import vit
 from tests.helpers import relative_error, scramble, small_vit
+from vit.data.examples import Examples
+from vit.tasks.classify.pruning import Pruner
 from vit.variants import rebuilt
 from vit.variants.merging import match, merge
 from vit.variants.pruning import cut, refit, surviving_heads
@@ -123,3 +125,12 @@ def test_a_pruned_model_is_fine_tuned_and_other_families_are_refused(class_folde
 def test_one_image_is_too_few_to_prune_with(class_folders, model_folder):
     with pytest.raises(ValueError, match="only one image"):
         vit.prune(vit.load(model_folder), class_folders(["red"], count=1) / "red", 0.5)
+
+
+@pytest.mark.slow
+def test_the_last_block_is_refitted_to_the_class_token_alone():
+    pixels = torch.randint(256, (32, 3, 16, 16), dtype=torch.uint8)
+    moments = Pruner(small_vit(), Examples(pixels=pixels)).moments
+    tokens_seen = {name: moment[-1, -1].item() for name, moment in moments.items()}  # the bias's ones, summed
+    assert tokens_seen["blocks.0.mlp.fc2"] == 32 * 17
+    assert tokens_seen["blocks.1.mlp.fc2"] == tokens_seen["blocks.1.attn.proj"] == 32

@@ -135,8 +135,13 @@ class Pruner:
     def observe(self, scored: Classifier, examples: Examples, watcher: Watcher) -> Tensor:
         """The whole model's outputs. On the way, it notes how each reading layer's inputs go together."""
 
+        last_block = f"blocks.{len(self.model.blocks) - 1}."
+        head_reads_patches = getattr(self.model.config, "pool_patches", False)
+
         def note(name: str, _: object, inputs: tuple[Tensor]) -> None:
             (tokens,) = inputs
+            if name.startswith(last_block) and not head_reads_patches:  # Only the class token matters here.
+                tokens = tokens[:, : self.model.cls_token.shape[1]]
             stride = 1 + tokens.shape[1] // 64  # Up to 64 tokens of each image are enough.
             x = F.pad(tokens[:, ::stride].flatten(0, 1), (0, 1), value=1.0)  # The ones stand for the bias.
             self.moments[name] = self.moments.get(name, 0) + x.T @ x
