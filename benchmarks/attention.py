@@ -149,7 +149,8 @@ def print_shape(result: Row) -> None:
     if result["floor_us"]:
         rows.append(["floor", "", *(f"{result['floor_us'][name]:,.1f}" for name in PASSES)])
     say()
-    say(f"{Shape(*result['shape'])}; µs{', device / wall' * ON_GPU}")
+    unit = "µs, device / wall" if ON_GPU else "µs"
+    say(f"{Shape(*result['shape'])}; {unit}")
     table(["", "error", *PASSES], rows, text_columns=2)
 
 

@@ -36,7 +36,7 @@ def agreement(results: Results) -> Table:
         [
             name,
             f"{top1:.1%}",
-            f"{results['agreement']:.1%}" * (name == "ours"),
+            f"{results['agreement']:.1%}" if name == "ours" else "",
             f"{results['seconds'][name]:.0f}",
         ]
         for name, top1 in results["top1"].items()
@@ -220,7 +220,7 @@ def cheaper(results: Results) -> Table:
             row["photos"],
             f"{row['top1']:.1%}",
         ]
-        + [f"{100 * row['loss']:.1f} ± {100 * row['loss_error']:.1f}" * (row is not whole)]
+        + ["" if row is whole else f"{100 * row['loss']:.1f} ± {100 * row['loss_error']:.1f}"]
         + [f"{row['speed'] / base:.2f}×" for base in (whole["speed"], results["timm_speed"])]
         for row in results["results"]
     ]

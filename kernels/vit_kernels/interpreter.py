@@ -1,8 +1,8 @@
 """Run a Triton kernel wherever its tensors are: compiled on a GPU, interpreted on the CPU.
 
 Triton's own switch, TRITON_INTERPRET=1, must be set before Triton is imported and then holds for
-the whole process. This file turns the interpreter on for one launch instead. All of the project's
-use of Triton's private names is here, and every change to them is undone when the launch ends.
+the whole process. This file turns the interpreter on for one launch instead. That takes some of
+Triton's private names, and every change to them is undone when the launch ends.
 """
 
 import functools

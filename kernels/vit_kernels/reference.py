@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from vit_kernels.checks import check_mask
+
 
 def split_qkv(qkv: Tensor) -> tuple[Tensor, ...]:
     """(batch, tokens, 3, heads, dim) -> three views of (batch, heads, tokens, dim). Nothing is copied."""
@@ -15,13 +17,17 @@ def attention_weights(q: Tensor, k: Tensor, mask: Tensor | None = None, scale: f
     if scale is None:
         scale = q.shape[-1] ** -0.5
     scores = (q * scale) @ k.mT  # (batch, heads, queries, keys)
-    if mask is None:
-        return scores.softmax(dim=-1)
+    return scores.softmax(dim=-1) if mask is None else masked_softmax(scores, mask)
 
-    scores = scores.masked_fill(~mask, -torch.inf) if mask.dtype == torch.bool else scores + mask
+
+def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
+    """Over the keys. A boolean mask is True where a query may look, and any other is added to the scores."""
+    check_mask(mask, scores, scores.shape)
+    masked = scores.masked_fill(~mask, -torch.inf) if mask.dtype == torch.bool else scores + mask
     # A query that may see no key would get 0/0. It takes nothing instead.
-    blind = scores.isneginf().all(dim=-1, keepdim=True)
-    return scores.masked_fill(blind, 0).softmax(dim=-1).masked_fill(blind, 0).to(q.dtype)
+    blind = masked.isneginf().all(dim=-1, keepdim=True)
+    weights = masked.masked_fill(blind, 0).softmax(dim=-1)
+    return weights.masked_fill(blind, 0).to(scores.dtype)
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float, dropout_p: float) -> Tensor:

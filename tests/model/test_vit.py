@@ -81,7 +81,7 @@ def test_stochastic_depth_drops_whole_images_and_keeps_the_mean():
     assert (dropped == dropped[:, :1, :1]).all()
     assert dropped.unique().tolist() == pytest.approx([0, 4 / 3])
     assert dropped.mean().item() == pytest.approx(1, abs=0.03)
-    assert [block.stochastic_depth.p for block in small_vit(depth=3, drop_path=0.2).blocks] == [0, 0.1, 0.2]
+    assert [block.drop[0].p for block in small_vit(depth=3, drop_path=0.2).blocks] == [0, 0.1, 0.2]
 
 
 @pytest.mark.triton

@@ -9,6 +9,7 @@ block.py       attention and MLP, with residual connections
 vit.py         the whole
 
 Shapes in comments are the default config's. A line `record(...)` only shows a step to `vit.trace`.
+`Classifier`, from vit/classifier.py, is an nn.Module that also keeps the class names and the preprocessing.
 """
 
 from vit.classifier import Classifier, set_backend

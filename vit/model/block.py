@@ -24,13 +24,18 @@ class Block(nn.Module):
         self.attn = attn or Attention(config)
         self.norm2 = nn.LayerNorm(config.dim, eps=config.norm_eps)
         self.mlp = mlp or MLPS[config.mlp](config)
-        self.stochastic_depth = StochasticDepth(drop_path)
-        self.drop = nn.Dropout(config.dropout)
+        self.drop = branch_dropout(drop_path, config.dropout)
 
     def forward(self, x: Tensor, grid: Grid | None = None, mask: Tensor | None = None) -> Tensor:
-        x = x + self.drop(self.stochastic_depth(self.attn(self.norm1(x), mask)))  # (batch, 50, 768)
-        x = x + self.drop(self.stochastic_depth(self.mlp(self.norm2(x), grid)))  # (batch, 50, 768)
+        """`grid` is for the depthwise MLP, and `mask` hides tokens from attention. A plain ViT needs neither."""
+        x = x + self.drop(self.attn(self.norm1(x), mask))  # (batch, 50, 768)
+        x = x + self.drop(self.mlp(self.norm2(x), grid))  # (batch, 50, 768)
         return x
+
+
+def branch_dropout(drop_path: float, dropout: float) -> nn.Sequential:
+    """Two guards against overfitting, which act only in training. Both rates are 0 by default."""
+    return nn.Sequential(StochasticDepth(drop_path), nn.Dropout(dropout))
 
 
 class StochasticDepth(nn.Module):

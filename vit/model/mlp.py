@@ -30,6 +30,7 @@ class DepthwiseMLP(MLP):
 
     "Depthwise" means that each channel has a 3×3 filter of its own and sees no other channel.
     The class token has no neighbours, and goes round the convolution.
+    The original ViT has no such thing, so this can wait for a second reading.
     """
 
     def __init__(self, config: ViTConfig) -> None:

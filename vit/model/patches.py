@@ -9,7 +9,10 @@ from vit.model.config import ViTConfig
 
 
 class PatchEmbedding(nn.Module):
-    """One linear layer applied to every patch, which is a convolution that steps a patch at a time."""
+    """One linear layer applied to every patch, which is a convolution that steps a patch at a time.
+
+    A variant may pass in a convolution of its own as `proj`.
+    """
 
     def __init__(self, config: ViTConfig, proj: nn.Conv2d | None = None) -> None:
         super().__init__()

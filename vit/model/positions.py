@@ -24,6 +24,8 @@ def resize_positions(table: Tensor, old: Grid, new: Grid, antialias: bool) -> Te
     if old == new:
         return table
     prefix, patches = split_prefix(table, old)  # (1, 1, 768), (1, 49, 768)
-    picture = to_image(patches, old).to(torch.promote_types(table.dtype, torch.float32))  # (1, 768, 7, 7)
+    # Not every device can resize in half precision.
+    at_least_fp32 = torch.promote_types(table.dtype, torch.float32)
+    picture = to_image(patches, old).to(at_least_fp32)  # (1, 768, 7, 7)
     picture = F.interpolate(picture, size=new, mode="bicubic", antialias=antialias)
     return torch.cat([prefix, to_tokens(picture).to(table.dtype)], dim=1)

@@ -35,6 +35,7 @@ class ViT(Classifier):
         self.add_learned_tokens()
 
     def add_learned_tokens(self) -> None:
+        """A method of its own, since some variants have a second class token, or no table of positions."""
         rows, columns = self.config.grid
         # The class token belongs to no patch. It is where the blocks collect the answer.
         self.cls_token = learned_tokens(1, self.config.dim)  # (1, 1, 768)
@@ -44,7 +45,10 @@ class ViT(Classifier):
         return self.head(self.features(images))  # (batch, 1000)
 
     def features(self, images: Tensor) -> Tensor:
-        return self.encode(images)[:, 0]  # the class token: (batch, 768)
+        return self.pool(self.encode(images))  # (batch, 768)
+
+    def pool(self, tokens: Tensor) -> Tensor:  # (batch, 50, 768)
+        return tokens[:, 0]  # the class token
 
     def encode(self, images: Tensor) -> Tensor:
         grid = patch_grid(images, self.config)  # (7, 7)

@@ -60,7 +60,7 @@ class LastMergingBlock(MergingBlock):
         branch, _ = self.attn(self.norm1(x), merges.bias())
         count = branch.shape[1]
         merges.home = merges.home[:, :count]
-        x = x[:, :count] + self.drop(self.stochastic_depth(self.ls1(branch)))
+        x = x[:, :count] + self.drop(self.ls1(branch))
         return x + self.mlp_branch(x, grid=None)
 
 
@@ -69,7 +69,7 @@ class LastLocalBlock(LocalBlock):
 
     def forward(self, x: Tensor, grid: Grid | None = None, mask: Tensor | None = None) -> Tensor:
         branch = self.attn(self.norm1(x), mask)
-        return x[:, : branch.shape[1]] + self.drop(self.stochastic_depth(branch))
+        return x[:, : branch.shape[1]] + self.drop(branch)
 
 
 class LastDepthwiseMLP(FusedDepthwiseMLP):

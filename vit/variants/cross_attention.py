@@ -6,11 +6,11 @@ from torch import Tensor, nn
 
 from vit.classifier import Grid
 from vit.model import ViTConfig
-from vit.model.attention import softmax
-from vit.model.block import StochasticDepth
+from vit.model.block import branch_dropout
 from vit.model.mlp import MLPS
 from vit.recording import record
 from vit_kernels import Backend, scaled_dot_product_attention
+from vit_kernels.reference import attention_weights
 
 
 class CrossAttention(nn.Module):
@@ -39,7 +39,7 @@ class CrossAttention(nn.Module):
             return scaled_dot_product_attention(
                 q, k, v, mask, dropout_p, scale=self.scale, backend=self.backend
             )
-        weights = softmax((q * self.scale) @ k.mT, mask)
+        weights = attention_weights(q, k, mask, self.scale)
         record(self, weights=weights)
         return F.dropout(weights, dropout_p) @ v
 
@@ -63,11 +63,10 @@ class CrossBlock(nn.Module):
         self.attn = CrossAttention(config)
         self.norm2 = nn.LayerNorm(config.dim, eps=config.norm_eps)
         self.mlp = MLPS[config.mlp](config)
-        self.stochastic_depth = StochasticDepth(drop_path)
-        self.drop = nn.Dropout(config.dropout)
+        self.drop = branch_dropout(drop_path, config.dropout)
 
     def forward(
         self, x: Tensor, context: Tensor, grid: Grid | None = None, mask: Tensor | None = None
     ) -> Tensor:
-        x = x + self.drop(self.stochastic_depth(self.attn(self.norm1(x), self.norm1(context), mask)))
-        return x + self.drop(self.stochastic_depth(self.mlp(self.norm2(x), grid)))
+        x = x + self.drop(self.attn(self.norm1(x), self.norm1(context), mask))
+        return x + self.drop(self.mlp(self.norm2(x), grid))

@@ -13,7 +13,7 @@ from vit.checks import check_at_least, check_choice, checked_grid
 from vit.classifier import Grid
 from vit.model import ViT, ViTConfig
 from vit.model.attention import Attention
-from vit.model.block import StochasticDepth, drop_paths
+from vit.model.block import branch_dropout, drop_paths
 from vit.model.patches import split_prefix, to_image, to_tokens
 from vit.recording import record
 from vit.variants.minis import minis
@@ -48,8 +48,7 @@ class LocalBlock(nn.Module):
         dim, wide = config.dim, config.hidden_dim
         self.norm1 = nn.LayerNorm(dim, eps=config.norm_eps)
         self.attn = Attention(config)
-        self.stochastic_depth = StochasticDepth(drop_path)
-        self.drop = nn.Dropout(config.dropout)
+        self.drop = branch_dropout(drop_path, config.dropout)
         self.local = nn.Sequential(
             nn.Conv2d(dim, wide, 1, bias=False),
             nn.BatchNorm2d(wide),
@@ -64,7 +63,7 @@ class LocalBlock(nn.Module):
 
     def forward(self, x: Tensor, grid: Grid | None = None, mask: Tensor | None = None) -> Tensor:
         grid = checked_grid(self, grid, tokens=x.shape[1])
-        x = x + self.drop(self.stochastic_depth(self.attn(self.norm1(x), mask)))
+        x = x + self.drop(self.attn(self.norm1(x), mask))
         record(self, after_attn=x)
         return self.feed_forward(x, grid)
 

@@ -89,7 +89,7 @@ class MergingBlock(VariantBlock):
         refuse_mask(self, mask, "a hidden token could be merged with a visible one")
         merges = merges or Merges(x, checked_grid(self, grid, tokens=x.shape[1]))
         branch, qkv = self.attn(self.norm1(x), merges.bias())
-        x = x + self.drop(self.stochastic_depth(self.ls1(branch)))
+        x = x + self.drop(self.ls1(branch))
         record(self, after_attn=x)
 
         pairs = min(self.pairs, (x.shape[1] - merges.protected) // 2)

@@ -47,11 +47,11 @@ class VariantBlock(Block):
     def attention_branch(self, x: Tensor, grid: Grid | None, mask: Tensor | None) -> Tensor:
         x = self.norm1(x)
         x = self.attn(x, mask, grid) if isinstance(self.attn, GridAttention) else self.attn(x, mask)
-        return self.drop(self.stochastic_depth(self.ls1(x)))
+        return self.drop(self.ls1(x))
 
     def mlp_branch(self, x: Tensor, grid: Grid | None) -> Tensor:
         x = self.mlp(self.norm2(x), grid)
-        return self.drop(self.stochastic_depth(self.ls2(x)))
+        return self.drop(self.ls2(x))
 
 
 class GridAttention(Attention):
