@@ -12,6 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import vit
 from tests.helpers import scramble, small_vit
 from tests.variants.families import every_family
+from vit.model.mlp import MLP
 from vit.speed import layers
 
 
@@ -108,12 +109,54 @@ def test_a_subclass_that_reads_the_patches_gets_them_all():
     assert_close(vit.accelerate(model)(images), model(images))
 
 
+def test_a_subclass_with_only_a_constructor_gets_every_shortcut():
+    class Small(vit.ViT):
+        def __init__(self):
+            super().__init__(small_vit().config)
+
+    fast, stock, images = vit.accelerate(Small()), vit.accelerate(small_vit()), torch.randn(2, 3, 16, 16)
+    assert flops(lambda: fast(images)) == flops(lambda: stock(images))
+
+
+def test_what_a_subclass_notes_on_itself_reaches_the_model():
+    class Counting(vit.ViT):
+        calls = 0
+
+        def features(self, images):
+            self.calls += 1
+            return super().features(images)
+
+    model, images = Counting(small_vit().config), torch.randn(2, 3, 16, 16)
+    fast = vit.accelerate(model)
+    fast(images)
+    model(images)
+    fast.features(images)
+    assert model.calls == 3 and type(model.blocks[0].mlp) is MLP
+
+
+def test_a_hook_is_handed_its_own_module():
+    model, seen = small_vit(), []
+    for module in model.modules():
+        hook = module.register_forward_hook(lambda called, *_: seen.append(called))
+        vit.accelerate(model)(torch.randn(1, 3, 16, 16))
+        hook.remove()
+        assert all(called is module for called in seen)
+        assert seen or module is model.blocks  # A list of modules is never called.
+        seen.clear()
+
+
+def test_every_trainable_weight_of_a_headless_localvit_gets_a_gradient():
+    model = vit.create("localvit_mini_32", num_classes=0)
+    vit.accelerate(model)(torch.randn(2, 3, 32, 32)).sum().backward()
+    assert all(weight.grad is not None for weight in model.parameters())
+
+
 def test_training_and_eval_mode_are_the_models():
     model, images = small_vit(attention_dropout=0.5), torch.randn(2, 3, 16, 16)
     fast = vit.accelerate(model)
     assert not torch.equal(fast(images), fast(images))
     model.eval()
-    assert torch.equal(fast(images), fast(images))
+    assert not fast.training and torch.equal(fast(images), fast(images))
     fast.train()
     assert model.training and not torch.equal(fast(images), fast(images))
 
@@ -131,7 +174,9 @@ def test_the_depthwise_mlp_follows_the_backend(monkeypatch):
 def test_it_can_be_saved_traced_and_copied(tmp_path):
     model, images = scramble(small_vit()), torch.randn(2, 3, 16, 16)
     fast = vit.accelerate(model)
+    fast.labels = list("abcde")
     vit.save(fast, tmp_path)
+    assert vit.load(tmp_path).labels == list("abcde")
     assert_close(vit.load(tmp_path)(images), fast(images))
     assert_close(vit.trace(fast, images), vit.trace(model, images))
 

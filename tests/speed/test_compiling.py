@@ -25,6 +25,15 @@ def test_which_cards_get_compiled_code(kind, changes, compiles):
     assert card.compiled == [{"mode": "reduce-overhead", "dynamic": False}] * compiles
 
 
+@pytest.mark.triton
+def test_it_is_compiled_once_it_has_moved_to_a_card():
+    with pretend_card("H100") as card:
+        fast = vit.accelerate(nn.Linear(2, 2))
+        assert not card.compiled
+        fast.cuda()(torch.ones(2, device="cuda"))
+    assert len(card.compiled) == 1
+
+
 def test_the_ninth_shape_is_compiled_too(monkeypatch):
     class Double(nn.Linear):
         def forward(self, x):

@@ -1,6 +1,7 @@
 """What `vit.accelerate` does to a model. The model itself is never changed. In reading order:
 
-acceleration.py  the module that it returns, and compilation
+acceleration.py  the module that it returns
+route.py         which layers are swapped, and compilation
 twins.py         a second set of modules around the same weights
 layers.py        quicker layers, and which of the model's they stand in for
 linear.py        the quickest matrix product on this machine, with GELU inside it

@@ -13,7 +13,7 @@ from vit.model import ViT
 from vit.model.attention import Attention
 from vit.model.block import Block
 from vit.speed.layers import FusedDepthwiseMLP, FusedMLP
-from vit.speed.twins import Twins, is_watched
+from vit.speed.twins import Twins, acts_as, is_watched
 from vit.variants.adaptable import Adaptable
 from vit.variants.conv_stem import ConvStemViT
 from vit.variants.deepvit import DeepViT, ReAttention
@@ -27,7 +27,7 @@ from vit.variants.positions import RelativeAttention, RotaryAttention
 from vit.variants.t2t import T2T
 
 # These models' heads read only the class tokens, and these attentions end in their `proj`.
-# A subclass may do otherwise, so it is computed in full.
+# A subclass with methods of its own may do otherwise, so it is computed in full.
 MODELS = (ViT, Adaptable, ConvStemViT, DeepViT, DeiT, DINOv2, LocalViT, PiT, T2T)
 ATTENTIONS = (Attention, AttentionWithQKV, ReAttention, RelativeAttention, RotaryAttention)
 
@@ -76,7 +76,7 @@ class LastDepthwiseMLP(FusedDepthwiseMLP):
     """The class token goes round the convolution. The filter gets a gradient of 0, as in the whole model."""
 
     def forward(self, x: Tensor, grid: Grid | None = None) -> Tensor:
-        return self.on_grid(x, (0, 0))
+        return self.on_grid(x, grid=(0, 0))  # None of these tokens is a patch.
 
 
 LAST_BLOCKS: dict[type, type[nn.Module]] = {
@@ -112,15 +112,17 @@ def _ending_in(last: nn.Module, blocks: Any) -> nn.ModuleList:
 
 
 def _can_skip(model: Any) -> bool:
-    if type(model) not in MODELS or getattr(model.config, "pool_patches", False):
+    if acts_as(type(model)) not in MODELS or getattr(model.config, "pool_patches", False):
         return False
-    if vars(model).keys() & {"features", "head_input", "encode"}:  # Someone has replaced a method.
+    if vars(model).keys() & {"features", "head_input", "encode", "pool"}:  # Someone has replaced a method.
         return False
     block = _last_block(model)
     if type(block) not in LAST_BLOCKS or type(block.attn) not in ATTENTIONS:
         return False
     if hasattr(block, "mlp") and type(block.mlp) not in LAST_MLPS:
         return False
+    if hasattr(block, "local") and any(weight.requires_grad for weight in block.local.parameters()):
+        return False  # Skipped, they would get no gradient, which DistributedDataParallel does not allow.
     # Any layer but these might mix the tokens, and a hook expects to see all of them.
     norms = [model.norm, getattr(block, "norm2", model.norm)]
     if not all(type(norm) is nn.LayerNorm for norm in norms):

@@ -16,18 +16,43 @@ class Twins:
 
     def __init__(self) -> None:
         self.pairs: list[tuple[nn.Module, nn.Module]] = []
+        self.foreign_pairs: list[tuple[nn.Module, nn.Module]] = []
 
     def make(self, original: nn.Module, kind: type[Kind], **children: nn.Module) -> Kind:
         """A `kind` with all of the original's attributes, and with these children in place of its own."""
         twin = object.__new__(kind)
         vars(twin).update(vars(original), _modules=original._modules | children)
         self.pairs.append((original, twin))
+        if not is_ours(kind):
+            self.foreign_pairs.append((original, twin))
         return twin
 
     def follow(self) -> None:
         """Take over whatever has been set on the originals since, such as training or eval mode."""
         for original, twin in self.pairs:
             vars(twin).update(vars(original) | {"_modules": twin._modules})
+
+    def report_back(self) -> None:
+        """A user's own `forward` may have set attributes on its twin. The original gets them too."""
+        for original, twin in self.foreign_pairs:
+            vars(original).update(vars(twin) | {"_modules": original._modules})
+
+
+def acts_as(kind: type) -> type:
+    """The class whose methods it runs. A subclass that has only an `__init__` of its own acts as its base."""
+    if _is_defined_here(kind) or len(kind.__bases__) != 1:
+        return kind
+    methods = [name for name, value in vars(kind).items() if hasattr(value, "__get__")]
+    return acts_as(kind.__bases__[0]) if set(methods) <= {"__init__"} else kind
+
+
+def is_ours(kind: type) -> bool:
+    """Whether its methods are known to call its children, and to set no attribute as they run."""
+    return kind in (nn.Sequential, nn.ModuleList, nn.ModuleDict) or _is_defined_here(acts_as(kind))
+
+
+def _is_defined_here(kind: type) -> bool:
+    return kind.__module__.startswith("vit.")
 
 
 def is_watched(module: nn.Module) -> bool:
