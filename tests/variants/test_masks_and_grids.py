@@ -65,11 +65,11 @@ def test_a_hidden_token_does_not_reach_the_class_token(kind, backend):
     vit.set_backend(block, backend)
     changed = x.clone()
     changed[:, 5] = 3 * torch.randn_like(x[:, 5])
-    assert relative_error(block(changed, GRID)[:, 0], block(x, GRID)[:, 0]) > 1e-4
+    assert relative_error(block(changed, grid=GRID)[:, 0], block(x, grid=GRID)[:, 0]) > 1e-4
 
     visible = torch.arange(17) != 5
     for mask in (visible, additive(visible), visible.expand(2, 1, 17, 17)):
-        assert_close(block(changed, GRID, mask)[:, 0], block(x, GRID, mask)[:, 0])
+        assert_close(block(changed, grid=GRID, mask=mask)[:, 0], block(x, grid=GRID, mask=mask)[:, 0])
 
 
 @pytest.mark.parametrize("kind", TAKE_A_MASK)
@@ -77,15 +77,15 @@ def test_a_mask_of_whole_numbers_is_refused_by_the_written_out_attention_too(kin
     block, x = TAKE_A_MASK[kind]()
     vit.set_backend(block, "reference")
     with pytest.raises(ValueError, match="boolean or floating"):
-        block(x, GRID, torch.ones(17, dtype=torch.long))
+        block(x, grid=GRID, mask=torch.ones(17, dtype=torch.long))
 
 
 @pytest.mark.parametrize("kind", REFUSE_A_MASK)
 def test_a_mask_that_cannot_be_honoured_is_refused(kind):
     block, x = REFUSE_A_MASK[kind]()
-    assert block(x, GRID).isfinite().all()
+    assert block(x, grid=GRID).isfinite().all()
     with pytest.raises(ValueError, match=f"{kind} takes no mask: "):
-        block(x, GRID, torch.ones(x.shape[1], dtype=torch.bool))
+        block(x, grid=GRID, mask=torch.ones(x.shape[1], dtype=torch.bool))
 
 
 @pytest.mark.parametrize("kind", NEED_A_GRID)
@@ -94,13 +94,13 @@ def test_tokens_without_their_grid_are_refused(kind):
     with pytest.raises(ValueError, match=f"{kind} needs the grid"):
         block(x)
     with pytest.raises(ValueError, match=f"{kind} needs every patch of its 4×4 grid"):
-        block(x[:, :9], GRID)
+        block(x[:, :9], grid=GRID)
 
 
 def test_parts_that_need_no_grid_do_not_heed_one():
     x = torch.randn(2, 7, 16)
     for part in (MLP(CONFIG), Block(CONFIG)):
-        assert torch.equal(part(x), part(x, (2, 3)))
+        assert torch.equal(part(x), part(x, grid=(2, 3)))
     with pytest.raises(ValueError, match="needs the grid"):
         DepthwiseMLP(CONFIG)(x)
 
@@ -133,3 +133,9 @@ def test_the_cross_block_is_made_of_pytorchs_attention_between_two_sequences(bac
     assert_close(block(x, context, mask=visible), expected)
     with pytest.raises(ValueError, match="needs the grid"):
         CrossBlock(replace(CONFIG, mlp="depthwise"))(x, context)
+
+
+def test_a_mask_cannot_be_mistaken_for_the_grid():
+    block = vit.create("vit_mini_32").blocks[0]
+    with pytest.raises(TypeError, match="positional"):
+        block(torch.randn(1, 17, 64), torch.ones(17, dtype=torch.bool))

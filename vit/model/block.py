@@ -26,7 +26,7 @@ class Block(nn.Module):
         self.mlp = mlp or MLPS[config.mlp](config)
         self.drop = branch_dropout(drop_path, config.dropout)
 
-    def forward(self, x: Tensor, grid: Grid | None = None, mask: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, *, grid: Grid | None = None, mask: Tensor | None = None) -> Tensor:
         """`grid` is for the depthwise MLP, and `mask` hides tokens from attention. A plain ViT needs neither."""
         x = x + self.drop(self.attn(self.norm1(x), mask))  # (batch, 50, 768)
         x = x + self.drop(self.mlp(self.norm2(x), grid))  # (batch, 50, 768)

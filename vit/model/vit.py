@@ -54,7 +54,7 @@ class ViT(Classifier):
         grid = patch_grid(images, self.config)  # (7, 7)
         x = self.embed(images, grid)  # (batch, 50, 768)
         for block in self.blocks:
-            x = block(x, grid)  # (batch, 50, 768)
+            x = block(x, grid=grid)  # (batch, 50, 768)
         return self.norm(x)  # (batch, 50, 768)
 
     def embed(self, images: Tensor, grid: Grid) -> Tensor:
@@ -72,9 +72,9 @@ class ViT(Classifier):
         x = self.embed(images, grid)
         *earlier, last = self.blocks
         for block in earlier:
-            x = block(x, grid)
+            x = block(x, grid=grid)
             yield x, grid
-        yield self.norm(last(x, grid)), grid
+        yield self.norm(last(x, grid=grid)), grid
 
     @property
     def map_sizes(self) -> list[MapSize]:

@@ -44,7 +44,7 @@ class FirstTokens(nn.Module):
 class LastBlock(VariantBlock):
     """Its attention returns only the class tokens, and so does the block."""
 
-    def forward(self, x: Tensor, grid: Grid | None = None, mask: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, *, grid: Grid | None = None, mask: Tensor | None = None) -> Tensor:
         branch = self.attention_branch(x, grid, mask)  # (batch, 1, 768)
         x = x[:, : branch.shape[1]] + branch
         return x + self.mlp_branch(x, grid=None)
@@ -54,7 +54,7 @@ class LastMergingBlock(MergingBlock):
     """No later block would gain from a merge, so there is none."""
 
     def forward(
-        self, x: Tensor, grid: Grid | None = None, mask: Tensor | None = None, merges: Merges | None = None
+        self, x: Tensor, *, grid: Grid | None = None, mask: Tensor | None = None, merges: Merges | None = None
     ) -> Tensor:
         assert merges is not None
         branch, _ = self.attn(self.norm1(x), merges.bias())
@@ -67,7 +67,7 @@ class LastMergingBlock(MergingBlock):
 class LastLocalBlock(LocalBlock):
     """Its feed-forward changes only the patches, so all of that is skipped."""
 
-    def forward(self, x: Tensor, grid: Grid | None = None, mask: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, *, grid: Grid | None = None, mask: Tensor | None = None) -> Tensor:
         branch = self.attn(self.norm1(x), mask)
         return x[:, : branch.shape[1]] + self.drop(branch)
 

@@ -50,7 +50,7 @@ class ClassBlock(VariantBlock):
             replace(config, mlp="gelu"), attn=ClassAttention(config), layer_scale=config.layer_scale
         )
 
-    def forward(self, x: Tensor, grid: Grid | None = None, mask: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, *, grid: Grid | None = None, mask: Tensor | None = None) -> Tensor:
         cls_token = x[:, :1] + self.attention_branch(x, grid, mask)
         return cls_token + self.mlp_branch(cls_token, grid=None)
 
@@ -85,9 +85,9 @@ class CaiT(ViT):
         patches = self.embed(images, grid)  # (batch, 576, 192)
         *earlier, final = self.blocks
         for block in earlier:
-            patches = block(patches, grid)
+            patches = block(patches, grid=grid)
             yield patches, grid
-        patches = final(patches, grid)
+        patches = final(patches, grid=grid)
 
         x = prepend(self.cls_token, patches)  # (batch, 1 + 576, 192)
         record(self, tokens=x)

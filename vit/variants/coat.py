@@ -89,7 +89,7 @@ class Stage(nn.Module):
         for index, block in enumerate(self.blocks):
             x = self.positions(x, grid)
             record(self, **{f"blocks.{index}.positioned": x})
-            x = block(x, grid)
+            x = block(x, grid=grid)
         return x, grid
 
 

@@ -66,7 +66,7 @@ class CrossBlock(nn.Module):
         self.drop = branch_dropout(drop_path, config.dropout)
 
     def forward(
-        self, x: Tensor, context: Tensor, grid: Grid | None = None, mask: Tensor | None = None
+        self, x: Tensor, context: Tensor, *, grid: Grid | None = None, mask: Tensor | None = None
     ) -> Tensor:
         x = x + self.drop(self.attn(self.norm1(x), self.norm1(context), mask))
         return x + self.drop(self.mlp(self.norm2(x), grid))

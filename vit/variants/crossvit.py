@@ -144,7 +144,7 @@ def _embed(branch: ViT, images: Tensor) -> Tensor:
 def _run_blocks(branch: ViT, x: Tensor, turn: int, depth: int) -> Tensor:
     """Through the `depth` blocks that belong to this round."""
     for index in range(turn * depth, (turn + 1) * depth):
-        x = branch.blocks[index](x, branch.config.grid)
+        x = branch.blocks[index](x, grid=branch.config.grid)
     return x
 
 

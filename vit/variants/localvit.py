@@ -61,7 +61,7 @@ class LocalBlock(nn.Module):
             nn.BatchNorm2d(dim),
         )
 
-    def forward(self, x: Tensor, grid: Grid | None = None, mask: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, *, grid: Grid | None = None, mask: Tensor | None = None) -> Tensor:
         grid = checked_grid(self, grid, tokens=x.shape[1])
         x = x + self.drop(self.attn(self.norm1(x), mask))
         record(self, after_attn=x)

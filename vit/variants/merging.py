@@ -83,7 +83,7 @@ class MergingBlock(VariantBlock):
         self.pairs = pairs
 
     def forward(
-        self, x: Tensor, grid: Grid | None = None, mask: Tensor | None = None, merges: Merges | None = None
+        self, x: Tensor, *, grid: Grid | None = None, mask: Tensor | None = None, merges: Merges | None = None
     ) -> Tensor:
         """`merges` is what the earlier blocks have merged, and is brought up to date. Without it, give the grid."""
         refuse_mask(self, mask, "a hidden token could be merged with a visible one")

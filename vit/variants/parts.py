@@ -40,7 +40,7 @@ class VariantBlock(Block):
         self.ls1 = nn.Identity() if layer_scale is None else LayerScale(config.dim, layer_scale)
         self.ls2 = nn.Identity() if layer_scale is None else LayerScale(config.dim, layer_scale)
 
-    def forward(self, x: Tensor, grid: Grid | None = None, mask: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, *, grid: Grid | None = None, mask: Tensor | None = None) -> Tensor:
         x = x + self.attention_branch(x, grid, mask)
         return x + self.mlp_branch(x, grid)
 

@@ -86,7 +86,7 @@ class PiT(Classifier):
         record(self, tokens=x)
         for index, blocks in enumerate(self.stages):
             for block in blocks.children():
-                x = block(x, grid)
+                x = block(x, grid=grid)
             if index < len(self.pools):
                 yield x, grid
                 x, grid = self.pools[index](x, grid)  # (batch, 2 + 196, 288), then (batch, 2 + 49, 576)

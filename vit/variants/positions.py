@@ -120,5 +120,5 @@ class BlockThenPositions(VariantBlock):
         super().__init__(config, drop_path, layer_scale=layer_scale)
         self.positions = ConditionalPositions(config.dim)
 
-    def forward(self, x: Tensor, grid: Grid | None = None, mask: Tensor | None = None) -> Tensor:
-        return self.positions(super().forward(x, grid, mask), grid)
+    def forward(self, x: Tensor, *, grid: Grid | None = None, mask: Tensor | None = None) -> Tensor:
+        return self.positions(super().forward(x, grid=grid, mask=mask), grid)

@@ -129,7 +129,7 @@ class Swin(Classifier):
         x, grid = self.embed(images)  # (batch, 3136, 96)
         for index, blocks in enumerate(self.stages):
             for block in blocks.children():
-                x = block(x, grid)
+                x = block(x, grid=grid)
             if index < len(self.merges):
                 yield x, grid
                 x, grid = self.merge(index, x, grid)  # (batch, 784, 192), …
