@@ -1,15 +1,13 @@
 """What every image classifier here has, so that saving, predicting and tracing work on all of them."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
 from vit.checks import as_pair
 from vit.preprocessing import Preprocessing
-from vit_kernels import Backend
-from vit_kernels.backends import check_backend
 
 Grid = tuple[int, int]  # rows and columns of patches
 
@@ -64,7 +62,7 @@ class Classifier(nn.Module):
 
     def encode(self, images: Tensor) -> Tensor:
         """The last level's tokens: (batch, tokens, dim)."""
-        tokens, _ = last(self.levels(images))
+        tokens, _ = self.last_level(images)
         return tokens
 
     def pool(self, tokens: Tensor) -> Tensor:
@@ -77,6 +75,10 @@ class Classifier(nn.Module):
         The patches are the last tokens. The last level has been through the model's final norm.
         """
         raise ValueError(f"a {type(self).__name__} model has no maps of features")
+
+    def last_level(self, images: Tensor) -> tuple[Tensor, Grid]:
+        """The last of `levels`. The earlier ones are not kept."""
+        return deque(self.levels(images), maxlen=1)[0]
 
     @property
     def map_sizes(self) -> list[MapSize]:
@@ -96,7 +98,7 @@ class Classifier(nn.Module):
 
     def vector_and_map(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The pooled vector and the last feature map, from one pass."""
-        tokens, grid = last(self.levels(images))
+        tokens, grid = self.last_level(images)
         return self.pool(tokens), _as_map(tokens, grid)
 
     def level_indices(self, at: Sequence[int]) -> list[int]:
@@ -107,11 +109,6 @@ class Classifier(nn.Module):
         return [index % count for index in at]
 
 
-def last(levels: Iterable[tuple[Tensor, Grid]]) -> tuple[Tensor, Grid]:
-    """The last level. The earlier ones are not kept."""
-    return deque(levels, maxlen=1)[0]
-
-
 def _as_map(tokens: Tensor, grid: Grid) -> Tensor:
     patches = tokens[:, -grid[0] * grid[1] :]
     return patches.mT.unflatten(2, grid)
@@ -120,14 +117,3 @@ def _as_map(tokens: Tensor, grid: Grid) -> Tensor:
 def linear_head(dim: int, num_classes: int) -> nn.Module:
     """With no classes, the model's output is its features."""
     return nn.Linear(dim, num_classes) if num_classes else nn.Identity()
-
-
-def set_backend(model: nn.Module, backend: Backend) -> None:
-    """Choose how every fused operation in `model` is computed. The weights stay as they are."""
-    check_backend(backend)
-    for module in modules_with_backend(model):
-        module.backend = backend
-
-
-def modules_with_backend(model: nn.Module) -> list[Any]:
-    return [module for module in model.modules() if hasattr(module, "backend")]

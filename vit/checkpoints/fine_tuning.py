@@ -4,7 +4,8 @@ from typing import Any
 
 from torch import nn
 
-from vit.classifier import Classifier, modules_with_backend, set_backend
+from vit.backends import modules_with_backend, set_backend
+from vit.classifier import Classifier
 from vit.variants import build, override
 from vit.variants.deit import TwoHeads
 

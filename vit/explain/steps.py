@@ -14,7 +14,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.hooks import RemovableHandle
 
-from vit.classifier import Classifier, modules_with_backend
+from vit.backends import modules_with_backend
+from vit.classifier import Classifier
 from vit.model import ViT
 from vit.model.attention import Attention
 from vit.model.block import Block

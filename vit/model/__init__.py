@@ -12,7 +12,8 @@ Shapes in comments are the default config's. A line `record(...)` only shows a s
 `Classifier`, from vit/classifier.py, is an nn.Module that also keeps the class names and the preprocessing.
 """
 
-from vit.classifier import Classifier, set_backend
+from vit.backends import set_backend
+from vit.classifier import Classifier
 from vit.model.config import ViTConfig
 from vit.model.vit import ViT
 

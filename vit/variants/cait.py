@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from vit.checks import check_number
-from vit.classifier import Grid, last
+from vit.classifier import Grid
 from vit.model import ViT, ViTConfig
 from vit.model.patches import patch_grid
 from vit.model.positions import learned_tokens, prepend
@@ -77,7 +77,7 @@ class CaiT(ViT):
         return self.drop(patches + self.positions(grid))
 
     def encode(self, images: Tensor) -> Tensor:
-        tokens, _ = last(self.levels(images))
+        tokens, _ = self.last_level(images)
         return tokens
 
     def levels(self, images: Tensor) -> Iterator[tuple[Tensor, Grid]]:

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from vit.classifier import Classifier, modules_with_backend, set_backend
+from vit.backends import modules_with_backend, set_backend
+from vit.classifier import Classifier
 from vit.variants.factory import build, override
 
 
