@@ -34,9 +34,9 @@ def check_choice(config: object, **choices: Collection[object]) -> None:
 def check_size(config: object, name: str) -> None:
     match value := getattr(config, name):
         case int(side) if side > 0:
-            pass
+            return
         case (int(height), int(width)) if min(height, width) > 0:
-            object.__setattr__(config, name, (height, width))  # JSON gives it back as a list
+            return
         case _:
             raise ValueError(f"{name} must be one side or (height, width), above 0, not {value!r}")
 
@@ -47,7 +47,6 @@ def check_counts(config: object, length: int, *names: str) -> None:
         is_list = isinstance(value, tuple | list) and len(value) == length
         if not is_list or not all(isinstance(count, int) and count > 0 for count in value):
             raise ValueError(f"{name} must be {length} whole numbers above 0, not {value!r}")
-        object.__setattr__(config, name, tuple(value))
 
 
 def check_heads(dim: int, heads: int) -> None:

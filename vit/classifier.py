@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import MISSING, fields
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
@@ -22,6 +23,16 @@ class Config:
     @property
     def image_shape(self) -> tuple[int, int]:
         return as_pair(self.image_size)
+
+    def __post_init__(self: Any) -> None:
+        """JSON has no tuples, so lists become tuples here. A field whose default is a list keeps its lists."""
+        for field in fields(self):
+            if field.default_factory is MISSING or not isinstance(field.default_factory(), list):
+                object.__setattr__(self, field.name, _as_tuples(getattr(self, field.name)))
+
+
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value
 
 
 class MapSize(NamedTuple):

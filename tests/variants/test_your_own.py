@@ -257,3 +257,15 @@ def test_a_fresh_head_has_any_size_or_none(model_folder):
     assert [vit.load(model_folder, num_classes=count)(images).shape[1] for count in (2, 0)] == [2, 16]
     with pytest.raises(ValueError, match="num_classes"):
         vit.load(model_folder, num_classes=-1)
+
+
+@dataclass(frozen=True)
+class ConfigWithSequences(MixerConfig):
+    taps: tuple = ((0, 1), 2)
+    names: list = field(default_factory=lambda: ["a"])
+
+
+def test_a_tuple_comes_back_as_a_tuple_and_a_list_as_a_list(tmp_path):
+    vit.save(vit.create(registered(ConfigWithSequences, Mixer)), tmp_path)
+    config = vit.load(tmp_path).config
+    assert (config.taps, config.names) == (((0, 1), 2), ["a"])

@@ -43,6 +43,7 @@ class ViTConfig(Config):
         return round(self.dim * self.mlp_ratio)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         checks.check_size(self, "image_size")
         checks.check_number(self, "mlp_ratio")
         checks.check_at_least(1, self, "patch_size", "channels", "dim", "depth", "heads", "hidden_dim")

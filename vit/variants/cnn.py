@@ -26,6 +26,7 @@ class CNNConfig(Config):
     num_classes: int = 10
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_size(self, "image_size")
         check_at_least(1, self, "channels", "dim", "depth")
         check_at_least(0, self, "num_classes")

@@ -50,6 +50,7 @@ class StagedConfig(Config):
         return drop_paths(self.drop_path, sum(self.depths))[first : first + self.depths[index]]
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         checks.check_size(self, "image_size")
         checks.check_at_least(1, self, "patch_size", "channels")
         checks.check_at_least(0, self, "num_classes")

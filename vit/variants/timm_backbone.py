@@ -37,6 +37,7 @@ class TimmConfig(Config):
     num_classes: int = 0
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_size(self, "image_size")
 
 
