@@ -166,6 +166,11 @@ class Undecorated(vit.ViTConfig):
 
 
 @dataclass(frozen=True)
+class NoAnnotation(vit.ViTConfig):
+    depth = 1
+
+
+@dataclass(frozen=True)
 class NoDefault:
     width: int
 
@@ -186,6 +191,7 @@ class NoImages:
         (("mine", MixerConfig(), Mixer), "must be a dataclass"),
         (("mine", MixerConfig, nn.Linear), "must be a subclass"),
         (("mine", Undecorated, MeanPooling), "@dataclass"),
+        (("mine", NoAnnotation, MeanPooling), "write `depth: int = 1`"),
         (("mine", NoDefault, Mixer), "needs a default"),
         (("mine", NoImages, Mixer), "image_size"),
     ],

@@ -50,6 +50,7 @@ def _default_config(config_type: Any) -> Any:
     # A subclass without the decorator still counts as a dataclass, and would ignore its own fields.
     if inspect.get_annotations(config_type) and "__dataclass_fields__" not in vars(config_type):
         raise ValueError(f"{title} has fields of its own, so it needs @dataclass(frozen=True)")
+    _check_annotated(config_type)
     try:
         defaults = config_type()
     except TypeError as error:
@@ -61,3 +62,17 @@ def _default_config(config_type: Any) -> Any:
             f"{title} must be a subclass of vit.classifier.Config, with image_size, channels and num_classes"
         )
     return defaults
+
+
+def _check_annotated(config_type: Any) -> None:
+    """A dataclass ignores `depth = 1`, and keeps the default that it inherits."""
+    for kind in config_type.__mro__:
+        if not is_dataclass(kind):
+            continue
+        for field in fields(kind):
+            if field.name in vars(kind) and field.name not in inspect.get_annotations(kind):
+                value = vars(kind)[field.name]
+                raise ValueError(
+                    f"{kind.__name__}.{field.name} has no annotation, so it would be ignored: "
+                    f"write `{field.name}: {type(value).__name__} = {value!r}`"
+                )
