@@ -275,3 +275,10 @@ def test_a_tuple_comes_back_as_a_tuple_and_a_list_as_a_list(tmp_path):
     vit.save(vit.create(registered(ConfigWithSequences, Mixer)), tmp_path)
     config = vit.load(tmp_path).config
     assert (config.taps, config.names) == (((0, 1), 2), ["a"])
+
+
+def test_a_head_of_ones_own_goes_when_there_are_no_classes(mixer, tmp_path):
+    images = torch.randn(3, 3, 8, 8)
+    vit.save(mixer, tmp_path)
+    vit.save(vit.load(tmp_path, num_classes=0), tmp_path)
+    assert torch.equal(vit.load(tmp_path)(images), mixer.features(images))

@@ -1,7 +1,10 @@
 """From a name or a config to a model."""
 
-from dataclasses import asdict, fields, replace
+import warnings
+from dataclasses import asdict, fields, is_dataclass, replace
 from typing import Any
+
+from torch import nn
 
 from vit.model import Classifier, ViTConfig
 from vit.variants.adaptable import AdaptableConfig
@@ -16,7 +19,24 @@ def create(name: str, **overrides: Any) -> Classifier:
 def build(config: Any) -> Classifier:
     """The model that `config` describes, with random weights."""
     _, model_type = find_family(family_of(config))
-    return model_type(config)
+    if config.num_classes or not runs_users_code(config):
+        return model_type(config)
+
+    # No classes means no head, though a user's variant may build one with no outputs.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Initializing zero-element tensors")
+        model = model_type(config)
+    model.head = nn.Identity()
+    return model
+
+
+def runs_users_code(config: Any) -> bool:
+    """Whether the model is a user's own variant, or has one inside it as a backbone."""
+    _, model_type = find_family(family_of(config))
+    if not model_type.__module__.startswith("vit."):
+        return True
+    backbone = getattr(config, "backbone", None)
+    return is_dataclass(backbone) and runs_users_code(backbone)
 
 
 def override(config: Any, changes: dict[str, Any]) -> Any:
