@@ -282,3 +282,9 @@ def test_a_head_of_ones_own_goes_when_there_are_no_classes(mixer, tmp_path):
     vit.save(mixer, tmp_path)
     vit.save(vit.load(tmp_path, num_classes=0), tmp_path)
     assert torch.equal(vit.load(tmp_path)(images), mixer.features(images))
+
+
+def test_a_model_from_before_its_cell_was_run_again_is_told_so(mixer, tmp_path):
+    vit.register("mixer", type("MixerConfig", (MixerConfig,), {}), Mixer)
+    with pytest.raises(ValueError, match=r"defined again.*vit\.create\('mixer'"):
+        vit.save(mixer, tmp_path)

@@ -82,6 +82,12 @@ def family_of(config: Any) -> str:
     for family, (config_type, _) in families():
         if type(config) is config_type:
             return family
-    raise ValueError(
-        f"{type(config).__name__} is not the config of any model that can be built or loaded: see vit.register"
-    )
+
+    title = type(config).__name__
+    for family, (config_type, _) in FAMILIES.items():
+        if (config_type.__module__, config_type.__name__) == (type(config).__module__, title):
+            raise ValueError(
+                f"{title} was defined again after this model was made, as when a notebook's cell is run twice: "
+                f"make a new model with vit.create({family!r}, …) and give it this one's state_dict"
+            )
+    raise ValueError(f"{title} is not the config of any model that can be built or loaded: see vit.register")
