@@ -1,7 +1,7 @@
 """What every image classifier here has, so that saving, predicting and tracing work on all of them."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from dataclasses import MISSING, fields
 from typing import Any, NamedTuple
 
@@ -115,6 +115,8 @@ class Classifier(nn.Module):
     def level_indices(self, at: Sequence[int]) -> list[int]:
         """The same levels, all counted from the first."""
         count = len(self.map_sizes)
+        if not isinstance(at, Sized):
+            raise ValueError(f"at must be a sequence of levels, such as (0,) or (0, -1), not {at!r}")
         if len(at) == 0 or not all(-count <= index < count for index in at):
             raise ValueError(f"at must name one or more of the levels 0 to {count - 1}, not {tuple(at)}")
         return [index % count for index in at]

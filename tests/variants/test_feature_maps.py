@@ -95,3 +95,8 @@ def test_swin_pads_an_image_to_whole_patches():
     assert [x.shape[2:] for x in model.feature_maps(images, at=(0, 1))] == [(10, 13), (5, 7)]
     assert relative_error(model(images), model(torch.nn.functional.pad(images, (0, 2, 0, 3)))) < 1e-6
     assert model(images[..., :1, :1]).shape == (2, 10)
+
+
+def test_a_bare_level_is_told_to_be_a_sequence():
+    with pytest.raises(ValueError, match=r"such as \(0,\)"):
+        vit.create("vit_mini_32").feature_maps(torch.zeros(1, 3, 32, 32), at=0)
