@@ -288,3 +288,8 @@ def test_a_model_from_before_its_cell_was_run_again_is_told_so(mixer, tmp_path):
     vit.register("mixer", type("MixerConfig", (MixerConfig,), {}), Mixer)
     with pytest.raises(ValueError, match=r"defined again.*vit\.create\('mixer'"):
         vit.save(mixer, tmp_path)
+
+
+def test_a_variant_is_told_which_models_can_merge_tokens(mixer):
+    with pytest.raises(ValueError, match="a Mixer cannot merge tokens: our own ViT"):
+        vit.merge_tokens(mixer, 1)

@@ -39,6 +39,11 @@ def runs_users_code(config: Any) -> bool:
     return is_dataclass(backbone) and runs_users_code(backbone)
 
 
+def is_adaptable(config: Any) -> bool:
+    """Whether the model can be rebuilt with merged tokens, or with fewer heads and units."""
+    return type(config) is ViTConfig or isinstance(config, AdaptableConfig)
+
+
 def override(config: Any, changes: dict[str, Any]) -> Any:
     """A config with these fields changed.
 

@@ -8,7 +8,7 @@ from torch.overrides import TorchFunctionMode
 
 from vit.backends import modules_with_backend, set_backend
 from vit.classifier import Classifier
-from vit.variants.factory import build, override
+from vit.variants.factory import build, is_adaptable, override
 
 
 def skeleton(config: Any) -> Classifier:
@@ -30,6 +30,8 @@ def rebuilt(model: Classifier, changes: dict[str, Any], weights: dict[str, Tenso
 
 def merge_tokens(model: Classifier, per_block: int) -> Classifier:
     """A copy of `model` that merges this many pairs of similar tokens in every block. It needs no training."""
+    if not is_adaptable(model.config):
+        raise ValueError(f"a {type(model).__name__} cannot merge tokens: our own ViT, DeiT or DINOv2 can")
     return rebuilt(model, {"merge": per_block}, model.state_dict())
 
 

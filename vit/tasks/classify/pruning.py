@@ -19,7 +19,7 @@ from torch import Tensor
 from vit.data.examples import Batch, Examples, load_pixels
 from vit.data.images import find_images
 from vit.files import PathLike, contents
-from vit.model import Classifier, ViTConfig
+from vit.model import Classifier
 from vit.tasks.classify.sources import open_data
 from vit.training.loop import Trainer
 from vit.training.objective import Forward, Objective
@@ -27,7 +27,7 @@ from vit.training.recipe import Recipe
 from vit.training.runner import compute_outputs
 from vit.training.watcher import Watcher
 from vit.variants import override, rebuilt
-from vit.variants.adaptable import AdaptableConfig
+from vit.variants.factory import is_adaptable
 from vit.variants.pruning import Scored, cut
 
 MOST_IMAGES = 512
@@ -58,7 +58,7 @@ def prune(
 
 def _check_prunable(model: Classifier) -> None:
     config: Any = model.config
-    if type(config) is not ViTConfig and not isinstance(config, AdaptableConfig):
+    if not is_adaptable(config):
         raise ValueError(f"a {type(model).__name__} cannot be pruned: a ViT, DeiT or DINOv2 can")
     # The config of a pruned model refuses whatever else does not go with pruning.
     one_in_each_block = (1,) * config.depth
