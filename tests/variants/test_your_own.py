@@ -293,3 +293,8 @@ def test_a_model_from_before_its_cell_was_run_again_is_told_so(mixer, tmp_path):
 def test_a_variant_is_told_which_models_can_merge_tokens(mixer):
     with pytest.raises(ValueError, match="a Mixer cannot merge tokens: our own ViT"):
         vit.merge_tokens(mixer, 1)
+
+
+def test_an_import_after_the_command_is_told_where_it_goes(run_vit):
+    run = run_vit("shapes", "--import", "my_variant.py")
+    assert run.status == 2 and "--import comes before the command" in run.err

@@ -53,7 +53,10 @@ def main() -> None:
         with if_gpu_is_full(FREE_THE_GPU):
             sys.exit(app(arguments, prog_name="vit", standalone_mode=False) or 0)
     except typer.TyperException as error:  # a mistake on the command line
-        complain(error.format_message())
+        if getattr(error, "option_name", None) == "--import":
+            complain("--import comes before the command: vit --import FILE.py COMMAND")
+        else:
+            complain(error.format_message())
         sys.exit(2)
     except (ValueError, OSError) as error:
         for problem in getattr(error, "problems", []):  # a data set's bad files, one on each line
