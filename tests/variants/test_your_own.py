@@ -17,6 +17,8 @@ from tests.docs.examples import ROOT, examples
 from tests.helpers import StopAfter, assert_same_weights, scramble, small_vit
 from vit.checkpoints import CheckpointError
 from vit.classifier import Classifier, Config
+from vit.model.block import Block
+from vit.recording import record
 from vit.variants import NAMED
 
 pytestmark = pytest.mark.usefixtures("own_variants", "no_plots")
@@ -298,3 +300,36 @@ def test_a_variant_is_told_which_models_can_merge_tokens(mixer):
 def test_an_import_after_the_command_is_told_where_it_goes(run_vit):
     run = run_vit("shapes", "--import", "my_variant.py")
     assert run.status == 2 and "--import comes before the command" in run.err
+
+
+@dataclass(frozen=True)
+class SmallConfig(vit.ViTConfig):
+    image_size: int = 16
+    patch_size: int = 8
+    dim: int = 8
+    depth: int = 2
+    heads: int = 1
+    num_classes: int = 3
+
+
+class OwnAttention(nn.Module):
+    def __init__(self, records):
+        super().__init__()
+        self.records = records
+
+    def forward(self, x, mask=None):
+        weights = (x @ x.mT).softmax(dim=-1)[:, None]
+        if self.records:
+            record(self, weights=weights)
+        return (weights @ x[:, None])[:, 0]
+
+
+def test_attention_of_ones_own_is_explained_once_it_records_its_weights():
+    def look(records):
+        config = SmallConfig()
+        model = vit.ViT(config, blocks=[Block(config, attn=OwnAttention(records))])
+        return vit.explain.Look(model, torch.randn(3, 16, 16))
+
+    with pytest.raises(ValueError, match=r"blocks\.0\.attn\.weights.*record\(self, weights=weights\)"):
+        look(records=False).rollout()
+    assert look(records=True).relevance(0).shape == (2, 2)

@@ -60,7 +60,15 @@ class Look:
             self.steps = trace(model, image.to(model.cls_token)[None].clone().requires_grad_())
 
     def each_block(self, name: str) -> list[Tensor]:
-        return [self.steps[f"blocks.{index}.{name}"] for index in range(len(self.model.blocks))]
+        steps = [f"blocks.{index}.{name}" for index in range(len(self.model.blocks))]
+        for step in steps:
+            if step not in self.steps:
+                keyword = name.split(".")[-1]
+                raise ValueError(
+                    f"this {type(self.model).__name__} does not record {step}, which the map is made from: "
+                    f"in that layer's forward, call vit.recording.record(self, {keyword}={keyword})"
+                )
+        return [self.steps[step] for step in steps]
 
     def on_grid(self, values: Tensor) -> Tensor:
         """(..., tokens) -> (..., rows, columns)."""
