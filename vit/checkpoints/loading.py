@@ -13,7 +13,8 @@ from vit.checkpoints.source import CheckpointError, Description, DownloadError, 
 from vit.checkpoints.weights import weights_mismatch
 from vit.files import PathLike
 from vit.model import Classifier
-from vit.variants import named_config, skeleton
+from vit.variants import named_config
+from vit.variants.skeletons import fill, skeleton_for
 
 
 def load(name: PathLike, num_classes: int | None = None) -> Classifier:
@@ -74,12 +75,12 @@ def _assemble(description: Description) -> Classifier:
     if len(labels) != config.num_classes:
         raise ValueError(f"it has {len(labels)} labels for {config.num_classes} classes")
     weights = read_weights()
-    model = skeleton(config)
+    model = skeleton_for(config, weights)
     if mismatch := weights_mismatch(model, weights):
         raise ValueError(mismatch)
 
     # Copies, because safetensors maps the file into memory and the file may change later.
-    model.load_state_dict({name: tensor.clone() for name, tensor in weights.items()}, assign=True)
+    fill(model, weights)
     model.labels, model.preprocessing = labels, preprocessing
     model.pretrained = True
     return model.eval()

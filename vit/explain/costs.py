@@ -12,6 +12,7 @@ from torch.overrides import TorchFunctionMode
 
 from vit.explain.steps import listening
 from vit.variants import skeleton
+from vit.variants.factory import runs_users_code
 
 # For each kind of product: how many multiply-adds go into one element of its result.
 PRODUCT_LENGTHS: dict[Callable[..., Tensor], Callable[..., int]] = {
@@ -29,9 +30,10 @@ class Step(NamedTuple):
 
 
 def walk(config: Any) -> list[Step]:
-    """One image's way through the model. It runs on the meta device, so any size takes no memory."""
-    model = skeleton(config).to("meta").eval()
-    image = torch.empty(1, config.channels, *config.image_shape, device="meta")
+    """One image's way through the model. Our own run on the meta device, so any size takes no memory."""
+    device = "cpu" if runs_users_code(config) else "meta"
+    model = skeleton(config).to(device).eval()
+    image = torch.zeros(1, config.channels, *config.image_shape, device=device)
     meter = _Meter()
     with torch.no_grad(), listening(model, meter.close_step), meter:
         meter.close_step("image", image)

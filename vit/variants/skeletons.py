@@ -1,26 +1,52 @@
 """Models that are built empty, to be measured or to be filled with weights that already exist."""
 
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from vit.backends import modules_with_backend, set_backend
 from vit.classifier import Classifier
-from vit.variants.factory import build, is_adaptable, override
+from vit.variants.factory import build, is_adaptable, override, runs_users_code
+
+SEED = 271828  # It is not one that users choose, so that a random draw of theirs is not repeated by chance.
 
 
 def skeleton(config: Any) -> Classifier:
-    """The model that `config` describes, on the meta device: its weights have shapes, but no values and no memory."""
+    """The model that `config` describes, on the meta device: its weights have shapes, but no values and no memory.
+
+    A user's variant may compute with values as it is built, so it is built in full, on the CPU.
+    """
+    if runs_users_code(config):
+        with torch.device("cpu"), _own_random_state():
+            return build(config)
     with torch.device("meta"), _NoNormalDraws():
         return build(config)
 
 
+def skeleton_for(config: Any, weights: dict[str, Tensor]) -> Classifier:
+    """A skeleton in the dtype of these weights, which the buffers that no checkpoint holds must have too."""
+    model = skeleton(config)
+    default = torch.get_default_dtype()
+    dtype = next((x.dtype for x in weights.values() if x.is_floating_point()), default)
+    return model if dtype == default else model.to(dtype)
+
+
+def fill(model: Classifier, weights: dict[str, Tensor]) -> None:
+    """Give a skeleton copies of these weights, and move the rest of it to their device."""
+    model.load_state_dict({name: tensor.clone() for name, tensor in weights.items()}, assign=True)
+    model.to(next(model.parameters()).device)
+
+
 def rebuilt(model: Classifier, changes: dict[str, Any], weights: dict[str, Tensor]) -> Classifier:
     """A new model with these changes to the config and copies of these weights, otherwise like `model`."""
-    new = skeleton(override(model.config, changes))
-    new.load_state_dict({name: tensor.clone() for name, tensor in weights.items()}, assign=True)
+    new = skeleton_for(override(model.config, changes), weights)
+    fill(new, weights)
     new.labels = list(model.labels)
     new.preprocessing = model.preprocessing
     new.pretrained = model.pretrained
@@ -33,6 +59,21 @@ def merge_tokens(model: Classifier, per_block: int) -> Classifier:
     if not is_adaptable(model.config):
         raise ValueError(f"a {type(model).__name__} cannot merge tokens: our own ViT, DeiT or DINOv2 can")
     return rebuilt(model, {"merge": per_block}, model.state_dict())
+
+
+@contextmanager
+def _own_random_state() -> Iterator[None]:
+    """Every build draws the same numbers, and whoever draws next gets what they would have got without it."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            random.seed(SEED)
+            np.random.seed(SEED)
+            torch.default_generator.manual_seed(SEED)
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
 
 
 class _NoNormalDraws(TorchFunctionMode):
