@@ -135,7 +135,7 @@ class ConfigWithAClass(MixerConfig):
 class MixerWithATable(Mixer):
     def __init__(self, config):
         super().__init__(config)
-        self.register_buffer("table", torch.ones(3), persistent=False)
+        self.register_buffer("table", torch.rand(3), persistent=False)
 
 
 def registered(config_type, model_type):
@@ -152,7 +152,7 @@ def registered(config_type, model_type):
         (lambda: Mixer(MixerConfig()), "MixerConfig is not the config.*vit.register"),
         (lambda: nn.Sequential(nn.Flatten(), nn.Linear(192, 3)), "Sequential could not be saved"),
         (lambda: registered(ConfigWithAClass, Mixer), "cannot be stored as JSON"),
-        (lambda: registered(MixerConfig, MixerWithATable), "table would not be saved"),
+        (lambda: registered(MixerConfig, MixerWithATable), "table is a tensor.*persistent buffer"),
     ],
 )
 def test_what_would_come_back_different_is_refused_before_anything_is_written(

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 from torch import nn
 
+from vit.checkpoints.loadable import check_trainable
 from vit.checkpoints.loading import is_architecture_name
-from vit.checkpoints.native import check_loadable
 from vit.classifier import Classifier
 from vit.data.tables.options import TableOptions
 from vit.files import PathLike
@@ -68,7 +68,7 @@ def _name_and_module(model: PathLike | nn.Module | None) -> tuple[str | None, Cl
             f"a {type(module).__name__} could not be saved and loaded. Make it a subclass of "
             "vit.classifier.Classifier and call vit.register, or train it with Trainer"
         )
-    check_loadable(module)
+    check_trainable(module)
     return family_of(module.config), module
 
 

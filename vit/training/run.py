@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from vit.checkpoints import load, save
-from vit.checkpoints.native import check_loadable
+from vit.checkpoints.loadable import check_loadable
 from vit.data.dataset import Splits, fingerprints, hashed
 from vit.data.examples import Batch, Examples
 from vit.data.tables.options import TableOptions
