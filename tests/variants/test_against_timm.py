@@ -81,3 +81,16 @@ def test_every_name_that_timm_knows_has_its_size(name):
         theirs = timm.create_model(name)
     assert count(skeleton(named_config(name))) == count(theirs)
     assert named_config(name).image_shape == theirs.pretrained_cfg["input_size"][1:]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [(100, 132), (64, 64)])
+def test_swin_keeps_its_windows_on_a_small_image_and_only_stops_shifting_them(size, tmp_path):
+    name, depths = "swin_tiny_patch4_window7_224", (2, 2, 2, 2)
+    ours, weights = pair(tmp_path, name, depths=depths)
+    theirs = timm.create_model(name, depths=depths, strict_img_size=False).eval()
+    theirs.load_state_dict(weights.state_dict())
+    for index, stage in enumerate(theirs.layers):
+        window_in_pixels = 7 * 4 * 2**index
+        stage.blocks[1].shift_size = tuple(3 if side > window_in_pixels else 0 for side in size)
+    assert_same_function(ours, theirs, torch.randn(1, 3, *size))
