@@ -66,9 +66,8 @@ def _default_config(config_type: Any) -> Any:
 
 def _check_annotated(config_type: Any) -> None:
     """A dataclass ignores `depth = 1`, and keeps the default that it inherits."""
-    for kind in config_type.__mro__:
-        if not is_dataclass(kind):
-            continue
+    kinds: list[Any] = [kind for kind in config_type.__mro__ if is_dataclass(kind)]
+    for kind in kinds:
         for field in fields(kind):
             if field.name in vars(kind) and field.name not in inspect.get_annotations(kind):
                 value = vars(kind)[field.name]
