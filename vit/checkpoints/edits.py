@@ -29,7 +29,10 @@ def find_edits(model: nn.Module, built: nn.Module) -> list[Edit]:
         original, title = built_layers[path], path or "the model"
         if type(layer) is not type(original):
             edits.append(Edit("code", path, f"the class of {title} has been defined again since it was made"))
-        if written_out(hooks(layer), paths) != written_out(hooks(original), built_paths):
+        own_hooks, built_hooks = hooks(layer), hooks(original)
+        if own_hooks != built_hooks and written_out(own_hooks, paths) != written_out(
+            built_hooks, built_paths
+        ):
             edits.append(Edit("code", path, f"{title} has a hook"))
         edits += _edited_attributes(f"{path}." if path else "", layer, original, paths, built_paths)
     return edits
@@ -53,6 +56,8 @@ def _edited_attributes(
             yield Edit("code", full_name, f"the method {full_name} has been replaced")
             continue
 
+        if own.get(name) is default:
+            continue
         found, wanted = written_out(own.get(name), paths), written_out(default, built_paths)
         if found != wanted:
             is_rate = "drop" in name or (name == "p" and isinstance(layer, DROPOUTS))
