@@ -10,6 +10,7 @@ from filelock import FileLock
 
 import vit
 from tests.helpers import StopAfter, assert_same_weights
+from vit.checkpoints.fine_tuning import frozen_names, starting_from
 from vit.tasks.classify.recipes import RECIPES
 
 TINY = {"dim": 24, "depth": 2, "epochs": 4}
@@ -245,3 +246,10 @@ def test_a_change_of_groups_is_noticed_and_a_move_is_not(class_folders, tmp_path
     (out / "trained-on.txt").unlink()  # The fingerprints are enough.
     with pytest.raises(ValueError, match="groups are not those"):
         vit.train(regrouped, out, resume=True)
+
+
+def test_only_what_the_user_froze_is_frozen_in_a_model_that_starts_from_it():
+    model = vit.create("localvit_mini_32", depth=2, num_classes=3)
+    assert frozen_names(model)  # With a head, it freezes its own last feed-forward.
+    model.cls_token.requires_grad_(False)
+    assert frozen_names(starting_from(model, {"num_classes": 0}, new_head=True)) == ["cls_token"]

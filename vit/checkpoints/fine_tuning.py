@@ -6,7 +6,7 @@ from torch import nn
 
 from vit.backends import modules_with_backend, set_backend
 from vit.classifier import Classifier
-from vit.variants import build, override
+from vit.variants import build, override, skeleton
 from vit.variants.deit import TwoHeads
 
 
@@ -17,7 +17,7 @@ def starting_from(model: Classifier, changes: dict[str, Any], new_head: bool) ->
     """
     new = build(override(model.config, changes))
     weights = model.state_dict()
-    frozen = {name for name, parameter in model.named_parameters() if not parameter.requires_grad}
+    frozen = _frozen_by_user(model)
     if new_head:
         weights = {name: x for name, x in weights.items() if not name.startswith("head.")}
         _silence(new.head)
@@ -33,6 +33,18 @@ def starting_from(model: Classifier, changes: dict[str, Any], new_head: bool) ->
     if modules := modules_with_backend(model):
         set_backend(new, modules[0].backend)
     return new
+
+
+def frozen_names(model: nn.Module) -> list[str]:
+    return [name for name, parameter in model.named_parameters() if not parameter.requires_grad]
+
+
+def _frozen_by_user(model: Classifier) -> set[str]:
+    """What a model freezes when it is built follows from its config, so the new model decides that afresh."""
+    frozen = set(frozen_names(model))
+    if frozen:
+        frozen -= set(frozen_names(skeleton(model.config)))
+    return frozen
 
 
 def _silence(head: nn.Module) -> None:
