@@ -37,12 +37,13 @@ def test_it_predicts():
     assert red[::5] == pytest.approx(RED_IN_EVERY_FIFTH_ROW, abs=2e-5)
 
 
-def test_it_resumes_and_the_last_feed_forward_then_learns(no_plots):
+def test_it_resumes_and_the_last_feed_forward_stays_frozen(no_plots):
     def last_feed_forward(folder, path):
         return torch.nn.utils.parameters_to_vector(vit.load(folder).get_submodule(path).parameters())
 
     start = last_feed_forward("localvit-backbone", "blocks.1.local")
     assert torch.equal(last_feed_forward("localvit", "backbone.blocks.1.local"), start)
-    report = vit.train("cases.csv", "localvit", resume=True, epochs=3, **ARGUMENTS)
-    assert len(report["history"]) == 3
-    assert (last_feed_forward("localvit", "backbone.blocks.1.local") != start).float().mean() > 0.9
+    for epochs in (3, 4):  # The second time, the resume file is of today's version.
+        report = vit.train("cases.csv", "localvit", resume=True, epochs=epochs, **ARGUMENTS)
+        assert len(report["history"]) == epochs
+        assert torch.equal(last_feed_forward("localvit", "backbone.blocks.1.local"), start)

@@ -47,7 +47,7 @@ MOMENT = "AdamW/head.bias/exp_avg"
         (edit_plan, lambda plan: plan.update(format_version=99), "upgrade"),
         (edit_file, lambda tensors, notes: notes.update(format_version="99"), "upgrade"),
         (edit_file, lambda tensors, notes: notes.pop("history"), "lacks 'history'"),
-        (edit_file, lambda tensors, notes: notes.update(frozen='["head.bias"]'), "head.bias is frozen"),
+        (edit_file, lambda tensors, notes: notes.update(frozen='["head.bias"]'), "trained head.bias there"),
         (edit_file, lambda tensors, notes: tensors.pop("model/head.bias"), "missing weights: head.bias"),
         (edit_file, lambda tensors, notes: tensors.pop(MOMENT), "state for head.bias"),
         (edit_file, lambda tensors, notes: tensors.update({MOMENT: torch.zeros(1)}), "state for head.bias"),

@@ -97,9 +97,11 @@ def test_what_the_user_froze_stays_fixed(class_folders, tmp_path):
     data, out, model = class_folders(), tmp_path / "run", small_vit()
     model.blocks[0].requires_grad_(False)
     vit.train(data, out, model=model, epochs=1)
-    with pytest.raises(ValueError, match=r"blocks\.0\..* is frozen in only one"):
-        vit.train(data, out, resume=True, epochs=2)
-    vit.train(data, out, model=model, resume=True, epochs=2)
+    vit.train(data, out, resume=True, epochs=2)
+    vit.train(data, out, model=model, resume=True, epochs=3)
+    model.cls_token.requires_grad_(False)
+    with pytest.raises(ValueError, match="cls_token is frozen in only one"):
+        vit.train(data, out, model=model, resume=True, epochs=4)
     same = [
         torch.equal(a.attn.qkv.weight, b.attn.qkv.weight) for a, b in zip(model.blocks, vit.load(out).blocks)
     ]

@@ -65,7 +65,13 @@ def lift_resume_file(
     if parts:
         raise ValueError("it has the optimizer's state for more parameters than this model has")
     history = [dict(zip(EPOCH_FIELDS, epoch)) for epoch in notes["history"]]
-    return lifted, notes | {"history": history}
+    return lifted, notes | {"history": history, "frozen": frozen_in_version_1(model)}
+
+
+def frozen_in_version_1(model: nn.Module) -> list[str]:
+    """Its resume file did not list the parameters that it left untrained."""
+    trained = set(format_1_parameters(model))
+    return [name for name, _ in model.named_parameters() if name not in trained]
 
 
 def _old_groups(model: nn.Module, used_muon: bool) -> tuple[list[str], list[list[str]]]:

@@ -6,6 +6,8 @@ Its metadata holds the rest as JSON. No random state is stored: each epoch seeds
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +15,11 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from vit.checkpoints.fine_tuning import frozen_names
 from vit.checkpoints.weights import Weights, weights_mismatch
 from vit.files import write_tensors
 from vit.training.loop import Trainer
-from vit.training.migrations import lift_resume_file
+from vit.training.migrations import frozen_in_version_1, lift_resume_file
 
 RESUME_VERSION = 2  # Files of version 1 do not say so.
 
@@ -37,15 +40,31 @@ def save_trainer(trainer: Trainer, path: Path) -> None:
         "format_version": RESUME_VERSION,
         "history": trainer.history,
         "scaler": trainer.scaler.state_dict(),
-        "frozen": _frozen(trainer.model),
+        "frozen": frozen_names(trainer.model),
     }
     write_tensors(path, tensors, {name: json.dumps(note) for name, note in notes.items()})
 
 
+def freeze_as_before(model: nn.Module, path: Path) -> None:
+    """Freeze what was frozen when the file was saved. This comes before a trainer builds its optimizers."""
+    with _naming_failures(path):
+        notes = _read_notes(path)
+        frozen = set(notes["frozen"] if "format_version" in notes else frozen_in_version_1(model))
+    for name, parameter in model.named_parameters():
+        if name in frozen:
+            parameter.requires_grad_(False)
+
+
 def restore_trainer(trainer: Trainer, path: Path) -> None:
     """Everything is checked first: a fused optimizer that is given a state of the wrong shape crashes Python."""
-    try:
+    with _naming_failures(path):
         _restore(trainer, *_read(path, trainer.model))
+
+
+@contextmanager
+def _naming_failures(path: Path) -> Iterator[None]:
+    try:
+        yield
     except SafetensorError as error:
         raise ValueError(f"{path} is damaged ({error})") from error
     except KeyError as error:
@@ -54,19 +73,25 @@ def restore_trainer(trainer: Trainer, path: Path) -> None:
         raise ValueError(f"cannot resume from {path}: {error}") from error
 
 
-def _read(path: Path, model: nn.Module) -> tuple[dict[str, Weights], dict[str, Any]]:
-    """The tensors, grouped by the first part of their names, and the notes."""
-    parts: dict[str, Weights] = defaultdict(dict)
+def _read_notes(path: Path) -> dict[str, Any]:
     with safe_open(path, "pt") as file:
         notes = {name: json.loads(note) for name, note in (file.metadata() or {}).items()}
+    if notes.get("format_version", 1) > RESUME_VERSION:
+        raise ValueError("it is from a newer version: upgrade vit-from-scratch")
+    return notes
+
+
+def _read(path: Path, model: nn.Module) -> tuple[dict[str, Weights], dict[str, Any]]:
+    """The tensors, grouped by the first part of their names, and the notes."""
+    notes = _read_notes(path)
+    parts: dict[str, Weights] = defaultdict(dict)
+    with safe_open(path, "pt") as file:
         for key in file.keys():  # noqa: SIM118 (not a dict)
             part, _, name = key.partition("/")
             parts[part][name] = file.get_tensor(key).clone()
 
     if "format_version" not in notes:
         return lift_resume_file(parts, notes, model)
-    if notes["format_version"] > RESUME_VERSION:
-        raise ValueError("it is from a newer version: upgrade vit-from-scratch")
     return parts, notes
 
 
@@ -76,7 +101,7 @@ def _restore(trainer: Trainer, parts: dict[str, Weights], notes: dict[str, Any])
     best_weights = parts.pop("best", {})
     if mismatch := weights_mismatch(model, weights) or weights_mismatch(model, best_weights or weights):
         raise ValueError(f"it is another model's, with {mismatch}")
-    if changed := set(notes.get("frozen", _frozen(model))) ^ set(_frozen(model)):
+    if changed := set(notes["frozen"]) ^ set(frozen_names(model)):
         raise ValueError(f"{min(changed)} is frozen in only one of it and the model")
     _check_history(notes["history"])
 
@@ -103,10 +128,6 @@ def _parameters_of(optimizer: Optimizer, model: nn.Module) -> dict[str, nn.Param
     """By name, in the optimizer's order."""
     names = {parameter: name for name, parameter in model.named_parameters()}
     return {names[parameter]: parameter for group in optimizer.param_groups for parameter in group["params"]}
-
-
-def _frozen(model: nn.Module) -> list[str]:
-    return [name for name, parameter in model.named_parameters() if not parameter.requires_grad]
 
 
 def _by_parameter(tensors: Weights) -> States:

@@ -27,7 +27,7 @@ from vit.training.features import Body, with_features
 from vit.training.loop import Trainer, fractions
 from vit.training.plan import Plan, new_plan, resumed_plan
 from vit.training.request import Request
-from vit.training.resume import restore_trainer, save_trainer
+from vit.training.resume import freeze_as_before, restore_trainer, save_trainer
 from vit.training.runner import measure_all
 from vit.training.task import Task
 from vit.training.watcher import Watcher
@@ -108,6 +108,8 @@ class Run:
             self.plan = with_fitting_pieces(self.plan, request, self.model)
 
         learner = self.model.head if self.plan.freeze else self.model
+        if has_learned:
+            freeze_as_before(learner, out / folder.RESUME_FILE)
         validation = self.examples["validation"]
         self.trainer = Trainer(learner, train, validation, objective, self.plan.recipe, self.plan.seed)
         if has_learned:
