@@ -17,6 +17,7 @@ from vit.training.loop import Trainer, after_plateaus, schedule
 from vit.training.objective import Objective
 from vit.training.optimizers import Muon, make_optimizers, orthogonalize
 from vit.training.recipe import Recipe
+from vit.training.resume import restore_trainer, save_trainer
 
 
 def images(count=24):
@@ -63,6 +64,18 @@ def test_what_the_loop_cannot_work_with_is_named():
         Trainer(nn.Linear(3, 1), examples, None, Regression(), Recipe(patience=1))
     with pytest.raises(ValueError, match="columns of one length"):
         examples.with_columns(z=torch.zeros(5))
+
+
+def test_a_trainer_without_validation_is_saved_and_restored(tmp_path):
+    examples = Examples(x=torch.randn(4, 3), y=torch.zeros(4))
+    first, second = (
+        Trainer(nn.Linear(3, 1), examples, None, Regression(), Recipe(epochs=1)) for _ in range(2)
+    )
+    first.fit()
+    save_trainer(first, tmp_path / "file")
+    restore_trainer(second, tmp_path / "file")
+    assert second.history == first.history
+    assert torch.equal(second.model.weight, first.model.weight)
 
 
 def first_gradients(model, examples, recipe):

@@ -103,7 +103,7 @@ def _restore(trainer: Trainer, parts: dict[str, Weights], notes: dict[str, Any])
         raise ValueError(f"it is another model's, with {mismatch}")
     if changed := set(notes["frozen"]) ^ set(frozen_names(model)):
         raise ValueError(f"{min(changed)} is frozen in only one of it and the model")
-    _check_history(notes["history"])
+    _check_history(notes["history"], validates=trainer.validation is not None)
 
     optimizers = {type(optimizer).__name__: optimizer for optimizer in trainer.optimizers}
     if unused := parts.keys() - optimizers.keys():
@@ -151,9 +151,10 @@ def _check_states(kind: str, states: States, parameters: dict[str, nn.Parameter]
             raise ValueError(f"{kind}'s state for {name} does not fit that parameter")
 
 
-def _check_history(history: list[dict[str, Any]]) -> None:
+def _check_history(history: list[dict[str, Any]], validates: bool) -> None:
+    keys = ["train_loss", "seconds"]
+    if validates:
+        keys.append("validation_loss")
     for epoch in history:
-        if not all(
-            isinstance(epoch[key], int | float) for key in ("train_loss", "validation_loss", "seconds")
-        ):
+        if not all(isinstance(epoch[key], int | float) for key in keys):
             raise ValueError("its history holds something other than numbers")
