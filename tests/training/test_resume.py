@@ -10,6 +10,7 @@ from safetensors.torch import save_file
 from torch.testing import assert_close
 
 import vit
+from tests.helpers import small_vit
 from vit.training import loop
 
 
@@ -41,6 +42,7 @@ MOMENT = "AdamW/head.bias/exp_avg"
     [
         (edit_plan, lambda plan: plan["recipe"].update(optimizer="adamw"), "trained with Muon"),
         (edit_plan, lambda plan: plan["recipe"].update(optimizer="sgd"), "this run uses SGD"),
+        (edit_plan, lambda plan: plan["recipe"].update(learning_rate=0.5), "learning_rate"),
         (edit_plan, lambda plan: plan.update(freeze=True), "another model's"),
         (edit_plan, lambda plan: plan.update(seed="one"), "seed"),
         (edit_plan, lambda plan: plan.update(task="paint"), "unknown task"),
@@ -59,6 +61,21 @@ def test_what_does_not_fit_gets_one_line_and_changes_nothing(edit, change, cause
     result = run_vit("train", run.parent / "data", "--out", run, "--resume", "--epochs", 2)
     assert result.status == 1 and cause in result.err.splitlines()[-1]
     assert {path: path.read_bytes() for path in run.iterdir()} == before
+
+
+def test_the_file_of_a_run_with_the_same_shapes_is_refused(run, tmp_path):
+    vit.train(tmp_path / "data", tmp_path / "other", dim=12, depth=1, epochs=1, seed=5, device="cpu")
+    shutil.copy(tmp_path / "other/checkpoint.safetensors", run)
+    with pytest.raises(ValueError, match="trained with seed 5, and this run has 0"):
+        vit.train(tmp_path / "data", run, resume=True, epochs=2)
+
+
+def test_a_head_is_not_resumed_on_another_frozen_body(class_folders, tmp_path, no_plots):
+    data, out, model = class_folders(count=4), tmp_path / "run", small_vit()
+    vit.train(data, out, model=model, freeze=True, epochs=1)
+    with pytest.raises(ValueError, match="trained with the frozen body"):
+        vit.train(data, out, model=small_vit(), resume=True, epochs=2)
+    assert len(vit.train(data, out, model=model, resume=True, epochs=2)["history"]) == 2
 
 
 def test_regrouped_parameters_keep_their_own_state(run, tmp_path, monkeypatch):

@@ -1,8 +1,11 @@
 """A frozen body gives the same features in every epoch, so they are computed once and only a head is trained."""
 
+import hashlib
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
@@ -24,6 +27,19 @@ class Body(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         return self.model.head_input(images)
+
+
+def body_digest(model: Classifier) -> str:
+    """A short hash of every weight but the head's."""
+    return tensors_digest(x for name, x in model.state_dict().items() if not name.startswith("head."))
+
+
+def tensors_digest(tensors: Iterable[Tensor], prefix: str = "") -> str:
+    """A short hash of the text `prefix` and then of the tensors' bytes."""
+    digest = hashlib.sha256(prefix.encode())
+    for tensor in tensors:
+        digest.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy())
+    return digest.hexdigest()[:16]
 
 
 def with_features(

@@ -65,7 +65,7 @@ def lift_resume_file(
     if parts:
         raise ValueError("it has the optimizer's state for more parameters than this model has")
     history = [dict(zip(EPOCH_FIELDS, epoch)) for epoch in notes["history"]]
-    return lifted, notes | {"history": history, "frozen": frozen_in_version_1(model)}
+    return lifted, notes | {"history": history, "frozen": frozen_in_version_1(model), "settings": {}}
 
 
 def frozen_in_version_1(model: nn.Module) -> list[str]:

@@ -16,7 +16,8 @@ from vit.training.recipe import Recipe
 from vit.training.request import Request
 
 PLAN_VERSION = 2
-MACHINE_SETTINGS = ("accumulate", "compile", "precision")  # These suit a run to its machine.
+# A run may be made longer, and the other three suit it to its machine.
+MAY_CHANGE_ON_RESUME = ("epochs", "accumulate", "compile", "precision")
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,14 @@ class Plan:
     def is_for(self, splits: Splits) -> bool:
         """Whether this is the data that the run started with."""
         return fingerprints(splits, self.groups_in_fingerprints) == self.fingerprints
+
+    def fixed_settings(self) -> dict[str, Any]:
+        """All that stays the same from a run's first epoch to its last, by name."""
+        settings = asdict(self)
+        for name, value in settings.pop("recipe").items():
+            if name not in MAY_CHANGE_ON_RESUME:
+                settings[f"recipe.{name}"] = value
+        return settings
 
     def read_as_before(self, table: TableOptions) -> TableOptions:
         """For resuming: other groups would set other images aside for validation."""
@@ -125,7 +134,7 @@ def resumed_plan(plan: Plan, request: Request) -> Plan:
     _require_same("task", request.task, plan.task)
     for name, asked, stored in [
         ("model", request.model, plan.model),
-        ("the config", request.module_config, plan.module_config),
+        ("config", request.module_config, plan.module_config),
         ("recipe", request.recipe, plan.recipe_name),
         ("seed", request.seed, plan.seed),
         ("freeze", request.freeze or None, plan.freeze),
@@ -137,7 +146,7 @@ def resumed_plan(plan: Plan, request: Request) -> Plan:
 
     changes = {}
     for name, asked in request.settings.items():
-        if name == "epochs" or name in MACHINE_SETTINGS:
+        if name in MAY_CHANGE_ON_RESUME:
             changes[name] = asked
         elif name in _own_fields(plan.recipe):
             _require_same(name, asked, getattr(plan.recipe, name))
@@ -164,6 +173,17 @@ def _with_settings(recipe: Recipe, settings: dict[str, Any]) -> Recipe:
 
 
 def _require_same(name: str, asked: Any, stored: Any) -> None:
-    asked = json.loads(json.dumps(asked))  # The stored value has been through JSON, which has no tuples.
-    if asked != stored:
+    if difference := first_difference(name, asked, stored):
+        name, asked, stored = difference
         raise ValueError(f"cannot resume with {name} {asked}: this run started with {stored}")
+
+
+def first_difference(name: str, asked: Any, stored: Any) -> tuple[str, Any, Any] | None:
+    """The name and both values, if they differ. Of two dictionaries, it is the first entry that differs."""
+    asked = json.loads(json.dumps(asked))  # The stored value has been through JSON, which has no tuples.
+    if isinstance(asked, dict) and isinstance(stored, dict):
+        for key in asked | stored:
+            if difference := first_difference(f"{name}.{key}", asked.get(key), stored.get(key)):
+                return difference
+        return None
+    return None if asked == stored else (name, asked, stored)

@@ -20,6 +20,7 @@ from vit.checkpoints.weights import Weights, weights_mismatch
 from vit.files import write_tensors
 from vit.training.loop import Trainer
 from vit.training.migrations import frozen_in_version_1, lift_resume_file
+from vit.training.plan import first_difference
 
 RESUME_VERSION = 2  # Files of version 1 do not say so.
 
@@ -29,7 +30,8 @@ STATE_KEYS = {"AdamW": {"step", "exp_avg", "exp_avg_sq"}, "SGD": {"momentum_buff
 States = dict[str, dict[str, Tensor]]  # one optimizer's: a parameter's name -> its state
 
 
-def save_trainer(trainer: Trainer, path: Path) -> None:
+def save_trainer(trainer: Trainer, path: Path, settings: dict[str, Any] | None = None) -> None:
+    """`settings` tie the file to its run: `restore_trainer` refuses it if it is given others."""
     tensors = {f"model/{name}": x for name, x in trainer.model.state_dict().items()}
     tensors |= {f"best/{name}": x for name, x in trainer.best_weights.items()}
     for optimizer in trainer.optimizers:
@@ -41,6 +43,7 @@ def save_trainer(trainer: Trainer, path: Path) -> None:
         "history": trainer.history,
         "scaler": trainer.scaler.state_dict(),
         "frozen": frozen_names(trainer.model),
+        "settings": settings or {},
     }
     write_tensors(path, tensors, {name: json.dumps(note) for name, note in notes.items()})
 
@@ -55,10 +58,11 @@ def freeze_as_before(model: nn.Module, path: Path) -> None:
             parameter.requires_grad_(False)
 
 
-def restore_trainer(trainer: Trainer, path: Path) -> None:
+def restore_trainer(trainer: Trainer, path: Path, settings: dict[str, Any] | None = None) -> None:
     """Everything is checked first: a fused optimizer that is given a state of the wrong shape crashes Python."""
     with _naming_failures(path):
-        _restore(trainer, *_read(path, trainer.model))
+        parts, notes = _read(path, trainer.model)
+        _restore(trainer, parts, notes, settings or {})
 
 
 @contextmanager
@@ -95,7 +99,9 @@ def _read(path: Path, model: nn.Module) -> tuple[dict[str, Weights], dict[str, A
     return parts, notes
 
 
-def _restore(trainer: Trainer, parts: dict[str, Weights], notes: dict[str, Any]) -> None:
+def _restore(
+    trainer: Trainer, parts: dict[str, Weights], notes: dict[str, Any], settings: dict[str, Any]
+) -> None:
     model = trainer.model
     weights = parts.pop("model", {})
     best_weights = parts.pop("best", {})
@@ -111,6 +117,8 @@ def _restore(trainer: Trainer, parts: dict[str, Weights], notes: dict[str, Any])
     states = {kind: _by_parameter(parts.get(kind, {})) for kind in optimizers}
     for kind, optimizer in optimizers.items():
         _check_states(kind, states[kind], _parameters_of(optimizer, model))
+    if settings:
+        _check_settings(notes["settings"], settings)
 
     model.load_state_dict(weights)
     trainer.best_weights = best_weights
@@ -149,6 +157,14 @@ def _check_states(kind: str, states: States, parameters: dict[str, nn.Parameter]
         wanted = {key: () if key == "step" else parameters[name].shape for key in STATE_KEYS[kind]}
         if found != wanted:
             raise ValueError(f"{kind}'s state for {name} does not fit that parameter")
+
+
+def _check_settings(stored: dict[str, Any], settings: dict[str, Any]) -> None:
+    """A setting that the file does not have is newer than the file, and so cannot be compared."""
+    for key in stored:
+        if difference := first_difference(key, settings.get(key), stored[key]):
+            name, now, before = difference
+            raise ValueError(f"it was trained with {name} {before}, and this run has {now}")
 
 
 def _check_history(history: list[dict[str, Any]], validates: bool) -> None:

@@ -3,6 +3,7 @@
 import json
 import time
 from contextlib import nullcontext
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from vit.registry import find_task
 from vit.training import distributed, folder
 from vit.training.accumulation import with_fitting_pieces
 from vit.training.curves import curves
-from vit.training.features import Body, with_features
+from vit.training.features import Body, body_digest, with_features
 from vit.training.loop import Trainer, fractions
 from vit.training.plan import Plan, new_plan, resumed_plan
 from vit.training.request import Request
@@ -107,13 +108,14 @@ class Run:
         if not stored:
             self.plan = with_fitting_pieces(self.plan, request, self.model)
 
+        self.settings = self.fixed_settings()
         learner = self.model.head if self.plan.freeze else self.model
         if has_learned:
             freeze_as_before(learner, out / folder.RESUME_FILE)
         validation = self.examples["validation"]
         self.trainer = Trainer(learner, train, validation, objective, self.plan.recipe, self.plan.seed)
         if has_learned:
-            restore_trainer(self.trainer, out / folder.RESUME_FILE)
+            restore_trainer(self.trainer, out / folder.RESUME_FILE, self.settings)
             watcher.note(f"Resuming after epoch {len(self.trainer.history)}.")
 
     def start(self, data: PathLike, request: Request) -> tuple[Plan, Splits]:
@@ -171,6 +173,14 @@ class Run:
                 )
         return examples
 
+    def fixed_settings(self) -> dict[str, Any]:
+        """What ties the resume file to this run: the plan, and the parts of the model that the file lacks."""
+        settings = self.plan.fixed_settings()
+        settings["preprocessing"] = asdict(self.model.preprocessing)
+        if self.plan.freeze:
+            settings["the frozen body"] = body_digest(self.model)
+        return settings
+
     def fit(self) -> None:
         trainer = self.trainer
         if self.writes:
@@ -185,7 +195,7 @@ class Run:
 
     def after_epoch(self) -> None:
         if self.writes:
-            save_trainer(self.trainer, self.out / folder.RESUME_FILE)
+            save_trainer(self.trainer, self.out / folder.RESUME_FILE, self.settings)
             # A frozen body is large and its epochs are short, so it is saved only at the end.
             if not self.plan.freeze:
                 save(self.model, self.out)

@@ -1,7 +1,6 @@
 """`vit.crossval`: every fusion and baseline on the same folds, with nothing of a fold seen before it is scored."""
 
 import copy
-import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -29,7 +28,7 @@ from vit.tasks.fuse.recipes import RECIPES
 from vit.tasks.fuse.report import summarise, write_report
 from vit.tasks.fuse.task import new_backbone
 from vit.training.accumulation import with_fitting_pieces
-from vit.training.features import with_features
+from vit.training.features import tensors_digest, with_features
 from vit.training.folder import locked
 from vit.training.loop import Trainer
 from vit.training.plan import new_plan
@@ -224,7 +223,5 @@ class Study:
 def cache_name(backbone: Classifier, digests: Sequence[str], precision: str) -> str:
     """It holds a hash of the weights, the settings, the precision and the pixels, so a cache is never stale."""
     settings = (backbone.config, backbone.preprocessing, REGIONS, precision_for(backbone, precision))
-    key = hashlib.sha256(repr((settings, list(digests))).encode())
-    for tensor in backbone.state_dict().values():
-        key.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy())
-    return CACHED_FEATURES.replace("*", key.hexdigest()[:16])
+    key = tensors_digest(backbone.state_dict().values(), prefix=repr((settings, list(digests))))
+    return CACHED_FEATURES.replace("*", key)
