@@ -160,6 +160,14 @@ def test_muon_is_pytorchs_muon_also_when_a_gradient_is_missing():
     assert values.min() > 0.6 and values.max() < 1.25
 
 
+def test_one_matrix_is_enough_to_train_and_none_is_refused():
+    model = small_vit().requires_grad_(False)
+    with pytest.raises(ValueError, match="every parameter is frozen"):
+        make_optimizers(model, Recipe())
+    model.blocks[0].attn.qkv.weight.requires_grad_(True)
+    assert [type(optimizer) for optimizer in make_optimizers(model, Recipe())] == [Muon]
+
+
 def test_every_parameter_has_one_optimiser_and_only_weights_decay():
     model = small_vit(mlp="depthwise")
     names = {parameter: name for name, parameter in model.named_parameters()}

@@ -34,6 +34,10 @@ def edit_file(run, change):
     save_file(tensors, run / "checkpoint.safetensors", notes)
 
 
+def delete(run, name):
+    (run / name).unlink()
+
+
 MOMENT = "AdamW/head.bias/exp_avg"
 
 
@@ -45,6 +49,9 @@ MOMENT = "AdamW/head.bias/exp_avg"
         (edit_plan, lambda plan: plan["recipe"].update(learning_rate=0.5), "learning_rate"),
         (edit_plan, lambda plan: plan.update(freeze=True), "another model's"),
         (edit_plan, lambda plan: plan.update(seed="one"), "seed"),
+        (edit_plan, lambda plan: plan.update(options=None), "options must be a dictionary"),
+        (edit_plan, lambda plan: plan.update(columns=None), "columns must be a dictionary"),
+        (delete, "run.json", "has lost its run.json"),
         (edit_plan, lambda plan: plan.update(task="paint"), "unknown task"),
         (edit_plan, lambda plan: plan.update(format_version=99), "upgrade"),
         (edit_file, lambda tensors, notes: notes.update(format_version="99"), "upgrade"),

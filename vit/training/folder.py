@@ -32,6 +32,10 @@ def has_run(out: Path, resume: bool) -> bool:
     """Whether there is a run to continue. Whatever else could be lost by writing here is refused."""
     names = {path.name for path in contents(out)}
     if PLAN not in names:
+        if resume and RESUME_FILE in names:
+            raise FileExistsError(
+                f"{out} has lost its {PLAN}: put it back, or fine-tune the model with --model, into a new folder"
+            )
         require_empty(out, apart_from=[TRAINED_ON])
         return False
     if names <= {PLAN, TRAINED_ON}:  # No epoch has finished, so nothing has been learned yet.

@@ -24,6 +24,8 @@ def make_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimi
             matrices.append(parameter)
         else:
             groups[is_matrix, name.startswith("head.")].append(parameter)
+    if not matrices and not groups:
+        raise ValueError("every parameter is frozen: call requires_grad_(True) on those that should learn")
 
     rate = recipe.learning_rate
     decay = recipe.weight_decay
@@ -37,8 +39,12 @@ def make_optimizers(model: nn.Module, recipe: Recipe) -> list[torch.optim.Optimi
     ]
     if recipe.optimizer == "sgd":
         return [_sgd(settings, rate, on_gpu=next(model.parameters()).is_cuda)]
-    adamw = torch.optim.AdamW(settings, rate, betas=(0.9, 0.98), fused=True)
-    return [adamw, Muon(matrices, rate, decay)] if matrices else [adamw]
+    optimizers: list[torch.optim.Optimizer] = []
+    if settings:
+        optimizers.append(torch.optim.AdamW(settings, rate, betas=(0.9, 0.98), fused=True))
+    if matrices:
+        optimizers.append(Muon(matrices, rate, decay))
+    return optimizers
 
 
 def _sgd(settings: list[dict[str, Any]], rate: float, on_gpu: bool) -> torch.optim.SGD:

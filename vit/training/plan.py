@@ -40,6 +40,9 @@ class Plan:
     def __post_init__(self) -> None:
         check_at_least(0, self, "seed")
         check_choice(self, pretrained=(True, False), freeze=(True, False))
+        for name in ("options", "columns", "fingerprints"):
+            if not isinstance(value := getattr(self, name), dict):
+                raise ValueError(f"{name} must be a dictionary, not {value!r}")
 
     def is_for(self, splits: Splits) -> bool:
         """Whether this is the data that the run started with."""
@@ -84,7 +87,7 @@ class Plan:
                 stored = lift_plan(stored)
             stored["recipe"] = find_task(stored["task"]).recipe_type(**stored["recipe"])
             return cls(**stored)
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise ValueError(f"cannot read {path}: {error}") from error
 
 
