@@ -20,6 +20,7 @@ evaluate.py      `vit.evaluate`
 folder.py        the folder's files, and the rules that protect them
 resume.py        the file from which a run continues
 migrations.py    the run folders of earlier versions
+memory.py        how many pieces of a batch fit on a GPU
 features.py      a frozen body's outputs, computed once
 curves.py        the picture of a run's history
 watcher.py       notes and progress

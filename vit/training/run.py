@@ -22,10 +22,10 @@ from vit.files import PathLike, save_figure, write_text
 from vit.model import Classifier
 from vit.registry import find_task
 from vit.training import distributed, folder
-from vit.training.accumulation import with_fitting_pieces
 from vit.training.curves import curves
 from vit.training.features import Body, body_digest, with_features
 from vit.training.loop import Trainer, fractions
+from vit.training.memory import with_fitting_pieces
 from vit.training.plan import Plan, new_plan, resumed_plan
 from vit.training.request import Request
 from vit.training.resume import freeze_as_before, restore_trainer, save_trainer

@@ -27,10 +27,10 @@ from vit.tasks.fuse.model import Adapter, Fused
 from vit.tasks.fuse.recipes import RECIPES
 from vit.tasks.fuse.report import summarise, write_report
 from vit.tasks.fuse.task import new_backbone
-from vit.training.accumulation import with_fitting_pieces
 from vit.training.features import tensors_digest, with_features
 from vit.training.folder import locked
 from vit.training.loop import Trainer
+from vit.training.memory import with_fitting_pieces
 from vit.training.plan import new_plan
 from vit.training.request import Request
 from vit.training.runner import measure_all
