@@ -65,6 +65,12 @@ def test_a_small_card_takes_pieces_where_the_whole_batch_does_not_fit(fine_tune)
     assert fine_tune("pieces", SMALL)[0] > 1
 
 
+def test_a_batch_that_the_loss_needs_whole_is_not_cut_to_fit(fine_tune, monkeypatch):
+    monkeypatch.setattr("vit.training.memory.USABLE_SHARE", 0)  # Not even one image seems to fit.
+    monkeypatch.setattr("vit.tasks.classify.objective.Classification.together", None)
+    assert fine_tune("run", epochs=1)[0] == 1
+
+
 def test_a_resumed_run_keeps_its_pieces_whatever_is_free_now(fine_tune, tmp_path):
     pieces, _ = fine_tune("whole", SMALL)
     fine_tune("halves", SMALL, watcher=StopAfter(epochs=1))

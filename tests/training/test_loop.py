@@ -13,6 +13,7 @@ from tests.helpers import small_vit
 from vit.data.examples import Examples
 from vit.tasks.classify.objective import Classification
 from vit.tasks.classify.recipes import ClassificationRecipe
+from vit.training.accumulation import own_pieces
 from vit.training.loop import Trainer, after_plateaus, schedule
 from vit.training.objective import Objective
 from vit.training.optimizers import Muon, make_optimizers, orthogonalize
@@ -91,6 +92,22 @@ def test_accumulation_gives_the_whole_batchs_gradient():
     whole = first_gradients(model, examples, recipe)
     for accumulate in (2, 4, 100):
         assert_close(first_gradients(model, examples, replace(recipe, accumulate=accumulate)), whole)
+
+
+@pytest.mark.parametrize("together", [None, 8, 20])
+def test_a_loss_that_needs_the_whole_batch_refuses_to_cut_it(together, monkeypatch):
+    assert own_pieces(8, accumulate=1, together=together) == [slice(0, 8)]
+    with pytest.raises(ValueError, match="accumulate must be 1"):
+        own_pieces(8, accumulate=2, together=together)
+    monkeypatch.setattr("vit.training.distributed.world_size", lambda: 2)
+    with pytest.raises(ValueError, match="2 processes cannot share"):
+        own_pieces(8, accumulate=1, together=together)
+
+
+def test_a_single_pair_is_left_whole_and_runs_of_nothing_are_refused():
+    assert own_pieces(3, accumulate=2, together=2) == [slice(0, 3)]
+    with pytest.raises(ValueError, match="None for the whole batch"):
+        own_pieces(8, accumulate=1, together=0)
 
 
 def test_the_loss_is_pytorchs_with_smoothing_and_class_weights():

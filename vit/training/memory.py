@@ -10,6 +10,7 @@ from vit.devices import choose_precision, free_memory
 from vit.model import Classifier
 from vit.speed.precision import autocast
 from vit.training import distributed
+from vit.training.accumulation import run_length
 from vit.training.plan import Plan
 from vit.training.request import Request
 
@@ -19,16 +20,24 @@ USABLE_SHARE = 0.5
 COPIES_OF_WEIGHTS = 4
 
 
-def with_fitting_pieces(plan: Plan, request: Request, model: Classifier) -> Plan:
-    """The plan with the `accumulate` at which the model trains in its GPU's free memory, unless one is asked for."""
+def with_fitting_pieces(plan: Plan, request: Request, model: Classifier, together: int | None) -> Plan:
+    """The plan with the `accumulate` at which the model trains in its GPU's free memory, unless one is asked for.
+
+    `together` is the objective's.
+    """
     device = next(model.parameters()).device
     if device.type != "cuda" or plan.freeze or "accumulate" in request.settings:
         return plan
     recipe = plan.recipe
+    together = run_length(recipe.batch_size, together)
+    if together is None:
+        return replace(plan, recipe=replace(recipe, accumulate=1))
+
     weights = sum(parameter.nbytes for parameter in model.parameters())
     room = USABLE_SHARE * free_memory(device) - COPIES_OF_WEIGHTS * weights
     per_image = bytes_per_image(model, choose_precision(recipe.precision, device))
-    images_per_piece = max(2, room // per_image)  # BatchNorm cannot take one alone.
+    runs_per_piece = max(1, room // (together * per_image))
+    images_per_piece = max(2, together * runs_per_piece)  # BatchNorm cannot take one alone.
 
     images = math.ceil(recipe.batch_size / distributed.world_size())
     pieces = torch.tensor(math.ceil(images / images_per_piece), device=device)

@@ -17,7 +17,8 @@ class Objective(ABC):
     # example is treated alike whichever piece of a batch, or whichever process, it falls to.
     dice = 0
     # How many neighbouring examples must stay in one piece of a batch, because the loss mixes them.
-    together = 1
+    # None asks for the whole batch, and then gradient accumulation and several processes are refused.
+    together: int | None = 1
 
     def training_module(self, model: nn.Module) -> nn.Module:
         """What `forward` calls in `losses`: the model, or a module around it that returns more."""

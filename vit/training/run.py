@@ -106,7 +106,7 @@ class Run:
 
         # This comes once all else has taken its memory. A resumed run keeps its pieces, and so its sums.
         if not stored:
-            self.plan = with_fitting_pieces(self.plan, request, self.model)
+            self.plan = with_fitting_pieces(self.plan, request, self.model, objective.together)
 
         self.settings = self.fixed_settings()
         learner = self.model.head if self.plan.freeze else self.model

@@ -105,7 +105,7 @@ class Study:
         advance = watcher.stage("Reading images", len(data))
         examples = load_examples({"train": data}, self.classes, self.backbone.preprocessing, device, advance)
         self.examples = examples["train"]
-        self.plan = with_fitting_pieces(self.plan, request, self.backbone)
+        self.plan = with_fitting_pieces(self.plan, request, self.backbone, Classification.together)
 
         self.digests = pixel_digests(self.examples)
         groups = join_groups(owners, self.digests)
