@@ -29,6 +29,43 @@ class Body(nn.Module):
         return self.model.head_input(images)
 
 
+@torch.no_grad()
+def read_by_head(model: Classifier, images: Tensor) -> Tensor | None:
+    """What the model's `forward` gives its head, or None if its answer is not simply the head's."""
+    calls = []
+
+    def note(head: nn.Module, inputs: tuple[Tensor, ...], logits: Tensor) -> Tensor:
+        # A new head answers with zeros, which would hide what is done to its answer afterwards.
+        stand_in = torch.arange(logits.numel(), device=logits.device).reshape(logits.shape).to(logits.dtype)
+        calls.append((inputs, stand_in.clone()))
+        return stand_in
+
+    with model.eval().head.register_forward_hook(note):
+        answer = model(images, *model.blank_inputs(images))
+    if len(calls) != 1:
+        return None
+    inputs, stand_in = calls[0]
+    return inputs[0] if inputs and same_features(answer, stand_in) else None
+
+
+def same_features(first: Tensor, second: Tensor) -> bool:
+    """Up to the order of the sums."""
+    return first.shape == second.shape and torch.allclose(first, second, rtol=1e-3, atol=1e-4, equal_nan=True)
+
+
+@torch.no_grad()
+def check_freezable(model: Classifier, examples: Examples) -> None:
+    """A head that is trained on `head_input` is of use only if that is what `forward` gives it."""
+    (batch,) = examples.batches([torch.arange(1, device=examples.device)])
+    images = model.preprocessing.normalize(batch["pixels"].float()).to(next(model.parameters()).dtype)
+    read = read_by_head(model, images)
+    if read is None or not same_features(read, model.head_input(images)):
+        raise ValueError(
+            f"{type(model).__name__} cannot be frozen, since its `forward` is not head(features(images)): "
+            "override `pool` or `features` in place of `forward`"
+        )
+
+
 def body_digest(model: Classifier) -> str:
     """A short hash of every weight but the head's."""
     return tensors_digest(x for name, x in model.state_dict().items() if not name.startswith("head."))

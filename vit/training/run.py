@@ -23,7 +23,7 @@ from vit.model import Classifier
 from vit.registry import find_task
 from vit.training import distributed, folder
 from vit.training.curves import curves
-from vit.training.features import Body, body_digest, with_features
+from vit.training.features import Body, body_digest, check_freezable, with_features
 from vit.training.loop import Trainer, fractions
 from vit.training.memory import with_fitting_pieces
 from vit.training.plan import Plan, new_plan, resumed_plan
@@ -165,6 +165,7 @@ class Run:
         advance = self.watcher.stage("Reading images", sum(len(split) for split in self.splits.values()))
         examples = self.task.examples(self.model, self.splits, self.device, advance)
         if self.plan.freeze:
+            check_freezable(self.model, examples["train"])
             body = Body(self.model)
             precision = self.plan.recipe.precision
             for name, images in examples.items():

@@ -12,14 +12,32 @@ from vit.model import Classifier
 from vit.model.patches import to_tokens
 from vit.tasks.fuse.encoder import Field
 from vit.tasks.fuse.fusions import FUSIONS, REGIONS, Head
+from vit.training.features import read_by_head, same_features
 from vit.variants import build, family_of
 from vit.variants.catalogue import find_family
+from vit.variants.dinov2 import DINOv2
 
 
 def region_tokens(backbone: Classifier, images: Tensor) -> Tensor:
     """Any backbone in one form: its feature vector, then the mean token of each region. (batch, 10, dim)."""
     vector, places = backbone.vector_and_map(images)
     return torch.cat([vector[:, None], to_tokens(F.adaptive_avg_pool2d(places, REGIONS))], dim=1)
+
+
+@torch.no_grad()
+def check_backbone(backbone: Classifier) -> None:
+    """The vector in `region_tokens` must be the one that the backbone's own head would read."""
+    shape = (1, len(backbone.preprocessing.mean), *backbone.preprocessing.size)
+    noise = torch.randn(shape, generator=torch.Generator().manual_seed(0)).to(next(backbone.parameters()))
+    vector, _ = backbone.eval().vector_and_map(noise)
+    read = read_by_head(backbone, noise)
+    if read is not None and isinstance(backbone, DINOv2) and backbone.config.pool_patches:
+        read, _ = read.chunk(2, dim=1)  # The other half is the mean patch, which the regions hold.
+    if read is None or not same_features(read, vector):
+        raise ValueError(
+            f"fusion reads `pool` of a backbone's last level, and {type(backbone).__name__} gives its head "
+            "something else: override `pool` in place of `forward` or `features`"
+        )
 
 
 class Adapter(nn.Module):

@@ -21,7 +21,7 @@ from vit.tasks.classify.recipes import choose_recipe
 from vit.tasks.classify.sources import open_data
 from vit.tasks.classify.task import Classify
 from vit.tasks.fuse import encoder
-from vit.tasks.fuse.model import Fused, FusedConfig
+from vit.tasks.fuse.model import Fused, FusedConfig, check_backbone
 from vit.tasks.fuse.recipes import RECIPES
 from vit.training.plan import Plan
 from vit.training.recipe import Recipe
@@ -110,6 +110,7 @@ def new_backbone(plan: Plan, module: Classifier | None) -> Classifier:
         backbone = load_timm_backbone(plan.model, plan.recipe.architecture)
     else:
         backbone = new_model(plan, [], module)
+        check_backbone(backbone)
     preprocessing = backbone.preprocessing
     backbone.preprocessing = replace(preprocessing, resize=preprocessing.size, keep_proportions=False)
     return backbone
