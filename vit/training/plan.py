@@ -1,7 +1,7 @@
 """Every setting of a run: from a request to run.json, and back when the run is resumed."""
 
 import json
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -97,7 +97,7 @@ def new_plan(
     task = find_task(request.task)
     defaults = {name: value for name, value in task.default_options.items() if value is not None}
     name, recipe = task.choose_recipe(request, train, on_gpu)
-    recipe = _with_settings(recipe, request.settings)
+    recipe = replace(recipe, architecture=recipe.architecture | request.architecture, **request.settings)
 
     # Compiling gains little on a CPU, and a short run does not repay it.
     if "compile" not in request.settings:
@@ -146,33 +146,21 @@ def resumed_plan(plan: Plan, request: Request) -> Plan:
             _require_same(name, asked, stored)
     for name, asked in request.options.items():
         _require_same(name, asked, plan.options.get(name))
+    for name, asked in request.architecture.items():
+        _require_same(name, asked, plan.recipe.architecture.get(name))
 
     changes = {}
     for name, asked in request.settings.items():
         if name in MAY_CHANGE_ON_RESUME:
             changes[name] = asked
-        elif name in _own_fields(plan.recipe):
-            _require_same(name, asked, getattr(plan.recipe, name))
         else:
-            _require_same(name, asked, plan.recipe.architecture.get(name))
+            _require_same(name, asked, getattr(plan.recipe, name))
     recipe = replace(plan.recipe, **changes)
     if recipe.epochs < plan.recipe.epochs:
         raise ValueError(
             f"cannot resume with {recipe.epochs} epochs: this run was planned for {plan.recipe.epochs}"
         )
     return replace(plan, recipe=recipe)
-
-
-def _own_fields(recipe: Recipe) -> set[str]:
-    return {field.name for field in fields(recipe)} - {"architecture"}
-
-
-def _with_settings(recipe: Recipe, settings: dict[str, Any]) -> Recipe:
-    """A setting changes the recipe's field of that name, and otherwise the model's."""
-    own_fields = _own_fields(recipe)
-    changes = {name: value for name, value in settings.items() if name in own_fields}
-    for_model = {name: value for name, value in settings.items() if name not in own_fields}
-    return replace(recipe, architecture=recipe.architecture | for_model, **changes)
 
 
 def _require_same(name: str, asked: Any, stored: Any) -> None:

@@ -1,13 +1,15 @@
 """What the user asked `vit.train` for, sorted by whom it concerns."""
 
 import os
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
 from typing import Any, Self
 
 from torch import nn
 
 from vit.checkpoints.loadable import check_trainable
-from vit.checkpoints.loading import is_architecture_name
+from vit.checkpoints.loading import find_config, is_architecture_name
 from vit.classifier import Classifier
 from vit.data.tables.options import TableOptions
 from vit.files import PathLike
@@ -28,7 +30,8 @@ class Request:
     freeze: bool
     table: TableOptions
     options: dict[str, str]  # the task's own
-    settings: dict[str, Any]  # fields of the recipe, or else of the model's config
+    settings: dict[str, Any]  # fields of the recipe
+    architecture: dict[str, Any]  # fields of the model's config
 
     @classmethod
     def of(
@@ -46,7 +49,9 @@ class Request:
         options = _take_options(settings)
         task = task or _implied_task(options, table)
         name, module = _name_and_module(model)
-        return cls(task, name, module, recipe, seed, freeze, table, _own_options(task, options), settings)
+        options = _own_options(task, options)
+        settings, architecture = _sort_settings(settings, task, _config_fields(name, module))
+        return cls(task, name, module, recipe, seed, freeze, table, options, settings, architecture)
 
     @property
     def pretrained(self) -> bool:
@@ -70,6 +75,35 @@ def _name_and_module(model: PathLike | nn.Module | None) -> tuple[str | None, Cl
         )
     check_trainable(module)
     return family_of(module.config), module
+
+
+def _config_fields(name: str | None, module: Classifier | None) -> set[str]:
+    """The settings of a model that may be the user's own variant. Nothing is downloaded to find them."""
+    if module is not None:
+        return set(asdict(module.config))
+    if name and (is_architecture_name(name) or Path(name).expanduser().exists()):
+        with suppress(ValueError):  # It is one of timm's, or it is refused when it is built.
+            return set(asdict(find_config(name)))
+    return set()
+
+
+def _sort_settings(
+    settings: dict[str, Any], task: str, config_fields: set[str]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The recipe's settings, and the model's. A name that both have needs "recipe." or "model." in front."""
+    recipe_fields = {field.name for field in fields(find_task(task).recipe_type)} - {"architecture"}
+    # These two are arguments of `vit.train` as well, so they always mean the recipe's.
+    ambiguous = (recipe_fields & config_fields) - {"epochs", "precision"}
+    for_recipe = {}
+    for_model = {}
+    for name, value in settings.items():
+        if name in ambiguous:
+            raise ValueError(f"both the recipe and the model have {name}: set recipe.{name} or model.{name}")
+        if name.removeprefix("recipe.") in recipe_fields:
+            for_recipe[name.removeprefix("recipe.")] = value
+        else:
+            for_model[name.removeprefix("model.")] = value
+    return for_recipe, for_model
 
 
 def _take_options(settings: dict[str, Any]) -> dict[str, str]:

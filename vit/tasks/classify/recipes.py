@@ -92,7 +92,7 @@ def choose_recipe(
     request: Request, train: Split, on_gpu: bool, frozen: str, pretrained: str
 ) -> tuple[str, ClassificationRecipe]:
     """As `Task.choose_recipe`. `frozen` and `pretrained` name the recipes for those two kinds of model."""
-    if "num_classes" in request.settings:
+    if "num_classes" in request.architecture:
         raise ValueError("num_classes is not a setting: the model gets one class for each label in the data")
     side, is_grey = _survey(train)
     if request.recipe:
