@@ -92,20 +92,48 @@ def test_it_predicts(case, run, run_vit):
     assert run_vit(*command).out.splitlines() == [line for result in results for line in result.lines()]
 
 
-def test_it_is_saved_and_loaded(case, run, tmp_path):
-    model = vit.load(run)
-    vit.save(model, tmp_path)
-    copy = vit.load(tmp_path)
+def test_it_is_loaded_as_it_was_trained(case, tmp_path, no_plots, monkeypatch):
+    trained = []
+
+    def keep_and_save(model, folder):
+        trained.append(model)
+        vit.save(model, folder)
+
+    monkeypatch.setattr("vit.training.run.save", keep_and_save)
+    case.train(tmp_path, epochs=1)
+    model, copy = trained[-1], vit.load(tmp_path)
     assert (task_name(copy), copy.config) == (case.task, model.config)
-    assert_same_weights(run, tmp_path)
+    assert_close(copy.state_dict(), model.state_dict(), rtol=0, atol=0)
     answers = [[result.record() for result in vit.predict(each, case.tiny.inputs)] for each in (model, copy)]
     assert answers[0] == answers[1]
 
 
+@pytest.mark.slow
+def test_it_trains_a_head_on_a_frozen_body(case, tmp_path, no_plots):
+    if case.tiny.body is None:
+        pytest.skip("this task trains no head alone")
+
+    def train(out, **changes):
+        options = {"model": body, "freeze": True, "epochs": SHORT, "device": "cpu"} | changes
+        return vit.train(case.tiny.data, tmp_path / out, task=case.task, **options)
+
+    body = case.tiny.body()
+    report = train("whole")
+    scores = vit.evaluate(case.tiny.data, tmp_path / "whole", device="cpu")
+    assert scores == pytest.approx({"split": "test", **report["test"]})
+    saved = vit.load(tmp_path / "whole").state_dict()
+    for name, weight in body.state_dict().items():
+        assert any(key.endswith(name) and torch.equal(x, weight) for key, x in saved.items()), name
+
+    with pytest.raises(KeyboardInterrupt):
+        train("parts", watcher=StopAfter(epochs=1))
+    train("parts", resume=True)
+    assert_same_weights(tmp_path / "whole", tmp_path / "parts")
+
+
 def test_it_resumes_bit_for_bit(case, tmp_path, no_plots, monkeypatch):
-    monkeypatch.setattr(
-        "vit.data.examples.RESIDENT_BYTES", 0
-    )  # The images come through the decoding threads.
+    # The images come through the decoding threads.
+    monkeypatch.setattr("vit.data.examples.RESIDENT_BYTES", 0)
     whole = case.train(tmp_path / "whole", **case.tiny.chance)
     out = tmp_path / "parts"
     with pytest.raises(KeyboardInterrupt):

@@ -13,8 +13,8 @@ class Tiny:
     inputs: list  # for vit.predict
     is_right: object  # takes the list of vit.predict's results
     independent: bool  # whether an example's loss is the same whatever else is in its batch
-    chance: dict = field(
-        default_factory=dict
-    )  # settings that draw random numbers in the model, such as dropout
+    body: object = None  # makes a model with no head for `freeze=True`, if the task allows that
+    # These settings, such as dropout, draw random numbers in the model.
+    chance: dict = field(default_factory=dict)
     options: dict = field(default_factory=dict)  # further options of `vit train`
     epochs: int = 8

@@ -1,6 +1,6 @@
 """Four classes, of which the image tells the colour and the row the age, so that neither is enough."""
 
-from tests.helpers import write_class_folders
+from tests.helpers import small_vit, write_class_folders
 from tests.tasks.tiny import Tiny
 
 
@@ -20,6 +20,7 @@ def make(folder):
         options={"recipe": "colour-cpu"},
         settings={"dim": 24, "depth": 1, "batch_size": 16, "learning_rate": 0.03},
         epochs=16,
+        body=lambda: small_vit(num_classes=0),
         score="accuracy",
         good=1.0,
         inputs=[folder / "new.csv"],
