@@ -41,7 +41,7 @@ FeatureColumns = Annotated[
 def with_settings(options: dict[str, Any], settings: list[str] | None) -> dict[str, Any]:
     """The options that were given, and each --set NAME=VALUE, as keyword arguments."""
     changes = dict(map(_parse_setting, settings or []))
-    if own := changes.keys() & {*options, "watcher", "fusion", "task"}:
+    if own := changes.keys() & {*options, "watcher", "task"}:
         name = own.pop()
         raise ValueError(f"{name} is an option of its own, not one for --set. A model's is model.{name}")
     return {name: value for name, value in options.items() if value is not None} | changes
