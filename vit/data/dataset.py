@@ -72,7 +72,7 @@ class Split:
         """A short hash of each image's contents, whatever its name."""
         if self.known_digests is not None:
             return self.known_digests
-        return np.array([_digest(image) for image in self.images], dtype=object)
+        return np.array([image_digest(image) for image in self.images], dtype=object)
 
     def hashed(self) -> "Split":
         """The same split with its digests kept, so that neither it nor its parts read the files for them again."""
@@ -114,7 +114,8 @@ class Split:
         return taken
 
 
-def _digest(image: str | np.ndarray) -> str:
+def image_digest(image: str | np.ndarray) -> str:
+    """A short hash of a file's bytes, or of an array's."""
     if isinstance(image, np.ndarray):
         return hashlib.sha256(image.tobytes()).hexdigest()[:16]
     try:

@@ -1,6 +1,5 @@
 """Cutting a data set into folds that share no patient and no picture."""
 
-import hashlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import StratifiedGroupKFold
 
+from vit.data.dataset import image_digest
 from vit.data.examples import Examples
 
 
@@ -16,7 +16,7 @@ def pixel_digests(examples: Examples) -> list[str]:
     """A hash of each image as the model sees it, so a copy under another name or format has the same."""
     batches = examples.batches(torch.arange(len(examples), device=examples.device).split(64))
     images = (image for batch in batches for image in batch["pixels"].cpu())
-    return [hashlib.sha256(image.numpy().tobytes()).hexdigest() for image in images]
+    return [image_digest(image.numpy()) for image in images]
 
 
 def join_groups(*keys: Sequence[str] | np.ndarray) -> np.ndarray:
