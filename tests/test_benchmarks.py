@@ -71,9 +71,8 @@ def test_depthwise_sweep_and_whole_model(tmp_path, monkeypatch):
     monkeypatch.setattr(sweep, "ALL_TOKENS", 50)
     sweep.main(every=99, out=tmp_path)
     first = written(tmp_path, "sweep")["results"][0]
-    assert (
-        first["reference"]["peak_bytes"] > first["batch"] * first["tokens"] * 2304 * 2
-    )  # the gradient, at least
+    # The peak holds at least the gradient.
+    assert first["reference"]["peak_bytes"] > first["batch"] * first["tokens"] * 2304 * 2
     monkeypatch.setattr(whole_model, "large_batch", lambda size: 2)
     whole_model.main(size=[16], depth=1, rounds=1, out=tmp_path)
     rows = written(tmp_path, "whole-model")["results"]

@@ -61,9 +61,8 @@ def test_the_kernel_gives_the_references_outputs_and_gradients(name, changes, de
     for backend in ("triton", "reference"):
         vit.set_backend(model, backend)
         logits = model(images)
-        gradients = torch.autograd.grad(
-            logits.square().mean(), learned.values()
-        )  # which fails if one is unused
+        # This fails if a parameter is unused.
+        gradients = torch.autograd.grad(logits.square().mean(), learned.values())
         results.append(dict(zip(learned, gradients), logits=logits))
 
     found, expected = results

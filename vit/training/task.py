@@ -44,9 +44,8 @@ class Task(ABC):
     recipes: ClassVar[Mapping[str, Recipe]]  # by the name that `--recipe` takes
     # Its own arguments of `vit.train`, which are names or paths, with their defaults.
     default_options: ClassVar[Mapping[str, str | None]] = {}
-    families: ClassVar[
-        Mapping[str, tuple[type, type]]
-    ] = {}  # its own models: stored name -> config and model
+    # Its own models: each stored name gives the types of a config and of a model.
+    families: ClassVar[Mapping[str, tuple[type, type]]] = {}
 
     def is_implied_by(self, options: Mapping[str, str], table: TableOptions) -> bool:
         """Whether a user who names no task, and gives these options, means this one and not the default."""

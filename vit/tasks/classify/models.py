@@ -38,9 +38,8 @@ def _for_classes(start: Classifier, classes: list[str], settings: dict[str, Any]
     # A head that has learned is kept for the same classes, and one that has not for as many classes.
     keeps_head = start.labels == classes if start.pretrained else len(start.labels) == len(classes)
     changes = settings | {"num_classes": len(classes)}
-    size = changes.pop(
-        "image_size", None
-    )  # The config keeps its own: positions are resized as the model runs.
+    # The config keeps its own size, since the positions are resized as the model runs.
+    size = changes.pop("image_size", None)
     model = starting_from(start, changes, new_head=not keeps_head)
     if size is not None:
         shape = override(model.config, {"image_size": size}).image_shape

@@ -38,9 +38,8 @@ from vit.training.watcher import Watcher
 
 PROTOCOLS = {"grouped": "grouped", "paper": "paper (optimistic)"}
 PAPER_PATIENCE = 15
-CACHED_FEATURES = (
-    "features-*.safetensors"  # They are no result, so a folder that holds them may be used again.
-)
+# These files are no result, so a folder that holds them may be used again.
+CACHED_FEATURES = "features-*.safetensors"
 
 
 def crossval(
@@ -185,9 +184,8 @@ class Study:
         model = self.new_model(method, fields, examples).to(examples.device)
         objective = Classification(train, len(self.classes), recipe, self.backbone.preprocessing)
         Trainer(model, train, validation, objective, recipe, self.plan.seed).fit()
-        return measure_all(model, subset(np.flatnonzero(held_out)), objective.measure, recipe.precision)[
-            "logits"
-        ]
+        measured = measure_all(model, subset(np.flatnonzero(held_out)), objective.measure, recipe.precision)
+        return measured["logits"]
 
     def recipe_for(self, reads_images: bool, rows: int) -> ClassificationRecipe:
         recipe = self.plan.recipe
