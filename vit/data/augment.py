@@ -53,7 +53,10 @@ def _mix(pixels: Tensor, targets: Tensor, dice: Tensor, how: Augmentation) -> tu
     rows, columns = ((torch.arange(side, device=pixels.device) + 0.5) / side for side in pixels.shape[2:])
     reach = amount.sqrt() / 2
     rectangle = ((rows[:, None] - y).abs() < reach) & ((columns - x).abs() < reach)
-    share = torch.where(choice < how.cutmix, rectangle, amount * (choice < how.cutmix + how.mixup))
+    blend = torch.where(choice < how.cutmix + how.mixup, amount, 0.0)
+    share = torch.where(choice < how.cutmix, rectangle, blend)
 
-    partner = (torch.arange(len(pixels), device=pixels.device) ^ 1).clamp(max=len(pixels) - 1)  # 0↔1, 2↔3, …
+    # The partners are 0↔1, 2↔3 and so on. An odd one out is its own.
+    index = torch.arange(len(pixels), device=pixels.device)
+    partner = torch.where(index % 2 == 0, index + 1, index - 1).clamp(max=len(pixels) - 1)
     return pixels.lerp(pixels[partner], share), targets.lerp(targets[partner], share.mean(dim=(2, 3)))
