@@ -1,6 +1,10 @@
-"""The tasks, by name. A new task adds one line here, and everything else to its own folder.
+"""The tasks, by name.
 
-They are imported on first use, so that any layer can ask for one and `vit --help` waits for none.
+A task has a line here and a folder in vit/tasks/. An option of its own also needs a flag in vit/cli/train.py.
+The shared code takes a model to be a `Classifier` and data to be images with one label each, so a task
+that needs other models or data must widen those too.
+
+The tasks are imported on first use, so that any layer can ask for one and `vit --help` waits for none.
 """
 
 from collections.abc import Iterator
