@@ -8,7 +8,7 @@ import torch
 import vit
 from vit.data.examples import Examples
 from vit.tasks.fuse.model import check_backbone
-from vit.training.features import check_freezable
+from vit.training.features import check_freezable, read_by_head
 from vit.variants import NAMED, build
 from vit.variants.dinov2 import DINOv2Config
 
@@ -83,4 +83,5 @@ def test_our_own_models_pass_both_checks():
             check_freezable(model, Examples(pixels=pixels))
             if not classes:
                 check_backbone(model)
-            assert not model.training
+            images = model.preprocessing.normalize(pixels.float())
+            torch.testing.assert_close(read_by_head(model, images), model.head_input(images))

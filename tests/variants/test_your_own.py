@@ -76,7 +76,7 @@ def test_a_module_is_trained_resumed_and_evaluated_and_left_as_it_was(mixer, cla
         vit.train(data, out, model=mixer, watcher=StopAfter(epochs=0), **options)
     with pytest.raises(ValueError, match="give it again"):
         vit.train(data, out, resume=True, **options)
-    with pytest.raises(ValueError, match="with config.width 4: this run started with 16$"):
+    with pytest.raises(ValueError, match=r"with config\.width 4: this run started with 16$"):
         vit.train(data, out, model=vit.create("mixer", width=4), resume=True, **options)
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):

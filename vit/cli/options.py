@@ -43,7 +43,9 @@ def with_settings(options: dict[str, Any], settings: list[str] | None) -> dict[s
     changes = dict(map(_parse_setting, settings or []))
     if own := changes.keys() & {*options, "watcher", "task"}:
         name = own.pop()
-        raise ValueError(f"{name} is an option of its own, not one for --set. A model's is model.{name}")
+        raise ValueError(
+            f"{name} is an option of its own, not one for --set (a model's field is model.{name})"
+        )
     return {name: value for name, value in options.items() if value is not None} | changes
 
 
