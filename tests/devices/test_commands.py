@@ -67,8 +67,9 @@ def run_case(run_vit, class_folders, stand_in, tmp_path, monkeypatch):
 
     def run(name, *options):
         def note(layer, inputs, output):
-            # A fused model finds its backbone's width from one blank image, which is no part of the job.
-            if isinstance(layer, nn.Linear) and not ("--feature-columns" in last and len(output) == 1):
+            # A model that is fused or frozen is first tried on one image, which is no part of the job.
+            is_tried_first = "--feature-columns" in last or "--freeze" in last
+            if isinstance(layer, nn.Linear) and not (is_tried_first and len(output) == 1):
                 products.append((output.device.type, output.dtype))
 
         *earlier, last = ([word.format(**paths) for word in command.split()] for command in ALL_CASES[name])

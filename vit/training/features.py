@@ -75,7 +75,7 @@ def tensors_digest(tensors: Iterable[Tensor], prefix: str = "") -> str:
     """A short hash of the text `prefix` and then of the tensors' bytes."""
     digest = hashlib.sha256(prefix.encode())
     for tensor in tensors:
-        digest.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy())
+        digest.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy().data)
     return digest.hexdigest()[:16]
 
 
