@@ -48,3 +48,13 @@ def test_another_runs_resume_file_is_refused(name, other):
     shutil.copy(Path(other, "checkpoint.safetensors"), name)
     with pytest.raises(ValueError, match="cannot resume from"):
         make.resume(name)
+
+
+def test_a_frozen_body_of_random_weights_that_its_seed_no_longer_gives_is_refused():
+    plan = json.loads(Path("fused/run.json").read_text())
+    plan |= {"model": "deit_mini_32", "freeze": True}
+    plan["recipe"]["architecture"] = {"channels": 3}
+    Path("fused/run.json").write_text(json.dumps(plan))
+    Path("fused/config.json").unlink()  # A frozen body is saved only when its run ends.
+    with pytest.raises(ValueError, match="froze random weights"):
+        vit.train("cases.csv", "fused", resume=True, images="photos")

@@ -14,6 +14,7 @@ from vit.checkpoints.weights import Weights
 
 EPOCH_FIELDS = ("train_loss", "validation_loss", "validation_accuracy", "seconds")
 MUON_LAYERS = re.compile(r"(^|[._])(blocks|stages|patch_embed\.stem)\.")
+SEEDED_AS_IN_VERSION_1 = {"vit.variants.cnn", "vit.variants.timm_backbone"}
 
 
 def lift_plan(stored: dict[str, Any]) -> dict[str, Any]:
@@ -66,6 +67,19 @@ def lift_resume_file(
         raise ValueError("it has the optimizer's state for more parameters than this model has")
     history = [dict(zip(EPOCH_FIELDS, epoch)) for epoch in notes["history"]]
     return lifted, notes | {"history": history, "frozen": frozen_in_version_1(model), "settings": {}}
+
+
+def check_random_body_is_the_same(model: nn.Module) -> None:
+    """For an unfinished run of version 1 on a frozen body of random weights, which only its seed can give back."""
+    body = [layer for name, layer in model.named_modules() if not name.startswith("head")]
+    variants = {
+        type(layer).__module__ for layer in body if type(layer).__module__.startswith("vit.variants.")
+    }
+    if variants - SEEDED_AS_IN_VERSION_1:
+        raise ValueError(
+            "cannot resume: this run froze random weights and stopped before saving them, and its seed "
+            "now gives this architecture other ones. Start a new run"
+        )
 
 
 def frozen_in_version_1(model: nn.Module) -> list[str]:

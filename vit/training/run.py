@@ -26,6 +26,7 @@ from vit.training.curves import curves
 from vit.training.features import Body, body_digest, check_freezable, with_features
 from vit.training.loop import Trainer, fractions
 from vit.training.memory import with_fitting_pieces
+from vit.training.migrations import check_random_body_is_the_same
 from vit.training.plan import Plan, new_plan, resumed_plan
 from vit.training.request import Request
 from vit.training.resume import freeze_as_before, restore_trainer, save_trainer
@@ -147,6 +148,9 @@ class Run:
         torch.manual_seed(self.plan.seed)
         model = self.task.new_model(self.plan, self.splits["train"], module)
         check_loadable(model)  # Otherwise it would be refused only after its first epoch.
+        is_version_1 = not self.plan.groups_in_fingerprints
+        if has_learned and is_version_1 and self.plan.freeze and not self.plan.pretrained:
+            check_random_body_is_the_same(model)
         return model
 
     def introduce(self) -> None:
