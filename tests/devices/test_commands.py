@@ -114,8 +114,9 @@ def test_streaming(name, card, run_case, no_plots, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.triton
-@pytest.mark.parametrize("name", [name for name in CASES if name != "crossval"])  # which takes a minute
+@pytest.mark.parametrize("name", [name for name in CASES if name not in ("crossval", "explain")])
 def test_an_h100_runs_our_kernel(name, run_case):
+    """Left out: crossval takes a minute, and explain needs the weights, so it runs the written-out attention."""
     with pretend_card("H100") as card:
         run = run_case(name)
     assert run.status == 0 and card.launches["one_tile.forward"], run.err
