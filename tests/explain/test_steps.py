@@ -99,3 +99,9 @@ def test_the_walk_agrees_with_the_model_and_with_pytorchs_flop_counter(config):
     assert [step[:2] for step in steps[1:]] == [
         (name, x.shape[1:]) for name, x in vit.trace(model, image).items()
     ]
+
+
+def test_each_of_attentions_products_is_charged_to_its_own_step():
+    flops = {step.name: step.flops for step in walk(vit.ViTConfig(depth=1))}
+    one_product = 2 * 12 * 50 * 50 * 64
+    assert flops["blocks.0.attn.weights"] == flops["blocks.0.attn.mixed"] == one_product

@@ -40,9 +40,11 @@ class Attention(nn.Module):
             return vit_kernels.attention(qkv, mask, self.scale, dropout_p=dropout_p, backend=self.backend)
 
         q, k, v = rearrange(qkv, "b n three h d -> three b h n d")  # three of (batch, 12, 50, 64)
+        record(self, qkv_split=qkv.flatten(3), q=q, k=k, v=v)
+
         scores = (q * self.scale) @ k.mT  # (batch, 12, 50, 50)
         weights = scores.softmax(dim=-1) if mask is None else masked_softmax(scores, mask)
-        mixed = F.dropout(weights, dropout_p) @ v  # (batch, 12, 50, 64)
+        record(self, weights=weights)
 
-        record(self, qkv_split=qkv.flatten(3), q=q, k=k, v=v, weights=weights)
+        mixed = F.dropout(weights, dropout_p) @ v  # (batch, 12, 50, 64)
         return rearrange(mixed, "b h n d -> b n (h d)")  # (batch, 50, 768)
