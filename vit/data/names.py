@@ -1,0 +1,89 @@
+"""Names as people type them: when two are the same, and which ones name a split."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from unicodedata import normalize
+
+from vit.data.dataset import SPLIT_NAMES
+
+SPLIT_WORDS = SPLIT_NAMES.copy()
+SPLIT_WORDS |= dict.fromkeys(
+    ["trn", "treino", "treinamento", "entrenamiento", "entraînement", "apprentissage", "训练", "训练集"],
+    "train",
+)
+SPLIT_WORDS |= dict.fromkeys(
+    ["validate", "eval", "evaluation", "validação", "validación", "validierung", "验证", "验证集"],
+    "validation",
+)
+SPLIT_WORDS |= dict.fromkeys(
+    ["tst", "tests", "holdout", "heldout", "teste", "prueba", "测试", "测试集"], "test"
+)
+# These words say nothing more about a split: TrainSet, test_images and val2017 are train, test and val.
+FILLER = "(?:sets?|data(?:set)?|daten|images?|imgs?|photos?|pics?|files?|split|samples?|dir|folder)*"
+SPLIT = re.compile(f"{FILLER}({'|'.join(SPLIT_WORDS)}){FILLER}")
+
+
+def name_key(name: str) -> str:
+    """It is the same for names that differ only by letter case, outer spaces or Unicode form."""
+    return normalize("NFC", normalize("NFD", name).casefold()).strip()
+
+
+def tidy(cell: str) -> str:
+    """Pasted text brings other kinds of space and accent, and spreadsheets write 3 as 3.0."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(normalize("NFC", cell).split()))
+
+
+def value_key(cell: str) -> str:
+    """It is the same for cells that mean the same, such as -1 and -1.0, or TRUE and 1. But 007 is not 7."""
+    key = name_key(tidy(cell))
+    if key.startswith(("-", "−")):
+        return "-" + tidy(key[1:])
+    return {"true": "1", "false": "0"}.get(key, key)
+
+
+def usual_spellings(names: Iterable[str], key: Callable[[str], str]) -> dict[str, str]:
+    """For each name, the commonest of those that have its key. Their order changes nothing."""
+    counts = Counter(names)
+    usual: dict[str, str] = {}
+    for name in sorted(counts, key=lambda name: (-counts[name], len(name), name)):
+        usual.setdefault(key(name), name)
+    return {name: usual[key(name)] for name in counts}
+
+
+def known_spellings(names: Iterable[str], known: Iterable[str], key: Callable[[str], str]) -> dict[str, str]:
+    """For each name, the known one that it stands for, or else itself. An exact name wins."""
+    exact = set(known)
+    counts = Counter(map(key, exact))
+    by_key = {key(name): name for name in exact if counts[key(name)] == 1}
+    return {name: name if name in exact else by_key.get(key(name), name) for name in set(names)}
+
+
+def words_of(name: str) -> list[str]:
+    """In lower case and without digits: "seg_TrainSet2" has seg, train and set."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    return re.findall(r"[^\W\d_]+", name_key(spaced))
+
+
+def split_named(name: str) -> str | None:
+    """Which of "train", "validation" and "test" the name stands for, if any."""
+    match = SPLIT.fullmatch("".join(words_of(name)))
+    return SPLIT_WORDS[match[1]] if match else None
+
+
+def splits_named(names: Iterable[str]) -> dict[str, str]:
+    """The split of each name that has one. Side by side, seg_train and seg_test are splits too."""
+    found = {}
+    alike: dict[tuple[str, ...], dict[str, str]] = {}
+    for name in names:
+        words = words_of(name)
+        said = [split for word in words if (split := split_named(word))]
+        if split := split_named(name):
+            found[name] = split
+        elif len(said) == 1:
+            rest = tuple(word for word in words if not split_named(word))
+            alike.setdefault(rest, {})[name] = said[0]
+    for family in alike.values():
+        if len(set(family.values())) > 1:
+            found |= family
+    return found
