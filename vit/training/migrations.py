@@ -24,7 +24,7 @@ def lift_plan(stored: dict[str, Any]) -> dict[str, Any]:
     lifted["options"] = {name: value for name, value in options.items() if value}
     lifted["task"] = "fuse" if options["fusion"] else "classify"
     lifted["groups_in_fingerprints"] = False
-    lifted.setdefault("columns", {})
+    lifted["columns"] = stored.get("columns", {}) | {"version_1": True}
 
     # A model that was built from a name was always told its channels, and a name never has a slash.
     model = stored["model"]

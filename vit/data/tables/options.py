@@ -29,6 +29,9 @@ class TableOptions:
     label_column: str | None = None
     group_column: str | None = None  # "none" for no groups
     feature_columns: Sequence[str] | None = None
+    split_column: str | None = None  # "none" if no column holds the splits
+    # A run that was started with version 1 of run.json reads its table or folder by that version's rules.
+    version_1: bool | None = None
 
     @classmethod
     def take(cls, settings: dict[str, Any]) -> Self:
@@ -47,16 +50,18 @@ class TableOptions:
         )
 
     def column_names(self) -> dict[str, str | None]:
-        return {name: getattr(self, name) for name in ("image_column", "label_column", "group_column")}
+        names = ("image_column", "label_column", "group_column", "split_column")
+        return {name: getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True)
 class TableNeeds:
     features: bool = False  # read the feature columns too
     numbers: Sequence[str] | None = None  # the features that a trained model takes as numbers
-    # "optional": the group column is used if the table has it.
-    # "guessed": a column that is named like a patient is the group column, unless the user names another.
-    # "explicit": the user must name any column that looks like a group, and every row must have its group.
+    classes: Sequence[str] = ()  # those of a trained model, whose spelling the labels take
+    # "optional", for scoring: the group column is used if the table has it.
+    # "guessed": the user must name any column that looks like a group, unless one is named like a patient.
+    # "explicit": the user must name that one too.
     groups: Literal["optional", "guessed", "explicit"] = "guessed"
     validation: bool = True  # if not, the rows that are marked for validation join the training rows
 
