@@ -45,10 +45,10 @@ def test_a_folder_around_the_data_set_is_looked_through(class_folders):
     "names, cause",
     [
         (["train/a", "val/a", "valid/a"], "valid"),
-        (["train/a", "holdout/a"], "holdout"),
-        (["train/a", "test"], "test must hold one folder"),
+        (["train/a", "extra/a"], "extra"),
+        (["train/a", "val"], "val must hold one folder"),
         (["train", "test"], "one folder for each class"),
-        (["training_set/a", "test_set/a"], "looks like part of a split"),
+        (["old_train/a", "new_test/a"], "looks like part of a split"),
         (["a/train", "a/test", "b/train", "b/test"], "looks like part of a split"),
     ],
 )
@@ -160,7 +160,7 @@ def test_named_sets_come_through_torchvision(idx_folder, tmp_path, monkeypatch):
         open_data("fashion-mnist")
 
 
-CLEAN = "path,label\na/0.png,NA\na/1.png,NA\nb/0.png,3\n"
+CLEAN = "path,label\na/0.png,None\na/1.png,None\nb/0.png,3\n"
 
 
 @pytest.mark.parametrize(
@@ -174,15 +174,15 @@ CLEAN = "path,label\na/0.png,NA\na/1.png,NA\nb/0.png,3\n"
         "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN.replace("path,label", " File Name , LABEL ").replace(",N", ", N"),
         CLEAN.replace("/", "\\").replace(",3", ",3.0"),
-        CLEAN + "a/0.png,NA\n",
-        ',photo,animal\n0,b/0.png,3\n1,"a/0.png","NA"\n2,a/1.png,NA\n',
-        "note;class;path\nx, y;NA;a/0.png\n1,5;NA;a/1.png\n;3;b/0.png\n",
+        CLEAN + "a/0.png,None\n",
+        ',photo,animal\n0,b/0.png,3\n1,"a/0.png","None"\n2,a/1.png,None\n',
+        "note;class;path\nx, y;None;a/0.png\n1,5;None;a/1.png\n;3;b/0.png\n",
     ],
 )
 def test_tables_as_people_save_them(text, class_folders):
     path = class_folders("ab", count=2) / "labels.CSV"
     path.write_text(text, encoding="utf-8", newline="")
-    assert listing(open_data(path)) == {"train": [("0.png", "NA"), ("1.png", "NA"), ("0.png", "3")]}
+    assert listing(open_data(path)) == {"train": [("0.png", "None"), ("1.png", "None"), ("0.png", "3")]}
 
 
 def test_kinds_of_space_do_not_make_new_classes(class_folders):
@@ -210,8 +210,8 @@ def test_a_spreadsheet_with_splits(class_folders):
         (b"path,age,kind\na/0.png,1,x\n", "--label-column.*age, kind"),
         (b"path,label,Label\na/0.png,x,y\n", "twice"),
         (b"path,label\na/0.png,x\na/1.png,y\nb/0.png,cat, wild\n", "row 4: more cells"),
-        (b"path,label\na/0.png,x\n\nc/0.png,x\na/1.png,\n", "(?s)row 4: no such file.*row 5: no label"),
-        (b"path,label\na/0.png,cat\na/1.png,Cat\n", "row 3: 'Cat' and 'cat'"),
+        (b"path,label\na/0.png,x\n\nc/0.png,x\n\n,y\n", "(?s)row 4: no such file.*row 6: no path"),
+        (b"path,label\na/0.png,NaN\na/1.png,\n", "holds no labels"),
         (b"path,label,split\na/0.png,x,train\n./a/0.png,x,test\n", "row 3.*another label or split"),
         (b"path,label,usage,patient\na/0.png,x,train,7\na/1.png,x,test,7.0\n", "row 3: 7 is in two splits"),
         (b"path,label,split\na/0.png,x,later\n", "row 2.*'later'"),

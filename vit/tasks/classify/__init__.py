@@ -2,6 +2,7 @@
 
 objective.py     cross-entropy on augmented images
 task.py          what `vit.train`, `vit.evaluate` and `vit.predict` call
+folders.py       which folders are splits, and which are classes
 sources.py       class folders, idx files, tables and named data sets
 recipes.py       the named recipes, and which suits which data
 models.py        from a plan to the model that it trains

@@ -4,15 +4,18 @@ import gzip
 import os
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from vit.data.dataset import SPLIT_NAMES, DataError, Split, Splits
+from vit.data.dataset import DataError, Split, Splits
 from vit.data.images import SUFFIXES, find_images
+from vit.data.names import known_spellings, name_key, usual_spellings, value_key
 from vit.data.tables.options import IMAGES_AND_LABELS, TableNeeds, TableOptions
 from vit.files import PathLike, contents
+from vit.tasks.classify.folders import find_layout, layout_in_version_1
 
 TORCHVISION_SETS = {"mnist": "MNIST", "fashion-mnist": "FashionMNIST", "cifar10": "CIFAR10"}
 NAMES = ("digits", *TORCHVISION_SETS)
@@ -34,7 +37,7 @@ def open_data(
     if needs.features or options.images:
         raise ValueError(f"{data} is not a table, which --images, fusions and fused models need")
     if path.is_dir() and not (path / "run.json").exists():  # runs are often named after their data
-        return _idx_files(path) or _folders(path)
+        return _idx_files(path) or _folders(path, options, note, needs)
     name = os.fspath(data).lower()
     if name == "digits":
         return _digits()
@@ -69,52 +72,31 @@ def _torchvision(name: str) -> Splits:
     return splits
 
 
-def _folders(root: Path) -> Splits:
-    folders = [path for path in contents(root) if path.is_dir()]
-    # A class may be called "train" too. A split is told from it by holding folders and no images.
-    parts = [path for path in folders if path.name.lower() in SPLIT_NAMES and _holds_folders(path)]
-    if not parts:
-        if len(folders) == 1 and _holds_folders(folders[0]):  # as left by unpacking an archive
-            return _folders(folders[0])
-        if len(folders) > 1 and all(path.name.lower() in SPLIT_NAMES for path in folders):
-            raise ValueError(f"{folders[0]} must hold one folder for each class")
-        _refuse_splits_as_classes(folders)
-        return {"train": _class_folders(root)}
-
-    splits: Splits = {}
-    for path in folders:
-        name = SPLIT_NAMES.get(path.name.lower())
-        if name in splits or (name is None and any(find_images(path))):
-            raise ValueError(f"{path} has images, but is not the one train, val or test folder")
-        if name is not None:
-            splits[name] = _class_folders(path)
-    return splits
+def _folders(root: Path, options: TableOptions, note: Callable[[str], None], needs: TableNeeds) -> Splits:
+    layout = layout_in_version_1(root) if options.version_1 else find_layout(root, note)
+    splits = {name: _class_folders(folder, classes) for name, (folder, classes) in layout.items()}
+    if options.version_1 and not needs.classes:
+        return splits
+    return _with_one_spelling(splits, needs.classes, note)
 
 
-def _refuse_splits_as_classes(folders: list[Path]) -> None:
-    """training_set/cat beside test_set/cat, or cat/train beside cat/test, would train on the wrong thing."""
-    nested = [folder for folder in folders if _holds_folders(folder)]
-    if len(nested) < 2:
-        return
-    for folder in nested:
-        words = re.findall(r"[a-z]+", " ".join(path.name for path in [folder, *contents(folder)]).lower())
-        if SPLIT_NAMES.keys() & words:
-            raise ValueError(
-                f"{folder} looks like part of a split: arrange them as train/CLASS and test/CLASS"
-            )
+def _with_one_spelling(splits: Splits, classes: Sequence[str], note: Callable[[str], None]) -> Splits:
+    """Cat, cat and "cat " are one class. It is spelt as the model has it, or else as most training images do."""
+    if not classes:
+        labels = splits.get("train", next(iter(splits.values()))).labels
+        classes = list(usual_spellings(labels, name_key).values())
+    names = {label for split in splits.values() for label in split.labels}
+    spelling = known_spellings(names, classes, value_key)
+    if changes := [f"{name!r} as {spelling[name]!r}" for name in sorted(names) if spelling[name] != name]:
+        note(f"Read as the same class: {', '.join(changes)}.")
+    return {
+        name: replace(split, labels=np.array([spelling[label] for label in split.labels], dtype=object))
+        for name, split in splits.items()
+    }
 
 
-def _holds_folders(folder: Path) -> bool:
-    inside = contents(folder)
-    return any(path.is_dir() for path in inside) and not any(
-        path.suffix.lower() in SUFFIXES for path in inside
-    )
-
-
-def _class_folders(root: Path) -> Split:
-    found = [
-        (path, folder.name) for folder in contents(root) if folder.is_dir() for path in find_images(folder)
-    ]
+def _class_folders(root: Path, folders: list[Path]) -> Split:
+    found = [(path, folder.name) for folder in folders for path in find_images(folder)]
     if not found:
         raise ValueError(f"{root} must hold one folder of images for each class")
     if loose := [path for path in contents(root) if path.is_file() and path.suffix.lower() in SUFFIXES]:

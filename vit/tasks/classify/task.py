@@ -1,5 +1,6 @@
 """Classification as a task."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -89,7 +90,7 @@ class Classify(Task):
             raise ValueError(
                 "this model has no classification head: train one with `vit train --model --freeze`"
             )
-        return open_data(data, table, needs=TableNeeds(groups="optional"))
+        return open_data(data, table, warnings.warn, TableNeeds(classes=model.labels, groups="optional"))
 
     def predict(
         self,

@@ -1,0 +1,112 @@
+"""Which folders are splits, and which are classes."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from vit.data.dataset import SPLIT_NAMES
+from vit.data.images import SUFFIXES, find_images
+from vit.data.names import name_key, split_named, splits_named, words_of
+from vit.files import contents
+
+UNLABELLED = {"unlabelled", "unlabeled", "pred", "predict", "prediction"}
+# Loaders that insist on a class folder make people put unlabelled test images into one of these.
+STAND_IN_CLASSES = {"unknown", "unlabelled", "unlabeled", "images"}
+
+# Each split's folder, and the class folders in it.
+Layout = dict[str, tuple[Path, list[Path]]]
+
+
+def find_layout(root: Path, note: Callable[[str], None]) -> Layout:
+    folders = _subfolders(root)
+    split_of = splits_named(folder.name for folder in folders)
+    # A class may be called "train" too. A split is told from it by holding folders, or by a second split.
+    has_splits = len(set(split_of.values())) > 1 or any(
+        _holds_folders(folder) for folder in folders if folder.name in split_of
+    )
+    if has_splits:
+        return _split_folders(folders, split_of, note)
+    if len(folders) == 1 and _holds_folders(folders[0]):  # as left by unpacking an archive
+        return find_layout(folders[0], note)
+
+    _refuse_splits_as_classes(folders)
+    tests = [folder for folder in folders if split_of.get(folder.name) == "test"]
+    if len(folders) - len(tests) < 2:  # "test" against "control"
+        tests = []
+    for folder in tests:
+        note(f"{folder} is left out: its images have no labels. If it is a class, rename it.")
+    return {"train": (root, [folder for folder in folders if folder not in tests])}
+
+
+def _split_folders(folders: list[Path], split_of: dict[str, str], note: Callable[[str], None]) -> Layout:
+    layout: Layout = {}
+    # The training folder comes first, because its classes show whether a test folder has labels.
+    for folder in sorted(folders, key=lambda folder: split_of.get(folder.name) != "train"):
+        name = split_of.get(folder.name)
+        inner = _unwrapped(folder)
+        has_images = any(find_images(folder))
+        if not has_images and name != "train":
+            if name:
+                note(f"{folder} is left out: it has no images.")
+            continue
+        is_for_prediction = name == "test" or (name is None and UNLABELLED & set(words_of(folder.name)))
+        if is_for_prediction and "train" in layout and not _has_labels(inner, layout["train"][1]):
+            note(f"{folder} is left out: its images have no labels. `vit predict` can classify them.")
+        elif name is None or name in layout:
+            raise ValueError(f"{folder} has images, but is not the one train, val or test folder")
+        elif not _subfolders(inner):
+            raise ValueError(f"{inner} must hold one folder for each class")
+        else:
+            layout[name] = (inner, _subfolders(inner))
+    return layout
+
+
+def _unwrapped(folder: Path) -> Path:
+    """Unpacking train.zip leaves train/train/. But train/train/ with images in it is the class "train"."""
+    inside = _subfolders(folder)
+    is_wrapper = len(inside) == 1 and _holds_folders(folder)
+    if is_wrapper and name_key(inside[0].name) == name_key(folder.name) and _holds_folders(inside[0]):
+        return inside[0]
+    return folder
+
+
+def _has_labels(folder: Path, classes: list[Path]) -> bool:
+    names = {name_key(path.name) for path in _subfolders(folder)}
+    if names & {name_key(path.name) for path in classes}:
+        return True
+    stand_ins = {*STAND_IN_CLASSES, name_key(folder.name)}
+    return any(name not in stand_ins and not split_named(name) for name in names)
+
+
+def _refuse_splits_as_classes(folders: list[Path]) -> None:
+    """old_train/cat beside new_test/cat, or cat/train beside cat/test, would train on the wrong thing."""
+    nested = [folder for folder in folders if _holds_folders(folder)]
+    if len(nested) < 2:
+        return
+    for folder in nested:
+        words = [word for path in [folder, *_subfolders(folder)] for word in words_of(path.name)]
+        if any(map(split_named, words)):
+            raise ValueError(
+                f"{folder} looks like part of a split: arrange them as train/CLASS and test/CLASS"
+            )
+
+
+def layout_in_version_1(root: Path) -> Layout:
+    """For its runs. It knew a split only by one of a few exact names, and took other folders for classes."""
+    folders = _subfolders(root)
+    splits = [folder for folder in folders if folder.name.lower() in SPLIT_NAMES]
+    if any(map(_holds_folders, splits)):
+        return {SPLIT_NAMES[folder.name.lower()]: (folder, _subfolders(folder)) for folder in splits}
+    if len(folders) == 1 and _holds_folders(folders[0]):
+        return layout_in_version_1(folders[0])
+    return {"train": (root, folders)}
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    return [path for path in contents(folder) if path.is_dir()]
+
+
+def _holds_folders(folder: Path) -> bool:
+    inside = contents(folder)
+    return any(path.is_dir() for path in inside) and not any(
+        path.suffix.lower() in SUFFIXES for path in inside
+    )
