@@ -2,8 +2,11 @@
 
 options.py      what a user can say about a table
 sheets.py       a CSV or Excel file becomes cells of text
-columns.py      which column is the image, the label, the patient or a feature
-fields.py       the feature columns become numbers and categories
+fields.py       cells become numbers and categories
+identifiers.py  whether a column only tells rows or patients apart
+columns.py      which column is the image, the label, the patient or the split
+features.py     which columns a model may learn from
+finder.py       a cell becomes the path of an image
 image_table.py  the rows become splits
 
 All but the first import pandas, which is slow, so other modules import them only when they meet a table.

@@ -8,14 +8,22 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from vit.data.tables.sheets import tidy
+from vit.data.names import tidy, usual_spellings, value_key
 
 BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "?", "-"}
+# A label is also missing if a formula failed to find it, or in pandas' and R's other spellings.
+MISSING_LABEL = re.compile(r"<na>|#na|-nan|#n/a n/a|#nv|#n/d|#(value|ref|div/0|num|null)!|#name\?")
 MOST_MIXED = 10  # A column of numbers and words with no more values than this is a set of categories.
 
 
 def is_blank_text(text: str) -> bool:
     return text.casefold() in BLANKS
+
+
+def is_missing_label(text: str) -> bool:
+    if text in ("-", "Na", "Nan"):  # Negative, sodium and a bread are classes.
+        return False
+    return is_blank_text(text) or bool(MISSING_LABEL.fullmatch(text.casefold()))
 
 
 def _values(cells: pd.Series, is_number: bool) -> list[str]:
@@ -38,10 +46,17 @@ def looks_numeric(text: str) -> bool:
     return any(parse_number(text, decimal) is not None for decimal in ".,")
 
 
-def read_fields(table: pd.DataFrame, numbers: Collection[str] | None = None) -> dict[str, np.ndarray]:
-    """Floats with NaN for a blank, or lower-case text with "" for one. `numbers` says which, if it is known."""
+def read_fields(
+    table: pd.DataFrame, numbers: Collection[str] | None = None, as_typed: bool = False
+) -> dict[str, np.ndarray]:
+    """Floats with NaN for a blank, or lower-case text with "" for one. `numbers` says which, if it is known.
+
+    Categories that mean the same, such as TRUE and 1, get one spelling, unless they are wanted `as_typed`.
+    """
     if numbers is None:
         numbers = [name for name in table.columns if _holds_numbers(table[name])]
+        if not as_typed:  # A code such as 007 is text.
+            numbers = [name for name in numbers if not table[name].str.fullmatch(r"0\d{2,}").any()]
     values = {name: _values(table[name], name in numbers) for name in table.columns}
     # A cell such as 6,5 can be read in one way only, and shows how its table writes decimals.
     marks = {mark for name in numbers for text in values[name] for mark in _only_mark(text)}
@@ -51,15 +66,28 @@ def read_fields(table: pd.DataFrame, numbers: Collection[str] | None = None) -> 
     cells = {}
     for name in table.columns:
         if name in numbers:
-            own = {mark for text in values[name] for mark in _only_mark(text)} or marks
-            meaning = {text: _number(text, own, table[name]) for text in values[name]}
-            cells[name] = np.array([meaning.get(text, math.nan) for text in table[name]], dtype=float)
+            cells[name] = _numbers(table[name], values[name], marks)
         else:
-            spelling = {
-                text: tidy(normalize("NFKC", text)).casefold().removesuffix(".") for text in values[name]
-            }
-            cells[name] = np.array([spelling.get(text, "") for text in table[name]], dtype=object)
+            cells[name] = _categories(table[name], values[name], as_typed)
     return cells
+
+
+def _numbers(column: pd.Series, values: list[str], marks: set[str]) -> np.ndarray:
+    if all(text.casefold() in ("0", "1", "false", "true") for text in values):
+        meaning = {text: float(value_key(text)) for text in values}
+    else:
+        own = {mark for text in values for mark in _only_mark(text)} or marks
+        meaning = {text: _number(text, own, column) for text in values}
+    return np.array([meaning.get(text, math.nan) for text in column], dtype=float)
+
+
+def _categories(column: pd.Series, values: list[str], as_typed: bool) -> np.ndarray:
+    spelling = {text: tidy(normalize("NFKC", text)).casefold().removesuffix(".") for text in values}
+    categories = [spelling.get(text, "") for text in column]
+    if not as_typed:
+        usual = usual_spellings(categories, value_key)
+        categories = [usual[category] for category in categories]
+    return np.array(categories, dtype=object)
 
 
 def _holds_numbers(cells: pd.Series) -> bool:

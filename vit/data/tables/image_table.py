@@ -1,57 +1,29 @@
 """A table with an image and a label in each row, and perhaps a split, a patient and features."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from vit.data.dataset import SPLIT_NAMES, Cells, DataError, Split, Splits
-from vit.data.images import SUFFIXES, find_images
+from vit.data.dataset import Cells, DataError, Split, Splits
+from vit.data.names import known_spellings, name_key, tidy, usual_spellings, value_key
 from vit.data.tables import columns, sheets
-from vit.data.tables.fields import is_blank_text, read_fields
+from vit.data.tables.features import find_features
+from vit.data.tables.fields import is_blank_text, is_missing_label, read_fields
+from vit.data.tables.finder import Finder
 from vit.data.tables.options import TableNeeds, TableOptions
 
 
-class Finder:
-    """Finds a cell's image: by its path, or in a folder given with --images by its name alone."""
-
-    def __init__(self, table: Path, options: TableOptions) -> None:
-        self.searches = options.images is not None
-        self.folder = table.parent if options.images is None else Path(options.images).expanduser()
-        if not self.folder.is_dir():
-            raise ValueError(f"{self.folder}: no such folder of images")
-
-    @cached_property
-    def by_stem(self) -> dict[str, list[Path]]:
-        found = defaultdict(list)
-        for path in find_images(self.folder) if self.searches else []:
-            found[path.stem.casefold()].append(path)
-        return found
-
-    def __call__(self, cell: str) -> Path:
-        """The file, or the place where it is missing."""
-        name = Path(cell.replace("\\", "/"))  # Windows writes backslashes
-        if (self.folder / name).is_file() or len(name.parts) != 1:
-            return self.folder / name
-        found = self.by_stem.get((name.stem if name.suffix.lower() in SUFFIXES else name.name).casefold(), [])
-        found = [path for path in found if path.name == name.name] or found
-        if len(found) > 1:
-            raise ValueError(f"{cell} could be {found[0]} or {found[1]}: give its path in the table")
-        return found[0] if found else self.folder / name
-
-
 @contextmanager
-def _reading(path: Path) -> Iterator[pd.DataFrame]:
+def _reading(path: Path, options: TableOptions) -> Iterator[pd.DataFrame]:
     if path.suffix.lower() not in sheets.SUFFIXES:
         raise ValueError(
             f"{path} is not a folder or a table ({', '.join(sheets.SUFFIXES)}). Unpack it first?"
         )
-    table = sheets.read_table(path)
+    table = sheets.read_table(path, first_sheet_only=bool(options.version_1))
     try:
         yield table
     except ValueError as error:
@@ -69,56 +41,109 @@ class Row(NamedTuple):
 def read_image_table(
     path: Path, options: TableOptions, needs: TableNeeds, note: Callable[[str], None]
 ) -> Splits:
-    with _reading(path) as table:
+    with _reading(path, options) as table:
         roles = columns.find_roles(table, options, needs)
+        if not options.version_1:
+            table = _labelled_rows(table, roles, needs, note)
         find = Finder(path, options)
         images = [find(cell) for cell in table[roles.image]]
         cells: Cells = {}
         if needs.features:
-            names = columns.find_features(table, roles, options, note)
+            names = find_features(table, roles, options, note)
             features = table[names].set_axis(list(options.feature_columns or names), axis=1)
-            cells = read_fields(features, needs.numbers)
+            cells = read_fields(features, needs.numbers, as_typed=bool(options.version_1))
 
-    rows = _checked_rows(path, table, roles, images, cells, needs)
+    rows = _checked_rows(path, table, roles, images, cells, options, needs)
+    if needs.groups != "optional":
+        note(_describe_split(roles, rows))
     splits = {}
     for name in dict.fromkeys(row.split for row in rows.values()):
         splits[name] = _as_split({file: row for file, row in rows.items() if row.split == name}, cells)
     return splits
 
 
+def _labelled_rows(
+    table: pd.DataFrame, roles: columns.Roles, needs: TableNeeds, note: Callable[[str], None]
+) -> pd.DataFrame:
+    labels = table[roles.label]
+    is_missing = labels.map(is_missing_label).astype(bool)
+    # NA is a class if the model has it, or if its images are in a folder of that name.
+    known = set(needs.classes)
+    for label, rows in table[is_missing & (labels != "")].groupby(roles.label):
+        if all(PureWindowsPath(cell).parent.name == label for cell in rows[roles.image]):
+            known.add(label)
+    is_missing &= ~labels.isin(known)
+
+    if is_missing.all():
+        raise ValueError(f"the column {roles.label!r} holds no labels")
+    if is_missing.any():
+        markers = ", ".join(sorted({label or "empty" for label in labels[is_missing]}))
+        note(
+            f"Left out for having no label ({markers}): {is_missing.sum():,} of {len(table):,} rows, "
+            f"starting with row {is_missing.idxmax()}."
+        )
+    return table[~is_missing]
+
+
+def _describe_split(roles: columns.Roles, rows: dict[str, Row]) -> str:
+    given = f"The column {roles.split} gives the splits. " if roles.split else ""
+    if not roles.group:
+        return f"{given}The rows are not grouped by any column."
+    count = len({row.group or file for file, row in rows.items()})
+    return f"{given}The rows are grouped by {roles.group}, into {count:,} groups that are never parted."
+
+
+def _read_labels(cells: pd.Series, options: TableOptions, needs: TableNeeds) -> pd.Series:
+    """With one spelling for each class: the model's, or else the commonest."""
+    labels = cells.map(tidy)
+    if needs.classes:
+        return labels.map(known_spellings(labels, needs.classes, value_key))
+    return labels if options.version_1 else labels.map(usual_spellings(labels, value_key))
+
+
+def _read_groups(cells: pd.Series, options: TableOptions) -> pd.Series:
+    """With one spelling for each group, and "" for none."""
+    groups = cells.map(tidy)
+    groups = groups.map(usual_spellings(groups, name_key if options.version_1 else value_key))
+    return groups.map(lambda group: "" if is_blank_text(group) else group)
+
+
 def _checked_rows(
-    path: Path, table: pd.DataFrame, roles: columns.Roles, images: list[Path], cells: Cells, needs: TableNeeds
+    path: Path,
+    table: pd.DataFrame,
+    roles: columns.Roles,
+    images: list[Path],
+    cells: Cells,
+    options: TableOptions,
+    needs: TableNeeds,
 ) -> dict[str, Row]:
     """Each image's row. Every bad row is reported, not only the first."""
-    labels = table[roles.label].map(sheets.tidy)
-    groups = table[roles.group].map(sheets.tidy) if roles.group else pd.Series("", table.index)
-    groups = groups.groupby(groups.str.casefold()).transform("min")  # one spelling for each
-    split_names = table[roles.split] if roles.split else ["train"] * len(table)
+    labels = _read_labels(table[roles.label], options, needs)
+    groups = _read_groups(table[roles.group], options) if roles.group else [""] * len(table)
+    splits = columns.read_splits(table[roles.split]) if roles.split else ["train"] * len(table)
+    needs_group = roles.group and needs.groups != "optional" and not options.version_1
 
     problems = []
     rows: dict[Path, Row] = {}
     split_of_group: dict[str, str] = {}
-    spellings: dict[str, str] = {}
-    for place, (name, image, label, said, group) in enumerate(
-        zip(table[roles.image], images, labels, split_names, groups)
+    for place, (name, image, label, split, group) in enumerate(
+        zip(table[roles.image], images, labels, splits, groups)
     ):
-        split = SPLIT_NAMES.get(said.lower(), "")
         if split == "validation" and not needs.validation:
             split = "train"
-        if is_blank_text(group):
-            group = ""
         row = Row(place, split, group, label, tuple(str(column[place]) for column in cells.values()))
 
         if not name or not image.is_file():
             problem = f"no such file: {image}" if name else "no path"
-        elif not label or (needs.features and is_blank_text(label) and label != "-"):
+        elif not label:
             problem = "no label"
         elif not split:
-            problem = f"the split is {said!r}, not train, val or test"
-        elif roles.group and not group and needs.groups == "explicit":
+            problem = (
+                f"{roles.split} is {table[roles.split].iloc[place]!r}, not train, val or test. "
+                "If it is not the split, give --split-column none"
+            )
+        elif needs_group and not group:
             problem = f"no {roles.group}, so it cannot be kept with the rest of its group"
-        elif spellings.setdefault(label.casefold(), label) != label:
-            problem = f"{label!r} and {spellings[label.casefold()]!r} differ only in case: make them equal or distinct"
         elif rows.setdefault(image.resolve(), row)._replace(place=place) != row:
             problem = f"{name} is listed earlier with another label or split, or other values"
         elif group and split_of_group.setdefault(group, split) != split:
@@ -146,8 +171,8 @@ def read_new_rows(
     path: Path, options: TableOptions, names: Sequence[str], numbers: Sequence[str]
 ) -> tuple[list[str], Cells]:
     """For a trained model: each row's image, which may be missing, and its cells. No label is needed."""
-    with _reading(path) as table:
+    with _reading(path, options) as table:
         find = Finder(path, options)
         images = [str(find(cell)) for cell in table[columns.image_column(table, options.image_column)]]
         features = table[[columns.named(table, name) for name in names]].set_axis(names, axis=1)
-        return images, read_fields(features, numbers)
+        return images, read_fields(features, numbers, as_typed=True)

@@ -3,34 +3,107 @@
 import csv
 import io
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from zipfile import BadZipFile
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
+from vit.data.images import SUFFIXES as IMAGE_SUFFIXES
+from vit.data.names import splits_named
 from vit.files import replacing
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 SEPARATORS = ",;\t|"
 
 
-def read_table(path: Path) -> pd.DataFrame:
+def read_table(path: Path, first_sheet_only: bool = False) -> pd.DataFrame:
     """Every cell as text without surrounding spaces, "" where it is blank. The index is the row number.
 
     Empty rows, empty columns and any title above the header are left out. `attrs` has the "separator".
+    If the rows come from several sheets, the index names the sheet too.
     """
-    cells, separator = _read_cells(path)
+    if path.suffix.lower() != ".xlsx":
+        cells, separator = _read_text(path)
+        table = _below_header(cells, str(path))
+        table.attrs["separator"] = separator
+        return table
+
+    sheets = _read_workbook(path)
+    if first_sheet_only:
+        sheets = dict(islice(sheets.items(), 1))
+    sheets = _sheets_with_rows(sheets) or dict(islice(sheets.items(), 1))
+    if len(sheets) == 1:
+        (cells,) = sheets.values()
+        return _below_header(cells, str(path))
+    return _joined(
+        path, {name: _below_header(cells, f"{path}, sheet {name!r}") for name, cells in sheets.items()}
+    )
+
+
+def names_image(cell: str) -> bool:
+    return Path(cell.strip()).suffix.lower() in IMAGE_SUFFIXES
+
+
+def _read_workbook(path: Path) -> dict[str, pd.DataFrame]:
+    with path.open("rb") as file:
+        try:
+            sheets = pd.read_excel(
+                file, sheet_name=None, header=None, dtype=str, keep_default_na=False, engine="openpyxl"
+            )
+        except Exception as error:  # The zip, XML and workbook layers each report damage in their own way.
+            raise ValueError(
+                f"{path} is not an Excel workbook, or is damaged or has a password: "
+                'save it again as .xlsx or as "CSV UTF-8"'
+            ) from error
+    if not sheets:
+        raise ValueError(f"{path} has no sheet with cells")
+    return {name: cells.fillna("") for name, cells in sheets.items()}
+
+
+def _sheets_with_rows(sheets: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """Beside sheets that list image files, the others are notes, unless they repeat a header of those."""
+
+    def first_rows(cells: pd.DataFrame) -> set[frozenset[str]]:
+        rows = (frozenset(simple(cell) for cell in row if cell.strip()) for row in cells.head(20).to_numpy())
+        return {row for row in rows if len(row) > 1}
+
+    sheets = {name: cells for name, cells in sheets.items() if (cells != "").any(axis=1).sum() > 1}
+    lists = [name for name, cells in sheets.items() if any(map(names_image, cells.head(100).to_numpy().flat))]
+    if not lists:
+        return {name: cells for name, cells in sheets.items() if first_rows(cells)}
+    headers = set().union(*(first_rows(sheets[name]) for name in lists))
+    return {name: cells for name, cells in sheets.items() if name in lists or first_rows(cells) & headers}
+
+
+def _joined(path: Path, tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """The sheets one below the other. Sheets that are named like splits give their rows a split column."""
+    first_name, first = next(iter(tables.items()))
+    spelling = {simple(column): column for column in first.columns}
+    are_splits = bool(splits_named(tables)) and not find_column(first, ["split"])
+    parts = []
+    for name, table in tables.items():
+        if sorted(map(simple, table.columns)) != sorted(spelling):
+            raise ValueError(
+                f"{path}: the sheets {first_name!r} and {name!r} have different columns. Which has the data? "
+                "Save that sheet as a file of its own, or give all the same header"
+            )
+        part = table.set_axis([spelling[simple(column)] for column in table.columns], axis=1)
+        part.index = [f"{row} of the sheet {name!r}" for row in table.index]
+        parts.append(part.assign(split=name) if are_splits else part)
+    return pd.concat(parts)
+
+
+def _below_header(cells: pd.DataFrame, source: str) -> pd.DataFrame:
     cells = cells.fillna("").map(str.strip)
     cells.index += 1
     filled = cells != ""
     cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
     if len(cells) < 2 or cells.shape[1] < 2:
-        raise ValueError(f"{path} is not a table with a header, rows and two or more columns")
+        raise ValueError(f"{source} is not a table with a header, rows and two or more columns")
 
     # A title is a cell or two. The header is the first row that spans the table.
     widths = (cells != "").sum(axis=1)
@@ -43,41 +116,58 @@ def read_table(path: Path) -> pd.DataFrame:
 
     named = names[names != ""]
     if repeated := [name for name, count in Counter(named.str.casefold()).items() if count > 1]:
-        raise ValueError(f"{path}: the column {repeated[0]!r} appears twice in the header, row {header_row}")
+        raise ValueError(
+            f"{source}: the column {repeated[0]!r} appears twice in the header, row {header_row}"
+        )
     beyond = (rows.loc[:, rows.columns > named.index[-1]] != "").any(axis=1)
     if beyond.any():
         raise ValueError(
-            f"{path}, row {beyond.idxmax()}: more cells than the header has. Is a comma unquoted?"
+            f"{source}, row {beyond.idxmax()}: more cells than the header has. Is a comma unquoted?"
         )
-    table = rows[named.index].set_axis(list(named), axis=1)
-    table.attrs["separator"] = separator
-    return table
+    return rows[named.index].set_axis(list(named), axis=1)
 
 
-def _read_cells(path: Path) -> tuple[pd.DataFrame, str | None]:
+def _read_text(path: Path) -> tuple[pd.DataFrame, str]:
     try:
-        if path.suffix.lower() == ".xlsx":
-            return pd.read_excel(path, header=None, dtype=str, keep_default_na=False), None
         text = path.read_text(encoding="utf-8-sig")
         separator = max(SEPARATORS, key=lambda candidate: _regularity(text, candidate))
         rows = list(_rows(text, separator))
-        for number, row in enumerate(rows, 1):  # A cell that holds what looks like a whole further row.
-            if any(
-                line.count(separator) >= max(1, len(row) - 1) for cell in row for line in cell.split("\n")[1:]
-            ):
-                raise ValueError(
-                    f"{path}, row {number}: a quote is not closed, and swallows the rows below it"
-                )
-        return pd.DataFrame([dict(enumerate(row)) for row in rows], dtype=object), separator
     except UnicodeDecodeError as error:
         raise ValueError(f'{path} is not UTF-8 text: save it as "CSV UTF-8" or as .xlsx') from error
-    except (csv.Error, BadZipFile) as error:
+    except csv.Error as error:
         raise ValueError(f"{path} cannot be read as a table: {error}") from error
+    if number := _row_with_open_quote(rows, text, separator):
+        raise ValueError(f"{path}, row {number}: a quote is not closed, and swallows the rows below it")
+    return pd.DataFrame([dict(enumerate(row)) for row in rows], dtype=object), separator
 
 
-def _rows(text: str, separator: str) -> Iterator[list[str]]:
+def _row_with_open_quote(rows: list[list[str]], text: str, separator: str) -> int | None:
+    """A cell may span lines. But not if its quotes are unpaired, or if a line is a whole row with its image."""
+    spanning = [number for number, row in enumerate(rows, 1) if any("\n" in cell.strip() for cell in row)]
+    if not spanning:
+        return None
+    try:
+        are_paired = bool(list(_rows(text, separator, strict=True)))
+    except csv.Error:
+        are_paired = False
+
+    for number in spanning:
+        row = rows[number - 1]
+        lines = [line.split(separator) for cell in row for line in cell.split("\n")[1:]]
+        whole_rows = [line for line in lines if len(line) >= max(2, len(row))]
+        if any(not are_paired or any(map(_is_file_name, line)) for line in whole_rows):
+            return number
+    return None
+
+
+def _is_file_name(cell: str) -> bool:
+    """A note may mention a file too, as in "see a.png"."""
+    return names_image(cell) and " " not in cell.strip()
+
+
+def _rows(text: str, separator: str, strict: bool = False) -> Iterator[list[str]]:
     # pandas takes a table's width from its first line, which may be a title.
-    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _regularity(text: str, separator: str) -> tuple[int, int]:
@@ -97,13 +187,8 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
         safe.to_csv(draft, index=False, quoting=csv.QUOTE_NONNUMERIC, encoding="utf-8-sig")
 
 
-def tidy(cell: str) -> str:
-    """Pasted text brings other kinds of space and accent, and spreadsheets write 3 as 3.0."""
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", " ".join(unicodedata.normalize("NFC", cell).split()))
-
-
 def simple(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).casefold() or name
+    return re.sub(r"[\W_]", "", normalize("NFC", name)).casefold() or name
 
 
 def find_column(table: pd.DataFrame, names: Iterable[str]) -> list[str]:

@@ -18,6 +18,7 @@ from torch import Tensor
 
 from vit.data.examples import Batch, Examples, load_pixels
 from vit.data.images import find_images
+from vit.data.tables.options import TableNeeds
 from vit.files import PathLike, contents
 from vit.model import Classifier
 from vit.tasks.classify.sources import open_data
@@ -71,7 +72,7 @@ def _open_images(data: PathLike) -> np.ndarray:
     is_flat_folder = path.is_dir() and not any(inside.is_dir() for inside in contents(path))
     if is_flat_folder and (files := list(find_images(path))):
         return np.array([str(file) for file in files], dtype=object)
-    splits = open_data(data)
+    splits = open_data(data, needs=TableNeeds(groups="optional"))
     if "train" not in splits:
         raise ValueError(f"{data} has no train split")
     return splits["train"].images

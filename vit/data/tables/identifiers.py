@@ -1,0 +1,138 @@
+"""Columns that tell rows or patients apart, and say nothing about them. Both name and values are evidence."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from vit.data.names import name_key, words_of
+from vit.data.tables.fields import is_blank_text, looks_numeric
+from vit.data.tables.sheets import simple
+
+NUMBERED = "(id|no|nr|num|nbr|number|code|name|key)"
+PERSON = re.compile(rf"(patient|subject|person|participant|donor|pat|pt){NUMBERED}?|groupid|pid")
+IDENTIFIER = re.compile(
+    rf"(case|lesion|study|visit|sample|record|image|img|photo|file|slide|scan|row){NUMBERED}"
+    r"|index|row|name|case|lesion|mrn|ssn|uuid|fold|unnamed\d+"
+)
+# A name with one of these words is weaker evidence: it counts only if the column has many values.
+SERIAL_WORD = re.compile(r"no|nr|n[uú]m[eé]ro|pa[ctz]ient\w*|номер|\w*(number|nummer|番号|号|번호)")
+# Whole numbers under such a name are measurements, however they repeat.
+MEASURE_WORD = re.compile(
+    r"(age|âge|alter|edad|idade|year|month|week|day|hour|weight|height|width|length|depth|size|diameter|area"
+    r"|volume|count|score|dose|price|income|salary|bmi|of|mm|cm|kg|px)s?"
+)
+FEW_VALUES = 12  # A column with no more values than this looks like a set of categories.
+MOST_CATEGORIES = 200
+
+
+def named_like_person(name: str) -> bool:
+    return bool(PERSON.fullmatch(simple(name)))
+
+
+def named_like_identifier(name: str) -> bool:
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
+    has_id = {"id", "uid"} & {word.lower() for word in words}
+    return bool(has_id or named_like_person(name) or IDENTIFIER.fullmatch(simple(name)))
+
+
+def filled(cells: pd.Series) -> pd.Series:
+    return cells[~cells.map(is_blank_text).astype(bool)].str.casefold()
+
+
+def repeats(cells: pd.Series) -> bool:
+    return bool(filled(cells).duplicated().any())
+
+
+def decides(first: pd.Series, second: pd.Series) -> bool:
+    """Whether each value of the first goes with only one of the second."""
+    return len(set(zip(first, second))) == first.nunique()
+
+
+def identifies(cells: pd.Series, groups: pd.Series | None) -> bool:
+    """Whether the values only tell rows or patients apart: a counter, a code, a name, a date or a comment."""
+    values = filled(cells)
+    if _are_whole(values):
+        return len(values) >= 50 and values.is_unique
+    if values.map(looks_numeric).mean() >= 0.5:
+        return False
+    one_for_each = (
+        groups is not None and decides(cells, groups) and decides(groups, cells) and groups.nunique() > 5
+    )
+    return one_for_each or _are_codes(values) or _are_too_many(values, len(cells))
+
+
+def is_serial_number(cells: pd.Series) -> bool:
+    """Whether the values were handed out, as hospital numbers are, and not measured."""
+    values = filled(cells)
+    if values.nunique() < 4 or _has_word(cells.name, MEASURE_WORD):
+        return False
+    if not _are_whole(values):
+        is_numbered = values.str.fullmatch(r"[^\W\d_]+[-_ ]?\d{3,}").all()  # such as P001
+        return bool(is_numbered)
+    digits = _digits(values)
+    is_padded = digits.str.fullmatch(r"0\d{2,}").any()
+    is_long = digits.str.len().nunique() == 1 and len(digits.iloc[0]) >= 5
+    is_rounded = digits.str.endswith("00").all()
+    is_named = _has_word(cells.name, SERIAL_WORD) and values.nunique() > FEW_VALUES
+    return bool(is_padded or (is_long and not is_rounded) or is_named)
+
+
+def looks_like_group(cells: pd.Series, labels: pd.Series) -> bool:
+    """Whether the rows that share a value seem to be of one patient, case or animal, whatever the column's name."""
+    values = filled(cells)
+    labels = labels[values.index].map(name_key)
+    is_the_label = decides(values, labels) and decides(labels, values)  # such as class_id
+    if values.is_unique or is_the_label:
+        return False
+    if named_like_identifier(cells.name) or simple(cells.name) == "group":
+        return True
+    if _are_codes(values) or is_serial_number(cells):
+        return True
+
+    # Measurements and comments repeat too, now and then. What is left must repeat as a rule.
+    is_repeated = values.duplicated(keep=False)
+    if values.nunique() <= FEW_VALUES or is_repeated.mean() < 1 / 3 or _has_word(cells.name, MEASURE_WORD):
+        return False
+    if _are_whole(values):
+        if _are_counted_or_scattered(values):
+            return True
+    elif values.map(looks_numeric).mean() >= 0.5:
+        return False
+    elif _has_word(cells.name, SERIAL_WORD) or _are_too_many(values, len(cells)):
+        return True
+    stand_together = (values != values.shift()).sum() == values.nunique()
+    return bool(stand_together or decides(values, labels))
+
+
+def _has_word(name: str, pattern: re.Pattern[str]) -> bool:
+    return any(map(pattern.fullmatch, words_of(name)))
+
+
+def _are_whole(values: pd.Series) -> bool:
+    return bool(values.str.fullmatch(r"\d+([.,]0+)?").all())
+
+
+def _digits(values: pd.Series) -> pd.Series:
+    return values.str.replace(r"[.,]0+$", "", regex=True)
+
+
+def _are_codes(values: pd.Series) -> bool:
+    """Many values such as P07 or 12-AB3: letters and digits, with no more than one space."""
+    is_code = values.str.fullmatch(r"(?=.*\d)(?=.*[^\W\d_])[\w-]+( \d+)?")
+    is_number = values.map(looks_numeric).astype(bool)
+    return values.nunique() > FEW_VALUES and bool((is_code & ~is_number).all())
+
+
+def _are_too_many(values: pd.Series, rows: int) -> bool:
+    """Too many to be categories."""
+    return values.nunique() > min(MOST_CATEGORIES, max(FEW_VALUES, rows / 5))
+
+
+def _are_counted_or_scattered(values: pd.Series) -> bool:
+    """Whether whole numbers run 1, 2, 3 or 101, 102, 103, or lie too far apart to repeat by chance."""
+    numbers = np.array(sorted(set(map(int, _digits(values)))), dtype=object)
+    gaps = np.diff(numbers)
+    is_counted = numbers[0] % 100 <= 1 and gaps.max() == 1 and len(values) <= 20 * len(numbers)
+    unit = np.gcd.reduce(numbers)  # A measurement may be rounded to fives or hundreds.
+    return bool(is_counted or np.median(gaps) > 5 * unit)
