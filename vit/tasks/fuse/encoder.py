@@ -1,5 +1,6 @@
 """A table's rows as vectors. What the encoding needs to know is learned from the training rows alone."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 
 from vit.data.dataset import Cells
+from vit.data.names import known_spellings, value_key
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,12 @@ class Field:
             return np.nan_to_num((cells - self.mean) / self.std).clip(-10, 10)[:, None]
         if not self.categories:
             return np.zeros((len(cells), 1))
-        return cells[:, None] == np.array(self.categories, dtype=object)
+        return self.respell(cells)[:, None] == np.array(self.categories, dtype=object)
+
+    def respell(self, cells: np.ndarray) -> np.ndarray:
+        """The categories as the training rows spelt them: 1 becomes "true" if they said TRUE."""
+        spelling = known_spellings(cells, self.categories or (), value_key)
+        return np.array([spelling[cell] for cell in cells], dtype=object)
 
 
 def is_blank(cells: np.ndarray) -> np.ndarray:
@@ -54,6 +61,25 @@ def encode(fields: Sequence[Field], table: Cells) -> Tensor:
     return torch.from_numpy(
         np.hstack([field.encode(table[field.name]) for field in fields]).astype(np.float32)
     )
+
+
+def check_categories(fields: Sequence[Field], table: Cells) -> None:
+    """A new category counts as a blank. A column of nothing else is coded in another way than in training."""
+    for field in fields:
+        if field.categories is None:
+            continue
+        found = set(field.respell(table[field.name])) - {""}
+        unseen = found - set(field.categories)
+        listed = ", ".join(sorted(unseen)[:5])
+        if unseen and unseen == found and field.categories:
+            raise ValueError(
+                f"the model knows no value in the column {field.name}: it has {listed}, and training had "
+                f"{', '.join(field.categories[:10])}. Write them as in training, or leave the cells empty"
+            )
+        if unseen:
+            warnings.warn(
+                f"{field.name}: the model has not seen {listed}, and takes it for a blank", stacklevel=2
+            )
 
 
 def blanks(table: Cells) -> Cells:

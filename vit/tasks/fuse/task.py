@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -79,9 +80,13 @@ class Fuse(Classify):
     def open_to_score(self, model: Classifier, data: PathLike, table: TableOptions) -> Splits:
         config: FusedConfig = model.config
         table = replace(table, feature_columns=config.columns)
-        return open_data(
-            data, table, needs=TableNeeds(features=True, numbers=config.numbers, groups="optional")
-        )
+        needs = TableNeeds(features=True, numbers=config.numbers, classes=model.labels, groups="optional")
+        splits = open_data(data, table, warnings.warn, needs)
+        cells = {
+            name: np.hstack([split.fields[name] for split in splits.values()]) for name in config.columns
+        }
+        encoder.check_categories(config.fields, cells)
+        return splits
 
     def predict(
         self,
@@ -124,12 +129,7 @@ def _read_rows(path: Path, table: TableOptions, config: FusedConfig) -> tuple[li
         names = ", ".join(config.columns)
         raise ValueError(f"{path} is not a table. This model needs one, with a column of images and {names}")
     images, cells = image_table.read_new_rows(path, table, config.columns, config.numbers)
-    for field in config.fields:
-        if field.categories is not None and (unseen := set(cells[field.name]) - {"", *field.categories}):
-            listed = ", ".join(sorted(unseen)[:5])
-            warnings.warn(
-                f"{field.name}: the model has not seen {listed}, and takes it for a blank", stacklevel=2
-            )
+    encoder.check_categories(config.fields, cells)
     return images, encoder.encode(config.fields, cells)
 
 
