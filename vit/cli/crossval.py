@@ -25,6 +25,7 @@ def crossval(
     image_column: options.ImageColumn = None,
     label_column: options.LabelColumn = None,
     group_column: options.GroupColumn = None,
+    split_column: options.SplitColumn = None,
     feature_columns: options.FeatureColumns = None,
     freeze: Annotated[
         bool, typer.Option("--freeze", help="Compute the backbone's features only once.")
@@ -51,6 +52,7 @@ def crossval(
         "image_column": image_column,
         "label_column": label_column,
         "group_column": group_column,
+        "split_column": split_column,
         "feature_columns": feature_columns,
         "freeze": freeze,
         "fusions": fusion or None,

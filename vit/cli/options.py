@@ -32,6 +32,9 @@ LabelColumn = Annotated[str | None, typer.Option(help="The table's column of lab
 GroupColumn = Annotated[
     str | None, typer.Option(help="The column of patients or the like, whose rows stay together; or none.")
 ]
+SplitColumn = Annotated[
+    str | None, typer.Option(help="The column that says train, val or test, if it is not obvious; or none.")
+]
 FeatureColumns = Annotated[
     str | None,
     typer.Option(help="The table's fields to use, with commas between. By default all but identifiers."),

@@ -39,6 +39,7 @@ def train(
     image_column: options.ImageColumn = None,
     label_column: options.LabelColumn = None,
     group_column: options.GroupColumn = None,
+    split_column: options.SplitColumn = None,
     feature_columns: options.FeatureColumns = None,
     fusion: Annotated[
         str | None,
@@ -66,6 +67,7 @@ def train(
         "image_column": image_column,
         "label_column": label_column,
         "group_column": group_column,
+        "split_column": split_column,
         "feature_columns": feature_columns,
         "device": device,
         **options.unless_auto(precision=precision),
