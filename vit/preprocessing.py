@@ -1,15 +1,24 @@
 """How a photo becomes a model's input. It is saved with the weights, which only work with their own."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
-from vit.checks import check_choice
+from vit.checks import check_choice, check_counts
+
+MAX_PIXELS = 80_000_000  # in one image
+
+GreyRange = tuple[int, int]  # the values of a 16-bit image that are black and white
+FULL_RANGE = (0, 65535)
+# How images were read before a model stored that with its weights.
+EARLIER_READING: dict[str, Any] = {"grey_range": FULL_RANGE, "colour_profiles": False}
 
 
 @dataclass(frozen=True)
@@ -22,9 +31,11 @@ class Preprocessing:
     std: tuple[float, ...]
     interpolation: str = "bilinear"
     keep_proportions: bool = False  # grow or shrink until `resize` is just covered, without stretching
-    margin_rounding: str = (
-        "down"  # when the margin is odd; libraries differ, and one pixel shows in the logits
-    )
+    # Libraries differ in how they halve an odd margin, and one pixel shows in the logits.
+    margin_rounding: str = "down"
+    # The last two say how `vit.load_image` reads a file for this model.
+    grey_range: GreyRange | None = None  # With None, each 16-bit image is read at the bit depth that it uses.
+    colour_profiles: bool = True  # whether an embedded profile is applied
 
     @classmethod
     def plain(cls, size: tuple[int, int], channels: int) -> Self:
@@ -36,12 +47,27 @@ class Preprocessing:
         height, width = (side * new // old for side, new, old in zip(self.resize, size, self.size))
         return replace(self, resize=(height, width), size=size)
 
+    def uncropped(self) -> Self:
+        """The whole photo, squeezed to the same size."""
+        return replace(self, resize=self.size, keep_proportions=False)
+
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             if isinstance(value, list):  # as JSON gives it back
                 object.__setattr__(self, name, tuple(value))
         check_choice(self, interpolation=[kind.name.lower() for kind in Image.Resampling])
         check_choice(self, margin_rounding=("down", "even"))
+        check_choice(self, keep_proportions=(True, False), colour_profiles=(True, False))
+        check_counts(self, 2, "resize", "size")
+        match self.grey_range:
+            case None:
+                pass
+            case (int(black), int(white)) if 0 <= black < white <= FULL_RANGE[1]:
+                pass
+            case other:
+                raise ValueError(f"grey_range must be black and then white, from 0 to 65535, not {other!r}")
+        if not all(isinstance(x, Real) and math.isfinite(x) for x in (*self.mean, *self.std)):
+            raise ValueError(f"mean {self.mean} and std {self.std} must be numbers")
         if len(self.mean) != len(self.std) or min(self.std) <= 0:
             raise ValueError(f"mean {self.mean} and std {self.std} must pair up, and std must be positive")
         if not all(0 < kept <= side for kept, side in zip(self.size, self.resize, strict=True)):
@@ -55,6 +81,11 @@ class Preprocessing:
         """The resized centre of the image, still as bytes: (channels, height, width)."""
         if len(self.mean) not in (1, 3):
             raise ValueError(f"photos have 1 or 3 channels, and this model takes {len(self.mean)}")
+        if math.prod(self.size) > MAX_PIXELS:
+            height, width = self.size
+            raise ValueError(
+                f"{height}×{width} is too large: the limit is {MAX_PIXELS // 10**6} million pixels"
+            )
         # Resize only the part that is kept: all of a long strip could fill the memory.
         image = image.convert("L" if len(self.mean) == 1 else "RGB")
         image = image.resize(self.size[::-1], Image.Resampling[self.interpolation.upper()], self.box(image))

@@ -16,7 +16,7 @@ from vit.checkpoints.source import Description, Source
 from vit.checkpoints.weights import Weights
 from vit.files import PathLike, write_tensors, write_text
 from vit.model import Classifier
-from vit.preprocessing import Preprocessing
+from vit.preprocessing import EARLIER_READING, Preprocessing
 from vit.speed.acceleration import unwrapped
 from vit.variants import family_of
 from vit.variants.catalogue import find_family
@@ -67,7 +67,7 @@ def describe(source: Source, settings: dict[str, Any]) -> Description:
     return Description(
         config_type(**settings["config"]),
         settings["labels"],
-        Preprocessing(**settings["preprocessing"]),
+        Preprocessing(**EARLIER_READING | settings["preprocessing"]),
         lambda: _read_weights(source, settings),
     )
 

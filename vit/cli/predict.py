@@ -2,13 +2,14 @@
 
 import json
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
 from vit.cli.options import DEFAULT_MODEL, BackendName, Device, ImageColumn, Images, Json, Model, Precision
-from vit.cli.output import complain, progress_bar, say_lines
+from vit.cli.output import complain, inform, progress_bar, say_lines
 
 if TYPE_CHECKING:
     from vit_kernels import Backend
@@ -32,7 +33,7 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Classify images. A bad file is named, the rest are classified, and the exit status is 1."""
-    from vit.data.images import SUFFIXES
+    from vit.data.images import is_image
 
     files, failures = _gather(paths)
     results: Any = []
@@ -48,7 +49,7 @@ def predict(
         )
 
     # An image gives one result. A table gives one for each row, and they are not counted beforehand.
-    total = len(files) if all(file.suffix.lower() in SUFFIXES for file in files) else None
+    total = len(files) if all(map(is_image, files)) else None
     printed = 0
     with progress_bar() as progress:
         for result in progress.track(results, total=total, description="Predicting"):
@@ -68,17 +69,21 @@ def predict(
 
 def _gather(paths: list[Path]) -> tuple[list[Path], int]:
     """The files to classify, and how many of the paths gave none."""
-    from vit.data.images import find_images
+    from vit.data.images import count_by_kind, describe_passed_over, find_images
 
     files = []
     failures = 0
     for path in paths:
+        passed_over: Counter[str] = Counter()
         if not path.exists():
             complain(f"{path}: no such file or folder")
             failures += 1
-        elif found := (list(find_images(path)) if path.is_dir() else [path]):
+        elif found := (list(find_images(path, passed_over)) if path.is_dir() else [path]):
             files += found
+            if passed_over:
+                inform(describe_passed_over(path, passed_over))
         else:
-            complain(f"{path}: no images in this folder")
+            others = f", only other files: {count_by_kind(passed_over)}" if passed_over else ""
+            complain(f"{path}: no images in this folder{others}")
             failures += 1
     return files, failures

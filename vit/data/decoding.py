@@ -3,23 +3,24 @@
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from PIL import Image
 from torch import Tensor
 
-from vit.data.images import ImageError, load_image
-from vit.preprocessing import Preprocessing
+from vit.data.images import ImageError, load_image, read_grey_extremes
+from vit.preprocessing import GreyRange, Preprocessing
 
 THREADS = min(16, max(4, os.cpu_count() or 1))  # each holds one photo at its full size
 
 Decoded = tuple[Any, Tensor | ImageError]
 
 
-def as_image(item: str | np.ndarray) -> Image.Image:
+def as_image(item: str | np.ndarray, preprocessing: Preprocessing | None = None) -> Image.Image:
     """A file's name, or the pixels themselves."""
-    return Image.fromarray(item) if isinstance(item, np.ndarray) else load_image(item)
+    return Image.fromarray(item) if isinstance(item, np.ndarray) else load_image(item, preprocessing)
 
 
 def decode_batches(batches: Iterable[Iterable[Any]], preprocessing: Preprocessing) -> Iterator[list[Decoded]]:
@@ -27,7 +28,7 @@ def decode_batches(batches: Iterable[Iterable[Any]], preprocessing: Preprocessin
 
     def decode(item: Any) -> Decoded:
         try:
-            return item, preprocessing.pixels(as_image(item))
+            return item, preprocessing.pixels(as_image(item, preprocessing))
         except ImageError as error:
             return item, ImageError(str(error))  # without the traceback, which holds on to the photo
 
@@ -38,3 +39,21 @@ def decode_batches(batches: Iterable[Iterable[Any]], preprocessing: Preprocessin
             decoded = list(current)
             current = next(started, None)  # The threads begin the next batch before this one is used.
             yield decoded
+
+
+def all_grey_extremes(images: np.ndarray) -> list[GreyRange]:
+    """The darkest and the brightest value of each 16-bit file among these images."""
+
+    def read(paths: np.ndarray) -> list[GreyRange]:
+        found = []
+        for path in paths:
+            with suppress(ImageError):  # It is listed with the others when all files are checked.
+                if extremes := read_grey_extremes(path):
+                    found.append(extremes)
+        return found
+
+    if images.dtype != object:  # They are bytes already.
+        return []
+    with ThreadPoolExecutor(THREADS) as pool:
+        parts = pool.map(read, (images[start : start + 64] for start in range(0, len(images), 64)))
+        return [extremes for part in parts for extremes in part]

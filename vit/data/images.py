@@ -1,57 +1,113 @@
 """Finding image files, and reading them the way a photo viewer shows them."""
 
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
 from PIL import Image, ImageOps
 
+from vit.data.colours import grey_extremes, is_deep_grey, to_rgb
 from vit.files import PathLike, is_hidden
+from vit.preprocessing import MAX_PIXELS, GreyRange, Preprocessing
 
-MAX_PIXELS = 80_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM")
-# Pillow cannot read HEIC. Such photos are listed all the same, so that they are reported and not passed over.
+# A file with such a name is listed whatever it holds, so that a damaged one is reported and not passed over.
 SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".bmp", ".gif", ".tif", ".tiff"}
 SUFFIXES |= {".ppm", ".pgm", ".pbm", ".pnm", ".heic", ".heif"}
+# These may begin as a TIFF does, and Pillow would read a thumbnail in the place of the picture.
+TIFF_LOOKALIKES = {".dng", ".nef", ".nrw", ".cr2", ".arw", ".sr2", ".pef", ".srw", ".3fr", ".erf", ".dcm"}
+FILE_MANAGERS_OWN = {"thumbs.db", "desktop.ini"}
+HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 
 
 class ImageError(ValueError):
     """A file that cannot be used as an image. The message names the file and the cause."""
 
 
-def load_image(path: PathLike) -> Image.Image:
-    """An upright 8-bit RGB image. Whatever was transparent is white."""
+def load_image(path: PathLike, preprocessing: Preprocessing | None = None) -> Image.Image:
+    """An upright 8-bit RGB image. Whatever was transparent is white.
+
+    With a model's `preprocessing`, 16-bit grey and colour profiles are read as they were in its training.
+    """
+    grey_range = preprocessing.grey_range if preprocessing else None
+    colour_profiles = preprocessing.colour_profiles if preprocessing else True
+    with _opened(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        return to_rgb(image, grey_range, colour_profiles)
+
+
+def read_grey_extremes(path: PathLike) -> GreyRange | None:
+    """The darkest and the brightest value of a 16-bit image. Of any other, only the header is read."""
+    with _opened(path) as image:
+        return grey_extremes(image) if is_deep_grey(image) else None
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[Image.Image]:
+    """Whatever goes wrong while the image is open becomes an ImageError."""
     try:
-        with Image.open(path, formats=FORMATS) as image:
+        with _open(path) as image:
             if image.width * image.height > MAX_PIXELS:  # known from the header, before any decoding
                 raise Image.DecompressionBombError
-            ImageOps.exif_transpose(image, in_place=True)
-            return _to_rgb(image)
+            yield image
+            return
     except Image.DecompressionBombError:
         cause = f"too large: the limit is {MAX_PIXELS // 10**6} million pixels"
     except Image.UnidentifiedImageError:
-        cause = f"not a readable image ({', '.join(FORMATS)})"
+        cause = f"not a readable image ({', '.join(FORMATS)}, HEIC)"
     except Exception as error:  # Pillow's decoders report damage with many types of exception
-        cause = getattr(error, "strerror", None) or str(error)
+        cause = getattr(error, "strerror", None) or str(error).strip()
     raise ImageError(f"{path}: {cause}")
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode == "F":
-        raise ValueError("its pixels are floats, which have no fixed white: save it with 8 or 16 bits")
-    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip at 255
-        grey = np.asarray(image).astype(np.int32)
-        if grey.min() < 0 or grey.max() > 65535:
-            raise ValueError("its pixels do not fit in 16 bits: save it with 8 or 16 bits")
-        grey[grey == image.info.get("transparency", -1)] = 65535
-        image = Image.fromarray(((grey + 128) // 257).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+def _open(path: PathLike) -> Image.Image:
+    try:
+        return Image.open(path, formats=FORMATS)
+    except Image.UnidentifiedImageError:
+        if not _is_heic(path):
+            raise
+    try:
+        from pillow_heif import HeifImageFile  # Its wheels are under the GPL, so it is an extra.
+    except ImportError:
+        raise ValueError("HEIC needs the extra `heic`: pip install pillow-heif") from None
+    return HeifImageFile(path)
 
 
-def find_images(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """The image files at any depth below `folder`, by name. Links are followed, but not in circles."""
+def _is_heic(path: PathLike) -> bool:
+    with Path(path).open("rb") as file:
+        start = file.read(12)
+    return start[4:8] == b"ftyp" and start[8:] in HEIC_BRANDS
+
+
+def is_image(path: Path) -> bool:
+    """Whether the file is named as an image, or else begins as one."""
+    suffix = path.suffix.lower()
+    if suffix in SUFFIXES:
+        return not path.is_dir()
+    if suffix in TIFF_LOOKALIKES or not path.is_file():
+        return False
+    try:
+        if not _is_heic(path):
+            Image.open(path, formats=FORMATS).close()
+    except Image.DecompressionBombError:
+        return True  # It is refused by name when it is read.
+    except Exception:  # Pillow's parsers refuse a header with many types of exception.
+        return False
+    return True
+
+
+def find_images(folder: Path, passed_over: Counter[str] | None = None) -> Iterator[Path]:
+    """The images at any depth below `folder`, by name. `passed_over` counts the other files by their suffix."""
+    for path in _files(folder):
+        if is_image(path):
+            yield path
+        elif passed_over is not None and path.name.lower() not in FILE_MANAGERS_OWN:
+            passed_over[path.suffix.lower() or "with no suffix"] += 1
+
+
+def _files(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Links are followed, but not in circles."""
     here = folder.resolve()
     if here in ancestors:
         return
@@ -59,9 +115,22 @@ def find_images(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Itera
         if is_hidden(path.name):
             continue
         if path.is_dir():
-            yield from find_images(path, ancestors | {here})
-        elif path.suffix.lower() in SUFFIXES:
+            yield from _files(path, ancestors | {here})
+        else:
             yield path
+
+
+def count_by_kind(passed_over: Counter[str]) -> str:
+    """Such as "10 .dcm, 2 .txt". Files that are numbered in their suffix would make the list endless."""
+    commonest = passed_over.most_common(8)
+    counts = [f"{count:,} {kind}" for kind, count in commonest]
+    if others := passed_over.total() - sum(count for _, count in commonest):
+        counts.append(f"{others:,} of other kinds")
+    return ", ".join(counts)
+
+
+def describe_passed_over(folder: Path, passed_over: Counter[str]) -> str:
+    return f"Passed over in {folder}, as no readable images: {count_by_kind(passed_over)}."
 
 
 def sample_photo() -> Path:

@@ -50,7 +50,7 @@ def explain(
     if size and max(size) > LONGEST_SIDE:
         raise ValueError(f"a side of {max(size)} pixels is too long: the limit is {LONGEST_SIDE}")
 
-    photo = image if isinstance(image, Image.Image) else load_image(image)
+    photo = image if isinstance(image, Image.Image) else load_image(image, model.preprocessing)
     preprocessing = model.preprocessing
     if size:
         preprocessing = replace(preprocessing, resize=size, size=size, keep_proportions=False)

@@ -1,0 +1,103 @@
+"""From the numbers in an image file to the 8-bit sRGB colours that a photo viewer shows."""
+
+import io
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+from PIL import Image, ImageCms
+
+from vit.preprocessing import FULL_RANGE, GreyRange
+
+SATURATED = FULL_RANGE[1]
+
+
+def to_rgb(image: Image.Image, grey_range: GreyRange | None, colour_profiles: bool) -> Image.Image:
+    """Whatever was transparent is white. Without `grey_range`, 16-bit grey is read at the bit depth that it uses."""
+    if image.mode == "F":
+        raise ValueError("its pixels are floats, which have no fixed white: save it with 8 or 16 bits")
+    profile = image.info.get("icc_profile") if colour_profiles else None
+    if is_deep_grey(image):
+        image = _to_8_bits(image, grey_range)
+    if profile:
+        image = _to_srgb(image, profile)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def is_deep_grey(image: Image.Image) -> bool:
+    """Whether it is grey with more than 8 bits, which Pillow would clip at 255. The header tells."""
+    return image.mode.startswith("I")
+
+
+def grey_extremes(image: Image.Image) -> GreyRange | None:
+    """The darkest and the brightest value of a 16-bit image.
+
+    65,535 is white in every range, so it does not count: a marker or a stuck pixel cannot darken the rest.
+    """
+    values = _grey_values(image)
+    values = values[values != SATURATED]
+    return (int(values.min()), int(values.max())) if values.size else None
+
+
+def choose_grey_range(extremes: Sequence[GreyRange], learned: GreyRange | None = None) -> GreyRange | None:
+    """One range for all images of a data set, so that their brightness can be compared.
+
+    `learned` is the range that a pretrained model is used to. It stays unless it would lose grey levels.
+    """
+    if not extremes:
+        return learned
+    darkest = min(low for low, _ in extremes)
+    brightest = max(high for _, high in extremes)
+
+    # It is the range of the sensor's bit depth. Data that fills little of that, such as a thermal camera's,
+    # gets a narrower one, with room on both sides for images that are darker or brighter than these.
+    room = max(128, (brightest - darkest) // 2)
+    black = max(0, darkest - room)
+    white = min(_white_of_bit_depth(brightest), max(255, brightest + room))
+
+    if learned is not None:
+        holds_everything = learned[0] <= darkest and brightest <= learned[1]
+        is_narrow_enough = learned[1] - learned[0] < 2 * (white - black)
+        if holds_everything and is_narrow_enough:
+            return learned
+    return black, white
+
+
+def _white_of_bit_depth(brightest: int) -> int:
+    """255, 1,023, 4,095, 16,383 or 65,535: sensors have an even number of bits."""
+    return next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if brightest < 2**bits)
+
+
+def _grey_values(image: Image.Image) -> np.ndarray:
+    values = np.asarray(image).astype(np.int32)
+    if values.min() < 0 or values.max() > SATURATED:
+        raise ValueError("its pixels do not fit in 16 bits: save it with 8 or 16 bits")
+    values[values == image.info.get("transparency", -1)] = SATURATED
+    return values
+
+
+def _to_8_bits(image: Image.Image, grey_range: GreyRange | None) -> Image.Image:
+    if grey_range is None:
+        _, brightest = grey_extremes(image) or FULL_RANGE
+        grey_range = (0, _white_of_bit_depth(brightest))
+    black, white = grey_range
+    width = white - black
+    above_black = _grey_values(image).clip(black, white) - black
+    return Image.fromarray(((above_black * 255 + width // 2) // width).astype(np.uint8))
+
+
+def _to_srgb(image: Image.Image, profile: bytes) -> Image.Image:
+    """As in a viewer, a profile that is damaged, or is for another kind of image, is ignored."""
+    mode = {"L": "L", "LA": "L", "1": "L", "CMYK": "CMYK"}.get(image.mode, "RGB")
+    with_alpha = image.convert("RGBA") if image.has_transparency_data else None
+    with suppress(ImageCms.PyCMSError):
+        colours = (with_alpha or image).convert(mode)
+        srgb = ImageCms.createProfile("sRGB")
+        converted = ImageCms.profileToProfile(colours, io.BytesIO(profile), srgb, outputMode="RGB")
+        assert converted is not None  # It is None only when the image is converted in place.
+        if with_alpha is not None:
+            converted.putalpha(with_alpha.getchannel("A"))
+        return converted
+    return image
