@@ -1,10 +1,16 @@
 """From a plan to the model that it trains."""
 
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from vit.checkpoints import load
 from vit.checkpoints.fine_tuning import starting_from
+from vit.data.colours import choose_grey_range
+from vit.data.decoding import all_grey_extremes
 from vit.model import Classifier
+from vit.preprocessing import EARLIER_READING, Preprocessing
 from vit.registry import DEFAULT_TASK, task_name
 from vit.training.plan import Plan
 from vit.variants import FAMILIES, build, named_config, override
@@ -26,6 +32,14 @@ def new_model(plan: Plan, classes: list[str], module: Classifier | None = None) 
         model = build(override(config, settings | {"num_classes": len(classes)}))
     model.labels = classes
     return model
+
+
+def preprocessing_for(plan: Plan, start: Preprocessing, images: np.ndarray) -> Preprocessing:
+    """For a model that learns from these images. It sees the whole photo: a crop could cut off what matters."""
+    if plan.columns.get("version_1"):  # A run that is resumed must see what it saw before.
+        return replace(start, **EARLIER_READING)
+    grey_range = choose_grey_range(all_grey_extremes(images), start.grey_range)
+    return replace(start.uncropped(), grey_range=grey_range, colour_profiles=True)
 
 
 def _for_classes(start: Classifier, classes: list[str], settings: dict[str, Any]) -> Classifier:

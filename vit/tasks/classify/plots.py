@@ -10,6 +10,7 @@ from torch import Tensor
 
 from vit.data.dataset import Split
 from vit.data.decoding import as_image
+from vit.preprocessing import Preprocessing
 from vit.text import caption
 
 MOST_CLASSES = 30  # in a confusion matrix
@@ -48,7 +49,12 @@ def draw_confusion(axes: Axes, labels: Tensor, predicted: Tensor, classes: Seque
 
 
 def worst_mistakes(
-    split: Split, logits: Tensor, labels: Tensor, classes: Sequence[str], title: str
+    split: Split,
+    logits: Tensor,
+    labels: Tensor,
+    classes: Sequence[str],
+    title: str,
+    preprocessing: Preprocessing | None = None,
 ) -> Figure:
     """The wrong answers that the model was surest of. Wrong labels tend to turn up here."""
     confidence, predicted = logits.softmax(dim=1).max(dim=1)
@@ -62,7 +68,7 @@ def worst_mistakes(
         title += ": the most confident"
     figure.suptitle(title)
     for place, index in enumerate(worst, 1):
-        image = as_image(split.images[index]).convert("RGB")
+        image = as_image(split.images[index], preprocessing).convert("RGB")
         image.thumbnail((200, 200))
         axes = figure.add_subplot(rows, 6, place, xticks=[], yticks=[])
         axes.imshow(image)

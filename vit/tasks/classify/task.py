@@ -50,7 +50,9 @@ class Classify(Task):
         return choose_recipe(request, train, on_gpu, frozen="freeze", pretrained="finetune")
 
     def new_model(self, plan: Plan, train: Split, module: Classifier | None) -> Classifier:
-        return models.new_model(plan, train.classes(), module)
+        model = models.new_model(plan, train.classes(), module)
+        model.preprocessing = models.preprocessing_for(plan, model.preprocessing, train.images)
+        return model
 
     def describe(self, plan: Plan, splits: Splits) -> str:
         counts = ", ".join(f"{len(split):,} {name}" for name, split in splits.items())
@@ -82,7 +84,9 @@ class Classify(Task):
         title = f"{name} images"
         return {
             "confusion.png": plots.confusion(labels, logits.argmax(dim=1), model.labels, title),
-            "mistakes.png": plots.worst_mistakes(split, logits, labels, model.labels, title),
+            "mistakes.png": plots.worst_mistakes(
+                split, logits, labels, model.labels, title, model.preprocessing
+            ),
         }
 
     def open_to_score(self, model: Classifier, data: PathLike, table: TableOptions) -> Splits:

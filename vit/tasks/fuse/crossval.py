@@ -100,7 +100,7 @@ class Study:
         # The recipe is fitted to the number of rows that each fold's model will learn from.
         self.plan = new_plan(request, data[: len(data) - len(data) // folds], device.type == "cuda")
         torch.manual_seed(self.plan.seed)
-        self.backbone = new_backbone(self.plan, request.module).to(device)
+        self.backbone = new_backbone(self.plan, data, request.module).to(device)
         advance = watcher.stage("Reading images", len(data))
         examples = load_examples({"train": data}, self.classes, self.backbone.preprocessing, device, advance)
         self.examples = examples["train"]

@@ -16,7 +16,7 @@ from vit.data.examples import Examples
 from vit.data.tables.options import TableNeeds, TableOptions
 from vit.files import PathLike
 from vit.model import Classifier
-from vit.tasks.classify.models import new_model
+from vit.tasks.classify.models import new_model, preprocessing_for
 from vit.tasks.classify.predict import Result, classify_files
 from vit.tasks.classify.recipes import choose_recipe
 from vit.tasks.classify.sources import open_data
@@ -62,7 +62,8 @@ class Fuse(Classify):
 
     def new_model(self, plan: Plan, train: Split, module: Classifier | None) -> Classifier:
         fields = encoder.fit(train.fields)
-        return Fused.around(new_backbone(plan, module), plan.options["fusion"], fields, train.classes())
+        backbone = new_backbone(plan, train, module)
+        return Fused.around(backbone, plan.options["fusion"], fields, train.classes())
 
     def describe(self, plan: Plan, splits: Splits) -> str:
         fields = encoder.describe(splits["train"].fields)
@@ -109,15 +110,15 @@ class Fuse(Classify):
         return classify_files(model, files, top_k, batch_size, precision, {"row": torch.cat(rows)})
 
 
-def new_backbone(plan: Plan, module: Classifier | None) -> Classifier:
-    """A model with no head, ours or timm's. It sees the whole photo: a crop could cut off what matters."""
+def new_backbone(plan: Plan, train: Split, module: Classifier | None) -> Classifier:
+    """A model with no head, ours or timm's, that is to learn from the images of `train`."""
     if module is None and plan.model and is_foreign(plan.model):
         backbone = load_timm_backbone(plan.model, plan.recipe.architecture)
     else:
         backbone = new_model(plan, [], module)
         check_backbone(backbone)
-    preprocessing = backbone.preprocessing
-    backbone.preprocessing = replace(preprocessing, resize=preprocessing.size, keep_proportions=False)
+    # A backbone saw the whole photo in a run of version 1 too.
+    backbone.preprocessing = preprocessing_for(plan, backbone.preprocessing.uncropped(), train.images)
     return backbone
 
 

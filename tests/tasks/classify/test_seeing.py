@@ -1,0 +1,78 @@
+"""A model that is trained sees the whole photo, with all its grey levels, and goes on reading images that way."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import vit
+from tests.helpers import small_vit
+from vit.preprocessing import FULL_RANGE
+from vit.tasks.classify.models import preprocessing_for
+from vit.training.plan import Plan
+
+pytestmark = pytest.mark.usefixtures("no_plots")
+
+
+def write_classes(root, draw):
+    chance = np.random.default_rng(0)
+    for label in range(2):
+        (root / str(label)).mkdir(parents=True)
+        for index in range(20):
+            Image.fromarray(draw(label, chance)).save(root / f"{label}/{index}.png")
+    return root
+
+
+def wide_photo(label, chance):
+    pixels = chance.integers(60, 196, (27, 48, 3), dtype=np.uint8)
+    pixels[:, :9] = [(255, 0, 0), (0, 0, 255)][label]
+    return pixels
+
+
+def ten_bit_scan(label, chance):
+    """Only the brightness tells the classes apart, and a range for each image would hide it."""
+    return (chance.integers(0, 256, (16, 16)) * (1 + 3 * label)).astype(np.uint16)
+
+
+@pytest.fixture
+def cropping(tmp_path):
+    model = small_vit(num_classes=0)
+    model.preprocessing = replace(model.preprocessing, resize=(18, 18), keep_proportions=True)
+    vit.save(model, tmp_path / "base")
+    return tmp_path / "base"
+
+
+@pytest.mark.parametrize("freeze", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_the_side_of_a_wide_photo_is_seen(freeze, cropping, tmp_path):
+    data = write_classes(tmp_path / "data", wide_photo)
+    report = vit.train(data, tmp_path / "run", model=cropping, freeze=freeze, epochs=10, learning_rate=0.003)
+    assert report["validation"]["accuracy"] == 1
+    photo = Image.new("RGB", (48, 27))
+    assert vit.load(tmp_path / "run").preprocessing.box(photo) == (0, 0, 48, 27)
+    assert vit.load(cropping).preprocessing.box(photo)[0] == 12
+
+
+def test_one_grey_range_is_stored_and_used_to_predict(cropping, tmp_path):
+    data = write_classes(tmp_path / "data", ten_bit_scan)
+    vit.train(data, tmp_path / "run", model=cropping, freeze=True, epochs=10)
+    model = vit.load(tmp_path / "run")
+    assert model.preprocessing.grey_range == (0, 1023)
+    results = vit.predict(model, sorted(data.glob("*/*.png")))
+    assert [result.predictions[0].label for result in results] == ["0"] * 20 + ["1"] * 20
+
+
+def test_a_model_that_stored_no_range_reads_as_before(cropping):
+    settings = json.loads((cropping / "config.json").read_text())
+    del settings["preprocessing"]["grey_range"], settings["preprocessing"]["colour_profiles"]
+    (cropping / "config.json").write_text(json.dumps(settings))
+    preprocessing = vit.load(cropping).preprocessing
+    assert (preprocessing.grey_range, preprocessing.colour_profiles) == (FULL_RANGE, False)
+
+
+def test_a_run_of_version_1_keeps_its_crop_and_its_range(cropping, request):
+    plans = sorted((request.config.rootpath / "tests/stored/format_1").rglob("run.json"))
+    start = vit.load(cropping).preprocessing
+    found = {preprocessing_for(Plan.read(path), start, np.array([], dtype=object)) for path in plans}
+    assert found == {replace(start, grey_range=FULL_RANGE, colour_profiles=False)}
