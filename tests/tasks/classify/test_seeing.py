@@ -9,8 +9,10 @@ from PIL import Image
 
 import vit
 from tests.helpers import small_vit
+from vit.data.tables.options import TableOptions
 from vit.preprocessing import FULL_RANGE
 from vit.tasks.classify.models import preprocessing_for
+from vit.tasks.classify.sources import open_data
 from vit.training.plan import Plan
 
 pytestmark = pytest.mark.usefixtures("no_plots")
@@ -76,3 +78,19 @@ def test_a_run_of_version_1_keeps_its_crop_and_its_range(cropping, request):
     start = vit.load(cropping).preprocessing
     found = {preprocessing_for(Plan.read(path), start, np.array([], dtype=object)) for path in plans}
     assert found == {replace(start, grey_range=FULL_RANGE, colour_profiles=False)}
+
+
+def test_what_is_passed_over_is_counted_and_a_class_of_it_stops_the_run(class_folders):
+    data = class_folders(count=3)
+    (data / "red/0.png").rename(data / "red/scan")
+    for name in ("red/0.xml", "blue/0.xml", "blue/1.mov"):
+        (data / name).write_text("no image")
+    notes = []
+    assert len(open_data(data, note=notes.append)["train"]) == 9
+    assert notes == [f"Passed over in {data}, as no readable images: 2 .xml, 1 .mov."]
+
+    (data / "scans").mkdir()
+    (data / "scans/0.dcm").write_bytes(bytes(128) + b"DICM")
+    with pytest.raises(ValueError, match=r"scans has no readable images, only other files: 1 \.dcm"):
+        open_data(data)
+    assert len(open_data(data, TableOptions(version_1=True))["train"]) == 8

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from vit.data.dataset import SPLIT_NAMES
-from vit.data.images import SUFFIXES, find_images
+from vit.data.images import find_images, is_image
 from vit.data.names import name_key, split_named, splits_named, words_of
 from vit.files import contents
 
@@ -107,6 +107,4 @@ def _subfolders(folder: Path) -> list[Path]:
 
 def _holds_folders(folder: Path) -> bool:
     inside = contents(folder)
-    return any(path.is_dir() for path in inside) and not any(
-        path.suffix.lower() in SUFFIXES for path in inside
-    )
+    return any(path.is_dir() for path in inside) and not any(map(is_image, inside))

@@ -4,6 +4,7 @@ import gzip
 import os
 import re
 import zlib
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from vit.data.dataset import DataError, Split, Splits
-from vit.data.images import SUFFIXES, find_images
+from vit.data.images import SUFFIXES, count_by_kind, describe_passed_over, find_images
 from vit.data.names import known_spellings, name_key, usual_spellings, value_key
 from vit.data.tables.options import IMAGES_AND_LABELS, TableNeeds, TableOptions
 from vit.files import PathLike, contents
@@ -74,7 +75,10 @@ def _torchvision(name: str) -> Splits:
 
 def _folders(root: Path, options: TableOptions, note: Callable[[str], None], needs: TableNeeds) -> Splits:
     layout = layout_in_version_1(root) if options.version_1 else find_layout(root, note)
-    splits = {name: _class_folders(folder, classes) for name, (folder, classes) in layout.items()}
+    splits = {}
+    for name, (folder, classes) in layout.items():
+        found = _listed_in_version_1(classes) if options.version_1 else _listed(folder, classes, note)
+        splits[name] = _as_split(folder, found)
     if options.version_1 and not needs.classes:
         return splits
     return _with_one_spelling(splits, needs.classes, note)
@@ -95,8 +99,34 @@ def _with_one_spelling(splits: Splits, classes: Sequence[str], note: Callable[[s
     }
 
 
-def _class_folders(root: Path, folders: list[Path]) -> Split:
+def _listed(root: Path, folders: list[Path], note: Callable[[str], None]) -> list[tuple[Path, str]]:
+    """Each image with its class. Nothing in a class folder is passed over in silence."""
+    found = []
+    passed_over: Counter[str] = Counter()
+    for folder in folders:
+        others: Counter[str] = Counter()
+        images = list(find_images(folder, others))
+        if others and not images:
+            raise ValueError(
+                f"the class folder {folder} has no readable images, only other files: {count_by_kind(others)}. "
+                "Convert them to PNG, or move the folder out of the data"
+            )
+        if not images:
+            note(f"{folder} is left out: it is empty.")
+        found += [(path, folder.name) for path in images]
+        passed_over += others
+    if passed_over:
+        note(describe_passed_over(root, passed_over))
+    return found
+
+
+def _listed_in_version_1(folders: list[Path]) -> list[tuple[Path, str]]:
+    """For its runs, which knew an image only by its suffix."""
     found = [(path, folder.name) for folder in folders for path in find_images(folder)]
+    return [(path, label) for path, label in found if path.suffix.lower() in SUFFIXES]
+
+
+def _as_split(root: Path, found: list[tuple[Path, str]]) -> Split:
     if not found:
         raise ValueError(f"{root} must hold one folder of images for each class")
     if loose := [path for path in contents(root) if path.is_file() and path.suffix.lower() in SUFFIXES]:
