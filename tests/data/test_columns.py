@@ -243,3 +243,8 @@ def test_version_1_reads_a_table_as_it_did(read):
     assert set(train.labels) == {"NaN", "-1.0"} and len(set(train.groups)) == 120
     assert list(train.fields) == ["chart", "outcome", "usage"]
     assert set(train.fields["outcome"]) == {"true", "false", "0"}
+
+
+def test_asking_for_a_hospital_number_as_a_feature_does_not_let_it_cross_the_split(read):
+    with pytest.raises(ValueError, match="--group-column chart"):
+        read({"chart": 804100 + 7 * PERSON}, features=True, feature_columns="chart")

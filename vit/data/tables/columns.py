@@ -79,7 +79,7 @@ def find_roles(table: pd.DataFrame, options: TableOptions, needs: TableNeeds) ->
 
     roles = Roles(image, labels[0], group, splits[0] if splits else None)
     if not options.group_column and needs.groups != "optional" and not options.version_1:
-        _refuse_unnamed_groups(table, roles, options)
+        _refuse_unnamed_groups(table, roles)
     return roles
 
 
@@ -101,11 +101,10 @@ def _group(table: pd.DataFrame, options: TableOptions, needs: TableNeeds) -> str
     return people[0] if people else None
 
 
-def _refuse_unnamed_groups(table: pd.DataFrame, roles: Roles, options: TableOptions) -> None:
+def _refuse_unnamed_groups(table: pd.DataFrame, roles: Roles) -> None:
     if roles.group and identifiers.repeats(table[roles.group]):
         return
-    features = sheets.find_column(table, options.feature_columns or [])
-    others = [column for column in table.columns if column not in roles and column not in features]
+    others = [column for column in table.columns if column not in roles]
     suspects = [
         column for column in others if identifiers.looks_like_group(table[column], table[roles.label])
     ]
