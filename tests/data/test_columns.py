@@ -110,7 +110,9 @@ def test_a_split_column_is_used_whatever_its_name_and_spelling(name, train, test
     assert sizes(read({name: np.where(ROWS < 100, train, test)})) == {"train": 100, "test": 20}
 
 
-@pytest.mark.parametrize("train, test", [("", "test"), ("train", "NA"), ("Training", "PublicTest")])
+@pytest.mark.parametrize(
+    "train, test", [("", "test"), ("train", "NA"), ("Training", "PublicTest"), ("fit", "test"), ("tr", "te")]
+)
 def test_a_split_column_with_unclear_cells_is_refused(train, test, read):
     columns = {"usage": np.where(ROWS < 100, train, test)}
     with pytest.raises(ValueError, match="not train, val or test"):
@@ -248,3 +250,11 @@ def test_version_1_reads_a_table_as_it_did(read):
 def test_asking_for_a_hospital_number_as_a_feature_does_not_let_it_cross_the_split(read):
     with pytest.raises(ValueError, match="--group-column chart"):
         read({"chart": 804100 + 7 * PERSON}, features=True, feature_columns="chart")
+
+
+def test_a_split_column_is_known_by_its_name_and_is_never_a_feature(read):
+    with pytest.raises(ValueError, match="train_or_test is '0', not train"):
+        read({"train_or_test": ROWS // 100})
+    with pytest.raises(ValueError, match="cannot be a feature"):
+        read({"usage": np.where(ROWS < 100, "train", "test")}, features=True, feature_columns="usage")
+    assert sizes(read({"arm": np.where(ROWS < 60, "control", "test")})) == {"train": 120}

@@ -23,6 +23,7 @@ PATH_NAMES = (
 )
 LABEL_NAMES = ("label", "labels", "class", "class name", "category", "target")
 SPLIT_COLUMN_NAMES = ("split", "subset", "partition")
+NO_SPLIT_BESIDE = ("control", "invalid")  # Beside these, "test" and "valid" mean something else.
 FLAGS = {"1": True, "yes": True, "y": True, "x": True, "0": False, "no": False, "n": False, "": False}
 
 
@@ -128,11 +129,10 @@ def _splits(table: pd.DataFrame, options: TableOptions, needs: TableNeeds, has_l
     if name and (needs.groups != "optional" or sheets.find_column(table, [name])):
         return [named(table, name)]
 
-    features = sheets.find_column(table, options.feature_columns or [])
-    columns = [column for column in table.columns if column not in features]
-    may_be_labels = not has_labels and len(columns) == 1
-    found = [column for column in columns if _holds_splits(table[column], may_be_labels)]
-    flags = [column for column in columns if _flagged_split(table[column]) and not may_be_labels]
+    may_be_labels = not has_labels and len(table.columns) == 1
+    found = [column for column in table.columns if _holds_splits(table[column], may_be_labels)]
+    found.sort(key=lambda column: not _named_like_split(column))
+    flags = [column for column in table.columns if _flagged_split(table[column]) and not may_be_labels]
     if len(found) > 1 or (flags and not found):
         suspects = found or flags
         raise ValueError(
@@ -142,20 +142,28 @@ def _splits(table: pd.DataFrame, options: TableOptions, needs: TableNeeds, has_l
     return found
 
 
+def _named_like_split(name: str) -> bool:
+    """Such as subset, data_split or train_or_test."""
+    words = words_of(name)
+    splits = {split_named(word) for word in words} - {None}
+    return sheets.simple(name) in SPLIT_COLUMN_NAMES or "split" in words or len(splits) > 1
+
+
 def _holds_splits(cells: pd.Series, may_be_labels: bool) -> bool:
-    if sheets.simple(cells.name) in SPLIT_COLUMN_NAMES:
-        return True
-    values = cells[identifiers.filled(cells).index]
+    values = identifiers.filled(cells)
     if not 0 < values.nunique() <= identifiers.FEW_VALUES:
-        return False
-    split_of = splits_named(values.unique())
-    share = values.isin(list(split_of)).mean()
+        return sheets.simple(cells.name) in SPLIT_COLUMN_NAMES
+    split_of = splits_named(cells.unique())
+    share = cells.isin(list(split_of)).sum() / len(values)
     if may_be_labels:  # The classes may be "train" and "bus".
         return share == 1
-    if "split" in words_of(cells.name) or len(set(split_of.values())) > 1:
+    if _named_like_split(cells.name) or len(set(split_of.values())) > 1:
         return True
-    # "valid" beside "invalid", or "test" beside "control", is no split.
-    return share == 1 or (share >= 0.5 and "train" in split_of.values())
+    if values.isin(NO_SPLIT_BESIDE).any():
+        return False
+    if {"tr", "te"} <= set(values):
+        return True
+    return share >= 0.5 or (share > 0 and values.nunique() <= 3)
 
 
 def _flagged_split(cells: pd.Series) -> str | None:
