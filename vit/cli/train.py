@@ -104,6 +104,7 @@ def evaluate(
     preset: options.Preset = None,
     image_column: options.ImageColumn = None,
     label_column: options.LabelColumn = None,
+    split_column: options.SplitColumn = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     as_json: options.Json = False,
@@ -123,6 +124,7 @@ def evaluate(
             preset=preset,
             image_column=image_column,
             label_column=label_column,
+            split_column=split_column,
         )
     if as_json:
         print(json.dumps(scores))

@@ -68,7 +68,7 @@ def find_roles(table: pd.DataFrame, options: TableOptions, needs: TableNeeds) ->
     others = [column for column in table.columns if column != image and column not in labels]
     group = _group(table[others], options, needs)
     others = [column for column in others if column != group]
-    if options.version_1:
+    if options.version_1 and not options.split_column:
         splits = _splits_in_version_1(table, others)
     else:
         splits = _splits(table[others], options, needs, has_labels=bool(labels))
