@@ -258,3 +258,8 @@ def test_a_split_column_is_known_by_its_name_and_is_never_a_feature(read):
     with pytest.raises(ValueError, match="cannot be a feature"):
         read({"usage": np.where(ROWS < 100, "train", "test")}, features=True, feature_columns="usage")
     assert sizes(read({"arm": np.where(ROWS < 60, "control", "test")})) == {"train": 120}
+
+
+def test_invisible_and_full_width_letters_make_no_new_class_or_split(read):
+    splits = read({"label": ["a\u200b", "a\x00", *LABELS[2:]], "split": ["ｔｒａｉｎ", *["train"] * 119]})
+    assert sizes(splits) == {"train": 120} and splits["train"].classes() == ["a", "b"]

@@ -22,6 +22,8 @@ SPLIT_WORDS |= dict.fromkeys(
 # These words say nothing more about a split: TrainSet, test_images and val2017 are train, test and val.
 FILLER = "(?:sets?|data(?:set)?|daten|images?|imgs?|photos?|pics?|files?|split|samples?|dir|folder)*"
 SPLIT = re.compile(f"{FILLER}({'|'.join(SPLIT_WORDS)}){FILLER}")
+# Exports and pasting leave these behind: a NUL, a soft hyphen, spaces of no width and a byte-order mark.
+INVISIBLE = re.compile("[\x00\xad\u200b\u2060\ufeff]")
 
 
 def name_key(name: str) -> str:
@@ -36,7 +38,7 @@ def tidy(cell: str) -> str:
 
 def value_key(cell: str) -> str:
     """It is the same for cells that mean the same, such as -1 and -1.0, or TRUE and 1. But 007 is not 7."""
-    key = name_key(tidy(cell))
+    key = name_key(tidy(INVISIBLE.sub("", cell)))
     if key.startswith(("-", "−")):
         return "-" + tidy(key[1:])
     return {"true": "1", "false": "0"}.get(key, key)
@@ -62,7 +64,7 @@ def known_spellings(names: Iterable[str], known: Iterable[str], key: Callable[[s
 def words_of(name: str) -> list[str]:
     """In lower case and without digits: "seg_TrainSet2" has seg, train and set."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
-    return re.findall(r"[^\W\d_]+", name_key(spaced))
+    return re.findall(r"[^\W\d_]+", name_key(normalize("NFKC", spaced)))
 
 
 def split_named(name: str) -> str | None:
