@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from vit.data.tables.fields import read_fields
 from vit.data.tables.identifiers import is_serial_number, looks_like_group
+from vit.data.tables.image_table import read_new_rows
 from vit.data.tables.options import TableNeeds, TableOptions
 from vit.data.tables.sheets import read_table
 from vit.tasks.classify.sources import open_data
@@ -263,3 +264,18 @@ def test_a_split_column_is_known_by_its_name_and_is_never_a_feature(read):
 def test_invisible_and_full_width_letters_make_no_new_class_or_split(read):
     splits = read({"label": ["a\u200b", "a\x00", *LABELS[2:]], "split": ["ｔｒａｉｎ", *["train"] * 119]})
     assert sizes(splits) == {"train": 120} and splits["train"].classes() == ["a", "b"]
+
+
+def test_a_new_row_without_an_image_is_named(tmp_path):
+    (tmp_path / "new.csv").write_text("image,age\na.png,3\n,4\n")
+    images, _ = read_new_rows(tmp_path / "new.csv", TableOptions(), ["age"], ["age"])
+    assert images[1].endswith("row 3, which names no image")
+
+
+def test_a_sheet_of_one_row_without_a_header_is_not_dropped(read, tmp_path):
+    rows = pd.DataFrame({"image": FILES, "label": LABELS})
+    write_sheets(
+        tmp_path / "table.xlsx", first=rows[1:], empty=rows[:0], late=pd.DataFrame(columns=["0.png", "a"])
+    )
+    with pytest.raises(ValueError, match="sheet 'late' is not a table"):
+        read(None)

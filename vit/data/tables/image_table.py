@@ -173,6 +173,10 @@ def read_new_rows(
     """For a trained model: each row's image, which may be missing, and its cells. No label is needed."""
     with _reading(path, options) as table:
         find = Finder(path, options)
-        images = [str(find(cell)) for cell in table[columns.image_column(table, options.image_column)]]
+        cells = table[columns.image_column(table, options.image_column)]
+        images = [
+            str(find(cell)) if cell else f"{path}, row {row}, which names no image"
+            for row, cell in cells.items()
+        ]
         features = table[[columns.named(table, name) for name in names]].set_axis(names, axis=1)
         return images, read_fields(features, numbers, as_typed=True)

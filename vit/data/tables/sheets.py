@@ -71,12 +71,12 @@ def _sheets_with_rows(sheets: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame
         rows = (frozenset(simple(cell) for cell in row if cell.strip()) for row in cells.head(20).to_numpy())
         return {row for row in rows if len(row) > 1}
 
-    sheets = {name: cells for name, cells in sheets.items() if (cells != "").any(axis=1).sum() > 1}
     lists = [name for name, cells in sheets.items() if any(map(names_image, cells.head(100).to_numpy().flat))]
     if not lists:
-        return {name: cells for name, cells in sheets.items() if first_rows(cells)}
+        return {name: cells for name, cells in sheets.items() if len(cells) > 1 and first_rows(cells)}
     headers = set().union(*(first_rows(sheets[name]) for name in lists))
-    return {name: cells for name, cells in sheets.items() if name in lists or first_rows(cells) & headers}
+    repeats = [name for name, cells in sheets.items() if len(cells) > 1 and first_rows(cells) & headers]
+    return {name: cells for name, cells in sheets.items() if name in lists or name in repeats}
 
 
 def _joined(path: Path, tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
