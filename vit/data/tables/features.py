@@ -10,7 +10,7 @@ from vit.data.tables import identifiers
 from vit.data.tables.columns import Roles, named
 from vit.data.tables.fields import is_blank_text, parse_number
 from vit.data.tables.options import TableOptions
-from vit.data.tables.sheets import simple
+from vit.data.tables.sheets import per_value, simple
 
 FEWEST_ROWS = 20  # Among fewer, a column may match the label by chance.
 # A column gives the label if, on its own, it avoids this share of the errors of naming the largest class.
@@ -34,7 +34,7 @@ def find_features(
         note(f"Left out as identifiers or free text: {', '.join(left_out)}.")
         chosen = [column for column in chosen if column not in left_out]
     if not options.version_1:
-        chosen = _without_the_label(table[chosen], table[roles.label].map(value_key), groups, note)
+        chosen = _without_the_label(table[chosen], per_value(table[roles.label], value_key), groups, note)
     if not chosen:
         raise ValueError(
             "it has no column to use as a feature. Name some with --feature-columns, "
@@ -56,8 +56,7 @@ def _without_the_label(
         return list(table.columns)
     kept = []
     for column in table.columns:
-        meaning = {text: "" if is_blank_text(text) else value_key(text) for text in table[column].unique()}
-        cells = table[column].map(meaning)
+        cells = per_value(table[column], lambda text: "" if is_blank_text(text) else value_key(text))
         if _gives_the_label(cells, labels, groups):
             note(
                 f"Left out because it all but gives the label: {column}. "
@@ -80,7 +79,7 @@ def _gives_the_label(cells: pd.Series, labels: pd.Series, groups: pd.Series | No
         rows = rows.assign(group=groups).drop_duplicates()
     errors_without = len(rows) - rows["label"].value_counts().max()
 
-    numbers = rows["cell"].map(lambda text: parse_number(text.replace(",", "."), ".")).astype(float)
+    numbers = per_value(rows["cell"], lambda text: parse_number(text.replace(",", "."), ".")).astype(float)
     is_measured = numbers.nunique() > max(identifiers.FEW_VALUES, labels.nunique())
     errors = _errors_of_ranges(numbers, rows["label"]) if is_measured else _errors_of_lookup(rows)
     return bool(errors <= (1 - GIVES_THE_LABEL) * errors_without)

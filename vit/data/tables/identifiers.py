@@ -7,7 +7,7 @@ import pandas as pd
 
 from vit.data.names import name_key, words_of
 from vit.data.tables.fields import is_blank_text, looks_numeric
-from vit.data.tables.sheets import simple
+from vit.data.tables.sheets import per_value, simple
 
 NUMBERED = "(id|no|nr|num|nbr|number|code|name|key)"
 PERSON = re.compile(rf"(patient|subject|person|participant|donor|pat|pt){NUMBERED}?|groupid|pid")
@@ -37,7 +37,7 @@ def named_like_identifier(name: str) -> bool:
 
 
 def filled(cells: pd.Series) -> pd.Series:
-    return cells[~cells.map(is_blank_text).astype(bool)].str.casefold()
+    return cells[~per_value(cells, is_blank_text).astype(bool)].str.casefold()
 
 
 def repeats(cells: pd.Series) -> bool:
@@ -46,7 +46,7 @@ def repeats(cells: pd.Series) -> bool:
 
 def decides(first: pd.Series, second: pd.Series) -> bool:
     """Whether each value of the first goes with only one of the second."""
-    return len(set(zip(first, second))) == first.nunique()
+    return len(set(zip(first.tolist(), second.tolist()))) == first.nunique()
 
 
 def identifies(cells: pd.Series, groups: pd.Series | None) -> bool:
@@ -54,7 +54,7 @@ def identifies(cells: pd.Series, groups: pd.Series | None) -> bool:
     values = filled(cells)
     if _are_whole(values):
         return len(values) >= 50 and values.is_unique
-    if values.map(looks_numeric).mean() >= 0.5:
+    if _are_mostly_numbers(values):
         return False
     one_for_each = (
         groups is not None and decides(cells, groups) and decides(groups, cells) and groups.nunique() > 5
@@ -64,7 +64,7 @@ def identifies(cells: pd.Series, groups: pd.Series | None) -> bool:
 
 def is_serial_number(cells: pd.Series) -> bool:
     """Whether the values were handed out, as hospital numbers are, and not measured."""
-    values = filled(cells)
+    values = filled(cells).drop_duplicates()
     if values.nunique() < 4 or _has_word(cells.name, MEASURE_WORD):
         return False
     if not _are_whole(values):
@@ -81,8 +81,8 @@ def is_serial_number(cells: pd.Series) -> bool:
 def looks_like_group(cells: pd.Series, labels: pd.Series) -> bool:
     """Whether the rows that share a value seem to be of one patient, case or animal, whatever the column's name."""
     values = filled(cells)
-    labels = labels[values.index].map(name_key)
-    is_the_label = decides(values, labels) and decides(labels, values)  # such as class_id
+    labels = per_value(labels[values.index], name_key)
+    is_the_label = values.nunique() == labels.nunique() and decides(values, labels)  # such as class_id
     if values.is_unique or is_the_label:
         return False
     if named_like_identifier(cells.name) or simple(cells.name) == "group":
@@ -97,7 +97,7 @@ def looks_like_group(cells: pd.Series, labels: pd.Series) -> bool:
     if _are_whole(values):
         if _are_counted_or_scattered(values):
             return True
-    elif values.map(looks_numeric).mean() >= 0.5:
+    elif _are_mostly_numbers(values):
         return False
     elif _has_word(cells.name, SERIAL_WORD) or _are_too_many(values, len(cells)):
         return True
@@ -110,7 +110,11 @@ def _has_word(name: str, pattern: re.Pattern[str]) -> bool:
 
 
 def _are_whole(values: pd.Series) -> bool:
-    return bool(values.str.fullmatch(r"\d+([.,]0+)?").all())
+    return bool(values.drop_duplicates().str.fullmatch(r"\d+([.,]0+)?").all())
+
+
+def _are_mostly_numbers(values: pd.Series) -> bool:
+    return bool(per_value(values, looks_numeric).astype(bool).mean() >= 0.5)
 
 
 def _digits(values: pd.Series) -> pd.Series:
@@ -119,6 +123,7 @@ def _digits(values: pd.Series) -> pd.Series:
 
 def _are_codes(values: pd.Series) -> bool:
     """Many values such as P07 or 12-AB3: letters and digits, with no more than one space."""
+    values = values.drop_duplicates()
     is_code = values.str.fullmatch(r"(?=.*\d)(?=.*[^\W\d_])[\w-]+( \d+)?")
     is_number = values.map(looks_numeric).astype(bool)
     return values.nunique() > FEW_VALUES and bool((is_code & ~is_number).all())
@@ -131,7 +136,7 @@ def _are_too_many(values: pd.Series, rows: int) -> bool:
 
 def _are_counted_or_scattered(values: pd.Series) -> bool:
     """Whether whole numbers run 1, 2, 3 or 101, 102, 103, or lie too far apart to repeat by chance."""
-    numbers = np.array(sorted(set(map(int, _digits(values)))), dtype=object)
+    numbers = np.array(sorted(set(map(int, _digits(values.drop_duplicates())))), dtype=object)
     gaps = np.diff(numbers)
     is_counted = numbers[0] % 100 <= 1 and gaps.max() == 1 and len(values) <= 20 * len(numbers)
     unit = np.gcd.reduce(numbers)  # A measurement may be rounded to fives or hundreds.

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from unicodedata import normalize
@@ -185,6 +185,11 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
     with replacing(path) as draft:
         safe = table.map(as_text).rename(columns=as_text)
         safe.to_csv(draft, index=False, quoting=csv.QUOTE_NONNUMERIC, encoding="utf-8-sig")
+
+
+def per_value(cells: pd.Series, function: Callable[[str], object]) -> pd.Series:
+    """As `cells.map(function)`, but with one call for each different value."""
+    return cells.map({text: function(text) for text in cells.unique()})
 
 
 def simple(name: str) -> str:
