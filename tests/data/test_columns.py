@@ -279,3 +279,11 @@ def test_a_sheet_of_one_row_without_a_header_is_not_dropped(read, tmp_path):
     )
     with pytest.raises(ValueError, match="sheet 'late' is not a table"):
         read(None)
+
+
+def test_numbers_that_keep_their_label_are_a_group_unless_they_measure_it():
+    order = np.random.RandomState(0).permutation(len(ROWS))
+    cells = pd.Series((17 + PERSON[order]).astype(str), name="x")
+    with_a_slip = np.where(ROWS == 0, "b", LABELS)
+    assert looks_like_group(cells, pd.Series(with_a_slip[order]))
+    assert not looks_like_group(cells, pd.Series(np.where(PERSON[order] < 15, "a", "b")))

@@ -99,10 +99,21 @@ def looks_like_group(cells: pd.Series, labels: pd.Series) -> bool:
             return True
     elif _are_mostly_numbers(values):
         return False
-    elif _has_word(cells.name, SERIAL_WORD) or _are_too_many(values, len(cells)):
+    elif _has_word(cells.name, SERIAL_WORD) or _are_too_many(values, max(100, len(cells))):
         return True
     stand_together = (values != values.shift()).sum() == values.nunique()
-    return bool(stand_together or decides(values, labels))
+    return bool(stand_together) or _keep_their_label(values, labels)
+
+
+def _keep_their_label(values: pd.Series, labels: pd.Series) -> bool:
+    """Whether rows with equal values have one label far more often than rows with neighbouring values do."""
+    rows = pd.DataFrame({"length": values.str.len(), "value": values, "label": labels})
+    rows = rows.sort_values(["length", "value"], kind="stable")  # By length first, so that 9 comes before 10.
+    differs = (rows != rows.shift()).iloc[1:]
+    within = differs["label"][~differs["value"]]
+    between = differs["label"][differs["value"]]
+    # The label changes only a few times along a measurement that decides it.
+    return bool(between.sum() >= max(6, 2 * labels.nunique()) and within.mean() <= 0.2 * between.mean())
 
 
 def _has_word(name: str, pattern: re.Pattern[str]) -> bool:
