@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from PIL import Image
 from safetensors import SafetensorError
 from safetensors.torch import save_file
 from torch import Tensor
@@ -16,6 +17,22 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PathLike = str | os.PathLike[str]
+
+MAKER = "vit-from-scratch"  # Every picture and page says so inside, which shows that it may be replaced.
+TOKEN = "[0-9a-f]" * 8  # It matches the random part of the names that we make up.
+
+
+def new_token() -> str:
+    return secrets.token_hex(4)
+
+
+def destination(path: PathLike) -> Path:
+    """The place that will be written to, so that what is checked beforehand is that same place.
+
+    No shell expands the ~ in --out=~/model. And new/../model does not exist until the folder `new` is made.
+    """
+    expanded = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own fails on a name such as ~draft.png)
+    return expanded.resolve() if ".." in expanded.parts else expanded
 
 
 def is_hidden(name: str) -> bool:
@@ -37,10 +54,32 @@ def require_empty(folder: Path, apart_from: Sequence[str] = ()) -> None:
             raise FileExistsError(f"{folder} is not empty: choose another folder")
 
 
+def require_replaceable(picture: Path) -> None:
+    """Refuse the name of a .png or an .html that cannot be written, or that holds anything but a picture of ours."""
+    if not picture.parent.is_dir():
+        raise ValueError(f"cannot write {picture}: there is no folder {picture.parent}")
+    if picture.is_symlink() or (picture.exists() and not _is_our_picture(picture)):
+        raise FileExistsError(f"{picture} exists, and is not a picture that vit drew: choose another name")
+
+
+def _is_our_picture(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    if path.suffix.lower() == ".html":
+        with path.open("rb") as file:
+            return f'<meta name="generator" content="{MAKER}">'.encode() in file.read(1024)
+    with (
+        suppress(OSError, ValueError, Image.DecompressionBombError),
+        Image.open(path, formats=["PNG"]) as image,
+    ):
+        return image.info.get("Software") == MAKER
+    return False
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a draft to write. It takes the place of `path` once it is complete and on the disk."""
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    draft = path.with_name(f".{path.name}.{new_token()}.partial")
     try:
         draft.touch()
         mode = draft.stat().st_mode  # the user's default, which some writers replace with their own
@@ -56,7 +95,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def remove_drafts(folder: Path) -> None:
     """Those of a process that was killed. Only for a folder that nobody else is writing to."""
-    for draft in folder.glob(".*.partial"):
+    for draft in folder.glob(f".*.{TOKEN}.partial"):
         draft.unlink()
 
 
@@ -68,7 +107,7 @@ def write_text(path: Path, text: str) -> None:
 def save_figure(path: Path, figure: "Figure") -> None:
     with replacing(path) as draft, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a label in a script that the font lacks
-        figure.savefig(draft, format="png", dpi=110)
+        figure.savefig(draft, format="png", dpi=110, metadata={"Software": MAKER})
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> None:

@@ -127,7 +127,7 @@ def test_nothing_is_overwritten(class_folders, tmp_path, no_plots):
     ]:
         with pytest.raises((FileExistsError, ValueError), match=cause):
             vit.train(data, folder, **options)
-    with FileLock(out / ".lock"), pytest.raises(FileExistsError, match="in use"):
+    with FileLock(out / ".vit.lock"), pytest.raises(FileExistsError, match="in use"):
         vit.train(data, out, resume=True)
     (data / "red/0.png").unlink()
     with pytest.raises(ValueError, match="not those that this run started with"):

@@ -16,7 +16,7 @@ from vit.benchmarking.machine import describe_machine
 from vit.benchmarking.plot import draw
 from vit.benchmarking.workload import Shape, choose_shape, random_inputs
 from vit.devices import choose_device, choose_precision
-from vit.files import save_figure
+from vit.files import destination, require_replaceable, save_figure
 from vit_kernels import attention
 
 Report = dict[str, Any]
@@ -44,7 +44,7 @@ def bench(
         raise ValueError("tokens must hold at least one length")
     shapes = [choose_shape(length, batch, heads, dim, device) for length in dict.fromkeys(lengths)]
     if out is not None:
-        _check_picture_path(Path(out))
+        _check_picture_path(destination(out))
 
     results = []
     for shape in shapes:
@@ -56,7 +56,7 @@ def bench(
 
     report = as_report(results, device, dtype)
     if out is not None:
-        save_figure(Path(out), draw(report))
+        save_figure(destination(out), draw(report))
     return report
 
 
@@ -112,5 +112,4 @@ def require_correct_kernel(report: Report) -> None:
 def _check_picture_path(path: Path) -> None:
     if path.suffix.lower() != ".png" or path.is_dir():
         raise ValueError(f"the plot needs the name of a .png file, not {path}")
-    if not path.parent.is_dir():
-        raise ValueError(f"cannot save {path}: there is no folder {path.parent}")
+    require_replaceable(path)

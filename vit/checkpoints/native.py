@@ -5,7 +5,6 @@ then replaces config.json, which is one atomic rename: a reader finds the old mo
 """
 
 import json
-import secrets
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from vit.checkpoints.loadable import check_loadable
 from vit.checkpoints.migrations import rename_weights
 from vit.checkpoints.source import Description, Source
 from vit.checkpoints.weights import Weights
-from vit.files import PathLike, write_tensors, write_text
+from vit.files import TOKEN, PathLike, destination, new_token, write_tensors, write_text
 from vit.model import Classifier
 from vit.preprocessing import EARLIER_READING, Preprocessing
 from vit.speed.acceleration import unwrapped
@@ -23,15 +22,16 @@ from vit.variants.catalogue import find_family
 
 FORMAT = "vit-from-scratch"
 FORMAT_VERSION = 2
+OUR_WEIGHTS = f"weights-{TOKEN}.safetensors"
 
 
 def save(model: Classifier, folder: PathLike) -> None:
     """Write the model to `folder`. It may replace a model saved by this function, and nothing else."""
     model = unwrapped(model)
-    folder = Path(folder).expanduser()
+    folder = destination(folder)
     check_loadable(model)
     previous = _previous_weights(folder)
-    weights = folder / f"weights-{secrets.token_hex(4)}.safetensors"
+    weights = folder / f"weights-{new_token()}.safetensors"
     settings = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -50,13 +50,13 @@ def save(model: Classifier, folder: PathLike) -> None:
     except OSError:
         weights.unlink()
         raise
-    if previous:
+    if previous and previous.match(OUR_WEIGHTS):  # An edited config.json may name a file of the user's.
         previous.unlink(missing_ok=True)
 
 
 def remove_orphans(folder: Path) -> None:
     """Delete weights that a killed save left behind. Only for a folder that nobody else is writing to."""
-    for path in set(folder.glob("weights-????????.safetensors")) - {_previous_weights(folder)}:
+    for path in set(folder.glob(OUR_WEIGHTS)) - {_previous_weights(folder)}:
         path.unlink()
 
 

@@ -22,8 +22,9 @@ def prune(
     """Cut out the heads and MLP units that a model needs least."""
     import vit
     from vit.devices import choose_device
-    from vit.files import require_empty
+    from vit.files import destination, require_empty
 
+    out = destination(out)
     require_empty(out)
     chosen = choose_device(device)
     whole = vit.load(model).to(chosen)

@@ -13,7 +13,7 @@ from torch import Tensor
 from vit.data.images import load_image
 from vit.explain.look import Look, pca
 from vit.explain.page import attention_page
-from vit.files import save_figure, write_text
+from vit.files import destination, require_replaceable, save_figure, write_text
 from vit.model import Classifier
 from vit.speed.precision import autocast, precision_for, redoing_overflow, with_weights_for
 
@@ -41,12 +41,14 @@ def explain(
     The model sees what it sees in `vit.predict`, or with `size` the whole photo at (height, width).
     The default is fp32 on a GPU too: one photo is quick anyway, and small gradients vanish in fp16.
     """
-    path = Path(out).expanduser() if out else None
+    path = destination(out) if out else None
     as_page = path is not None and path.suffix.lower() == ".html"
     method = method or ("attention" if as_page else "overview")
     _check_request(path, method, target, layer)
     if path and path.exists() and not isinstance(image, Image.Image) and path.samefile(image):
         raise ValueError(f"{path} is the photo itself: choose another name for the picture")
+    if path:
+        require_replaceable(path)
     if size and max(size) > LONGEST_SIDE:
         raise ValueError(f"a side of {max(size)} pixels is too long: the limit is {LONGEST_SIDE}")
 
@@ -122,8 +124,6 @@ def _check_request(path: Path | None, method: str, target: int | str | None, lay
         raise ValueError(f"{path} must end in .png for a figure, or in .html for a page")
     if path.suffix.lower() == ".html" and method != "attention":
         raise ValueError(f"a page shows attention: save {method} as a .png")
-    if not path.parent.is_dir():
-        raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
 
 
 def _find_class(look: Look, target: int | str | None) -> int:

@@ -1,5 +1,6 @@
 """The run folder: what it holds, and the rules that keep a run from being overwritten."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,7 @@ PLAN = "run.json"
 TRAINED_ON = "trained-on.txt"
 RESUME_FILE = "checkpoint.safetensors"
 METRICS = "metrics.json"
+LOCK = ".vit.lock"  # Locking empties the file, so its name is one that no other program uses.
 
 
 def write_trained_on(out: Path, train: Split) -> None:
@@ -36,9 +38,10 @@ def has_run(out: Path, resume: bool) -> bool:
             raise FileExistsError(
                 f"{out} has lost its {PLAN}: put it back, or fine-tune the model with --model, into a new folder"
             )
-        require_empty(out, apart_from=[TRAINED_ON])
+        require_empty(out, apart_from=[TRAINED_ON] if _are_digests(read_trained_on(out)) else [])
         return False
     if names <= {PLAN, TRAINED_ON}:  # No epoch has finished, so nothing has been learned yet.
+        _require_our_plan(out / PLAN)
         return resume
     if not resume:
         raise FileExistsError(
@@ -51,12 +54,23 @@ def has_run(out: Path, resume: bool) -> bool:
     return True
 
 
+def _are_digests(words: list[str]) -> bool:
+    return all(re.fullmatch("[0-9a-f]{16}", word) for word in words)
+
+
+def _require_our_plan(path: Path) -> None:
+    try:
+        Plan.read(path)
+    except ValueError as error:
+        raise FileExistsError(f"{path} belongs to something else: choose another folder") from error
+
+
 @contextmanager
 def locked(out: Path) -> Iterator[None]:
     """Keep a second command out of the folder. The system frees the lock however this one ends."""
     out.mkdir(parents=True, exist_ok=True)
     try:
-        with FileLock(out / ".lock", timeout=0):
+        with FileLock(out / LOCK, timeout=0):
             yield
     except Timeout as error:
         raise FileExistsError(f"{out} is in use by a run that is still going") from error

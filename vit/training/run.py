@@ -18,7 +18,7 @@ from vit.data.examples import Batch, Examples
 from vit.data.tables.options import TableOptions
 from vit.devices import choose_precision
 from vit.diagnosis import compiler_problem
-from vit.files import PathLike, save_figure, write_text
+from vit.files import PathLike, destination, save_figure, write_text
 from vit.model import Classifier
 from vit.registry import find_task
 from vit.training import distributed, folder
@@ -59,7 +59,7 @@ def train(
     They may also be the task's own options, such as `teacher`, and `preset` and those of `TableOptions`.
     """
     began = time.perf_counter()
-    out = Path(out).expanduser()
+    out = destination(out)
     stored = Plan.read(out / folder.PLAN) if folder.has_run(out, resume) else None
     if stored and task is None:
         task = stored.task
