@@ -148,7 +148,7 @@ def stand_in(tmp_path_factory):
 def no_plots(monkeypatch):
     """Plots take most of a tiny run's time. The slow tests draw them."""
     monkeypatch.setattr("vit.training.run.Run.draw", lambda *arguments: None)
-    monkeypatch.setattr("vit.tasks.fuse.crossval.write_report", lambda *arguments: None)
+    monkeypatch.setattr("vit.tasks.fuse.crossval.write_pictures", lambda *arguments: None)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from vit.cli import options
-from vit.cli.output import SMALLER_PIECES, if_gpu_is_full, inform, say, table, watching
+from vit.cli.output import SMALLER_PIECES, if_gpu_is_full, inform, resumable, say, table, watching
 
 MODEL_HELP = "The backbone: a checkpoint or an architecture, ours or timm's."
 FUSION_HELP = "concat, metablock, metanet or mat; by default all. May be repeated."
@@ -29,6 +29,9 @@ def crossval(
     feature_columns: options.FeatureColumns = None,
     freeze: Annotated[
         bool, typer.Option("--freeze", help="Compute the backbone's features only once.")
+    ] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Keep the methods that finished in --out.")
     ] = False,
     fusion: Annotated[list[str] | None, typer.Option(help=FUSION_HELP)] = None,
     protocol: Annotated[str, typer.Option(help=PROTOCOL_HELP)] = "grouped",
@@ -55,6 +58,7 @@ def crossval(
         "split_column": split_column,
         "feature_columns": feature_columns,
         "freeze": freeze,
+        "resume": resume,
         "fusions": fusion or None,
         "protocol": protocol,
         "folds": folds,
@@ -68,7 +72,7 @@ def crossval(
     arguments = options.with_settings({"table": path, "out": out} | given, settings)
     import vit
 
-    with watching() as watcher, if_gpu_is_full(SMALLER_PIECES):
+    with resumable("method"), watching() as watcher, if_gpu_is_full(SMALLER_PIECES):
         report = vit.crossval(watcher=watcher, **arguments)
     if protocol == "paper":
         inform(

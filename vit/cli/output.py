@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import TYPE_CHECKING
 
+import typer
+
 from vit.text import plain
 from vit.training.watcher import Watcher
 
@@ -88,3 +90,13 @@ def if_gpu_is_full(cure: str) -> Iterator[None]:
         if "out of memory" not in str(error):
             raise
         raise ValueError(f"the GPU is out of memory: {cure}") from error
+
+
+@contextmanager
+def resumable(unit: str) -> Iterator[None]:
+    """After Ctrl-C, say how to go on."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        inform(f"Stopped. Add --resume to the same command to continue from the last finished {unit}.")
+        raise typer.Exit(130) from None

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from vit.cli import options
-from vit.cli.output import SMALLER_PIECES, if_gpu_is_full, inform, say, table, watching
+from vit.cli.output import SMALLER_PIECES, if_gpu_is_full, resumable, say, table, watching
 from vit.registry import DEFAULT_TASK, TASKS
 
 DATA_HELP = "Class folders, a table of paths and labels, idx files, or digits, mnist, fashion-mnist, cifar10."
@@ -75,12 +75,8 @@ def train(
     arguments = options.with_settings(given, settings)
     import vit
 
-    try:
-        with watching() as watcher, if_gpu_is_full(SMALLER_PIECES):
-            report = vit.train(watcher=watcher, **arguments)
-    except KeyboardInterrupt:
-        inform("Stopped. Add --resume to the same command to continue from the last finished epoch.")
-        raise typer.Exit(130) from None
+    with resumable("epoch"), watching() as watcher, if_gpu_is_full(SMALLER_PIECES):
+        report = vit.train(watcher=watcher, **arguments)
 
     if os.environ.get("RANK", "0") != "0":  # under torchrun, the first process reports
         return

@@ -50,7 +50,7 @@ def save_trainer(trainer: Trainer, path: Path, settings: dict[str, Any] | None =
 
 def freeze_as_before(model: nn.Module, path: Path) -> None:
     """Freeze what was frozen when the file was saved. This comes before a trainer builds its optimizers."""
-    with _naming_failures(path):
+    with naming_failures(path):
         notes = _read_notes(path)
         frozen = set(notes["frozen"] if "format_version" in notes else frozen_in_version_1(model))
     for name, parameter in model.named_parameters():
@@ -60,13 +60,13 @@ def freeze_as_before(model: nn.Module, path: Path) -> None:
 
 def restore_trainer(trainer: Trainer, path: Path, settings: dict[str, Any] | None = None) -> None:
     """Everything is checked first: a fused optimizer that is given a state of the wrong shape crashes Python."""
-    with _naming_failures(path):
+    with naming_failures(path):
         parts, notes = _read(path, trainer.model)
         _restore(trainer, parts, notes, settings or {})
 
 
 @contextmanager
-def _naming_failures(path: Path) -> Iterator[None]:
+def naming_failures(path: Path) -> Iterator[None]:
     try:
         yield
     except SafetensorError as error:
@@ -118,7 +118,7 @@ def _restore(
     for kind, optimizer in optimizers.items():
         _check_states(kind, states[kind], _parameters_of(optimizer, model))
     if settings:
-        _check_settings(notes["settings"], settings)
+        check_settings(notes["settings"], settings)
 
     model.load_state_dict(weights)
     trainer.best_weights = best_weights
@@ -159,7 +159,7 @@ def _check_states(kind: str, states: States, parameters: dict[str, nn.Parameter]
             raise ValueError(f"{kind}'s state for {name} does not fit that parameter")
 
 
-def _check_settings(stored: dict[str, Any], settings: dict[str, Any]) -> None:
+def check_settings(stored: dict[str, Any], settings: dict[str, Any]) -> None:
     """A setting that the file does not have is newer than the file, and so cannot be compared."""
     for key in stored:
         if difference := first_difference(key, settings.get(key), stored[key]):

@@ -1,7 +1,10 @@
 """Cross-validation of images with a table, on the synthetic stand-in."""
 
 import inspect
+import json
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -232,7 +235,7 @@ def test_a_final_model_reads_new_rows_as_people_write_them(
 
 def test_the_function_has_the_commands_defaults():
     function, options = (inspect.signature(each).parameters for each in (vit.crossval, command.crossval))
-    for name in ("model", "freeze", "seed", "folds", "protocol", "cache", "device", "precision"):
+    for name in ("model", "freeze", "resume", "seed", "folds", "protocol", "cache", "device", "precision"):
         assert function[name].default == options[name].default
 
 
@@ -246,3 +249,50 @@ def test_images_alone_can_be_trained_with_a_fusions_recipe(table, tmp_path, no_p
         table, tmp_path / "run", fusion="none", recipe="fusion-paper", epochs=1, **options(table)
     )
     assert report["recipe"] == "fusion-paper" and type(vit.load(tmp_path / "run")) is vit.ViT
+
+
+@pytest.mark.slow
+def test_a_killed_study_keeps_its_methods_and_resumes_to_the_same_report(table, run_vit, tmp_path, no_plots):
+    command = ["crossval", table, *flags(table, fusion="concat", epochs=2, folds=3)]
+    killed, whole = tmp_path / "killed", tmp_path / "whole"
+    dies_in_concat = (
+        "import os, vit.cli, vit.tasks.fuse.fusions as fusions;"
+        "fusions.Concat.forward = lambda *_: os.kill(os.getpid(), 9); vit.cli.main()"
+    )
+    subprocess.run([sys.executable, "-c", dies_in_concat, *command, "--out", killed], capture_output=True)
+    report = json.loads((killed / "report.json").read_text())
+    assert [row["method"] for row in report] == ["image", "metadata", "blanks"]
+    assert "--resume" in run_vit(*command, "--out", killed).err
+
+    resumed = run_vit(*command, "--out", killed, "--resume")
+    assert "concat: balanced" in resumed.err and "image: balanced" not in resumed.err
+    assert run_vit(*command, "--out", whole).status == 0
+    for name in ("report.json", "predictions.csv"):
+        assert (killed / name).read_bytes() == (whole / name).read_bytes()
+
+
+@pytest.mark.slow
+def test_a_study_resumes_only_as_it_started(table, tmp_path, no_plots):
+    out = tmp_path / "out"
+
+    def resume(**changes):
+        return vit.crossval(
+            table, out, resume=True, **options(table, fusions=[], epochs=1, folds=2) | changes
+        )
+
+    report = resume()
+    (out / "report.json").unlink()
+    assert resume() == report == json.loads((out / "report.json").read_text())
+    for changes in [{"epochs": 2}, {"folds": 3}, {"seed": 1}, {"freeze": False}, {"feature_columns": "age"}]:
+        with pytest.raises(ValueError, match="cannot resume"):
+            resume(**changes)
+    edit(table, lambda rows: rows.loc.__setitem__((3, "age"), "99"))
+    with pytest.raises(ValueError, match="the data"):
+        resume()
+    (out / "finished-methods.safetensors").write_bytes(b"cut")
+    with pytest.raises(ValueError, match="damaged"):
+        resume()
+    (out / "finished-methods.safetensors").unlink()
+    with pytest.raises(FileExistsError, match="not empty"):
+        resume()
+    assert json.loads((out / "report.json").read_text()) == report

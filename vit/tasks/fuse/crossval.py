@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +15,17 @@ from vit.data.examples import Examples, load_examples
 from vit.data.tables.image_table import read_image_table
 from vit.data.tables.options import TableNeeds, TableOptions
 from vit.devices import choose_device
-from vit.files import PathLike, require_empty
+from vit.files import PathLike, destination, remove_drafts
 from vit.model import Classifier
 from vit.speed.precision import precision_for
 from vit.tasks.classify.objective import Classification
 from vit.tasks.classify.recipes import ClassificationRecipe
-from vit.tasks.fuse import encoder
+from vit.tasks.fuse import encoder, progress
 from vit.tasks.fuse.folds import assign_folds, check_class_sizes, join_groups, pixel_digests
 from vit.tasks.fuse.fusions import BASELINES, FUSIONS, REGIONS, Head
 from vit.tasks.fuse.model import Adapter, Fused
 from vit.tasks.fuse.recipes import RECIPES
-from vit.tasks.fuse.report import summarise, write_report
+from vit.tasks.fuse.report import Report, summarise, write_pictures, write_report
 from vit.tasks.fuse.task import new_backbone
 from vit.training.features import tensors_digest, with_features
 from vit.training.folder import locked
@@ -38,8 +38,6 @@ from vit.training.watcher import Watcher
 
 PROTOCOLS = {"grouped": "grouped", "paper": "paper (optimistic)"}
 PAPER_PATIENCE = 15
-# These files are no result, so a folder that holds them may be used again.
-CACHED_FEATURES = "features-*.safetensors"
 
 
 def crossval(
@@ -48,6 +46,7 @@ def crossval(
     *,
     model: PathLike | None = "facebook/dinov2-small",
     freeze: bool = False,
+    resume: bool = False,
     seed: int = 0,
     folds: int = 5,
     protocol: str = "grouped",
@@ -61,14 +60,15 @@ def crossval(
     """Compare the methods, write the report to the folder `out`, and return what its report.json holds.
 
     `settings` are those of `TableOptions`, `preset`, `recipe`, and fields of the recipe.
+    With `resume`, the methods that an earlier call with these settings finished in `out` are not trained again.
     """
     watcher = watcher or Watcher()
-    out = Path(out).expanduser()
+    out = destination(out)
     if protocol not in PROTOCOLS:
         raise ValueError(f"unknown protocol {protocol!r}: choose from {', '.join(PROTOCOLS)}")
     if unknown := set(fusions) - FUSIONS.keys():
         raise ValueError(f"unknown fusion {unknown.pop()!r}: choose from {', '.join(FUSIONS)}")
-    require_empty(out, apart_from=[CACHED_FEATURES])
+    progress.check_folder(out, resume)
     where = choose_device(device)
     request = Request.of(
         task=Fused.task, model=model, seed=seed, freeze=freeze, precision=precision, **settings
@@ -78,10 +78,9 @@ def crossval(
     study = Study(Path(table).expanduser(), request, folds, protocol, where, watcher)
 
     with locked(out):
-        require_empty(out, apart_from=[CACHED_FEATURES])
-        if freeze:
-            study.freeze(Path(cache or out).expanduser())
-        return study.compare([*BASELINES, *dict.fromkeys(fusions)], out)
+        progress.check_folder(out, resume)
+        remove_drafts(out)
+        return study.compare([*BASELINES, *dict.fromkeys(fusions)], out, destination(cache or out))
 
 
 class Study:
@@ -138,18 +137,51 @@ class Study:
             self.examples, Adapter(self.backbone), self.backbone.preprocessing, precision, self.watcher, file
         )
 
-    def compare(self, methods: list[str], out: Path) -> list[dict[str, Any]]:
-        logits: dict[str, Tensor] = {}
-        report: list[dict[str, Any]] = []
+    def fixed_settings(self) -> dict[str, Any]:
+        """All that a method's scores depend on. Methods that differ in any of it cannot be compared."""
+        settings = self.plan.fixed_settings()
+        del settings["model"]  # Its folder may have moved, and its weights are compared below.
+        return settings | {
+            "epochs": self.plan.recipe.epochs,
+            "precision": self.plan.recipe.precision,
+            "protocol": self.protocol,
+            "folds": len(set(self.fold_of)),
+            "the model": tensors_digest(self.backbone.state_dict().values()),
+            "preprocessing": asdict(self.backbone.preprocessing),
+            "the data": tensors_digest([torch.from_numpy(self.fold_of)], prefix=self.data.fingerprint()),
+        }
+
+    def compare(self, methods: list[str], out: Path, cache: Path) -> Report:
+        """Each method is written to `out` as it finishes. Those that are there already are kept."""
+        settings = self.fixed_settings()
+        logits = progress.read(out, settings, shape=(len(self.data), len(self.classes)))
+        if logits:
+            self.watcher.note(f"Resuming after {', '.join(logits)}.")
+        waiting = [method for method in methods if method not in logits]
+        if waiting and self.plan.freeze:
+            self.freeze(cache)
+
+        # The last command may have been killed between writing its progress and its report.
+        report = self.write(out, logits) if logits else []
         try:
-            for method in methods:
+            for method in waiting:
                 logits[method] = self.out_of_fold_logits(method)
-                scores = summarise(logits[method], self.labels, self.fold_of, self.classes)
-                report.append({"method": method, "protocol": PROTOCOLS[self.protocol], **scores})
-                self.watcher.note(f"{method}: balanced accuracy {scores['balanced_accuracy']['mean']:.3f}")
-        finally:  # A method that fails, or is interrupted, does not take the finished ones with it.
+                progress.write(out, settings, logits)
+                report = self.write(out, logits)
+                self.watcher.note(
+                    f"{method}: balanced accuracy {report[-1]['balanced_accuracy']['mean']:.3f}"
+                )
+        finally:  # The pictures take seconds, so they are drawn once, however the loop ends.
             if report:
-                write_report(out, report, self.plan, self.as_read, self.fold_of, logits, self.labels)
+                write_pictures(out, report, logits, self.labels, self.classes)
+        return report
+
+    def write(self, out: Path, logits: dict[str, Tensor]) -> Report:
+        report = []
+        for method, own in logits.items():
+            scores = summarise(own, self.labels, self.fold_of, self.classes)
+            report.append({"method": method, "protocol": PROTOCOLS[self.protocol], **scores})
+        write_report(out, report, self.plan, self.as_read, self.fold_of, logits)
         return report
 
     def out_of_fold_logits(self, method: str) -> Tensor:
@@ -222,4 +254,4 @@ def cache_name(backbone: Classifier, digests: Sequence[str], precision: str) -> 
     """It holds a hash of the weights, the settings, the precision and the pixels, so a cache is never stale."""
     settings = (backbone.config, backbone.preprocessing, REGIONS, precision_for(backbone, precision))
     key = tensors_digest(backbone.state_dict().values(), prefix=repr((settings, list(digests))))
-    return CACHED_FEATURES.replace("*", key)
+    return progress.CACHED_FEATURES.replace("*", key)

@@ -46,14 +46,17 @@ def write_report(
     data: Split,
     fold_of: np.ndarray,
     logits: dict[str, Tensor],
-    labels: Tensor,
 ) -> None:
-    classes = data.classes()
-    title = f"held-out folds, protocol: {report[0]['protocol']}"
     predictions = [_predictions(method, own, data, fold_of) for method, own in logits.items()]
     write_text(out / "report.json", json.dumps(report, indent=2))
     plan.write(out / "settings.json")
     write_table(out / "predictions.csv", pd.concat(predictions))
+
+
+def write_pictures(
+    out: Path, report: Report, logits: dict[str, Tensor], labels: Tensor, classes: list[str]
+) -> None:
+    title = f"held-out folds, protocol: {report[0]['protocol']}"
     save_figure(out / "scores.png", plot_scores(report, title))
 
     figure, panels = _square_panels(len(logits), 2.2 + 0.3 * min(len(classes), MOST_CLASSES), title)
