@@ -58,3 +58,14 @@ def test_a_frozen_body_of_random_weights_that_its_seed_no_longer_gives_is_refuse
     Path("fused/config.json").unlink()  # A frozen body is saved only when its run ends.
     with pytest.raises(ValueError, match="froze random weights"):
         vit.train("cases.csv", "fused", resume=True, images="photos")
+
+
+def test_a_table_that_a_new_run_would_refuse_is_read_as_before(no_plots):
+    before = make.evaluate("fused")
+    pd.read_csv("cases.csv").assign(split_id=7).to_csv("cases.csv", index=False)
+    with pytest.raises(ValueError, match="split_id is '7'"):
+        vit.train("cases.csv", "new", images="photos", label_column="colour")
+
+    assert make.evaluate("fused") == before
+    answers = json.loads(Path("answers.json").read_text())
+    assert make.resume("fused")["losses"] == pytest.approx(answers["fused"]["resume"]["losses"], abs=2e-5)
