@@ -2,7 +2,10 @@
 
 import re
 import warnings
+from contextlib import suppress
+from pathlib import Path
 
+import psutil
 import torch
 from torch import Tensor
 
@@ -59,3 +62,20 @@ def free_memory(gpu: torch.device) -> int:
     """The bytes that we can still use on an NVIDIA GPU, with those that PyTorch keeps for reuse."""
     unclaimed, _ = torch.cuda.mem_get_info(gpu)
     return unclaimed + torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)
+
+
+def computer_memory() -> int:
+    """The bytes of main memory, or the limit of the container that we run in."""
+    total: int = psutil.virtual_memory().total
+    with suppress(OSError, ValueError):  # Only Linux has the file, and with no limit it says "max".
+        return min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return total
+
+
+def require_memory(needed: int, what: str, cure: str) -> None:
+    """Refuse before the memory is taken: a system that runs out of it freezes, or kills us without a word."""
+    if needed > (total := computer_memory()):
+        raise ValueError(
+            f"{what} needs at least {needed / 2**30:,.1f} GiB of memory, "
+            f"and this computer has {total / 2**30:,.1f}: {cure}"
+        )

@@ -9,7 +9,7 @@ import typer
 
 from vit.cli import bench, check, crossval, demo, explain, predict, prune, shapes, train
 from vit.cli.importing import import_users_code
-from vit.cli.output import FREE_THE_GPU, complain, if_gpu_is_full, inform
+from vit.cli.output import FREE_THE_GPU, complain, if_gpu_is_full, if_memory_is_full, inform
 
 app = typer.Typer(
     help="A Vision Transformer from scratch, with fused attention in Triton.",
@@ -50,7 +50,7 @@ def main() -> None:
     # On Windows the shell leaves *.jpg as it is, and typer expands it only if it reads sys.argv itself.
     arguments = None if sys.argv[1:] else ["--help"]
     try:
-        with if_gpu_is_full(FREE_THE_GPU):
+        with if_gpu_is_full(FREE_THE_GPU), if_memory_is_full():
             sys.exit(app(arguments, prog_name="vit", standalone_mode=False) or 0)
     except typer.TyperException as error:  # a mistake on the command line
         if getattr(error, "option_name", None) == "--import":

@@ -93,6 +93,17 @@ def if_gpu_is_full(cure: str) -> Iterator[None]:
 
 
 @contextmanager
+def if_memory_is_full() -> Iterator[None]:
+    """For what could not be foreseen: the system has refused to give the memory."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "DefaultCPUAllocator" not in str(error):
+            raise
+        raise ValueError("the computer is out of memory: choose smaller sizes") from error
+
+
+@contextmanager
 def resumable(unit: str) -> Iterator[None]:
     """After Ctrl-C, say how to go on."""
     try:

@@ -15,6 +15,7 @@ from vit.data.images import ImageError
 from vit.devices import free_memory, send
 from vit.preprocessing import Preprocessing
 
+DECODED_BYTES = 2**28  # the most in one batch of resized images, while the files are checked
 RESIDENT_BYTES: int | None = None  # Set it to overrule `resident_limit`.
 
 Batch = dict[str, Tensor]  # a column's name -> the rows of a few examples
@@ -170,8 +171,9 @@ def _read(
 
     # A batch at a time, straight to the device: a large card may hold more than the computer's own memory.
     pixels = torch.empty(len(images), *shape, dtype=torch.uint8, device=keep_on) if keep_on else None
-    starts = range(0, len(images), 64)
-    batches = decode_batches((images[start : start + 64] for start in starts), preprocessing)
+    at_once = min(64, max(1, DECODED_BYTES // math.prod(shape)))
+    starts = range(0, len(images), at_once)
+    batches = decode_batches((images[start : start + at_once] for start in starts), preprocessing)
     for start, batch in zip(starts, batches):
         problems += [str(x) for _, x in batch if isinstance(x, ImageError)]
         if pixels is not None and not problems:

@@ -1,23 +1,76 @@
-"""How many pieces a batch must be cut into to fit in a GPU's free memory."""
+"""Whether a model can be trained in the memory that there is, and how many pieces a batch must be cut into."""
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from vit.devices import choose_precision, free_memory
+from vit.devices import choose_precision, computer_memory, free_memory, require_memory
 from vit.model import Classifier
 from vit.speed.precision import autocast
 from vit.training import distributed
 from vit.training.accumulation import run_length
 from vit.training.plan import Plan
 from vit.training.request import Request
+from vit.variants.factory import runs_users_code
+from vit.variants.skeletons import skeleton
 
 # Of the free memory. The backward pass, CUDA graphs and the allocator's gaps get the rest.
 USABLE_SHARE = 0.5
 # The gradient, AdamW's two averages, and the copy in half precision or of the best epoch.
 COPIES_OF_WEIGHTS = 4
+
+
+def check_model_fits(config: Any, size: tuple[int, int], freeze: bool) -> None:
+    """Refuse a model that cannot be trained on even one image of this size. None of it is built for that."""
+    if runs_users_code(config):  # Its skeleton would be the whole model.
+        return
+    model = skeleton(config)
+    parameters = sum(parameter.numel() for parameter in model.parameters())
+    copies = 1 if freeze else 3  # Training adds the gradient, and at least one average of it.
+    weights = 4 * copies * parameters
+    require_memory(weights, f"a model of {parameters:,} parameters", "choose smaller sizes")
+
+    if _surely_fits(model, size, images=1):
+        return
+    what = f"one image of {size[0]}×{size[1]} in this model"
+    require_memory(4 * config.channels * math.prod(size), what, "choose a smaller image_size")
+    require_memory(weights + _least_bytes_per_image(model, size), what, "choose a smaller image_size")
+
+
+def _check_batch_fits(plan: Plan, model: Classifier) -> None:
+    """On a CPU, the pieces are the recipe's own."""
+    size = model.preprocessing.size
+    images = math.ceil(plan.recipe.batch_size / distributed.world_size())
+    per_piece = math.ceil(images / plan.recipe.accumulate)
+    if runs_users_code(model.config) or _surely_fits(model, size, per_piece):
+        return
+    per_image = _least_bytes_per_image(skeleton(model.config), size)
+
+    # The estimate is a floor, so the pieces that are suggested leave much room.
+    pieces = min(images, math.ceil(4 * images * per_image / computer_memory()))
+    cure = f"add --set accumulate={pieces}, or choose a smaller image_size"
+    require_memory(per_piece * per_image, f"training on {per_piece} images at once", cure)
+
+
+def _surely_fits(model: Classifier, size: tuple[int, int], images: int) -> bool:
+    """It would even if every layer ran on every pixel. So a small job is spared the time that measuring takes."""
+    widths = [len(layer.weight) for layer in model.modules() if isinstance(layer, nn.Linear | nn.Conv2d)]
+    return 4 * images * math.prod(size) * (model.config.channels + sum(widths)) < computer_memory()
+
+
+@torch.no_grad()
+def _least_bytes_per_image(empty: Classifier, size: tuple[int, int]) -> int:
+    """The image, and the outputs of a skeleton's linear layers and convolutions. Training keeps about that or more."""
+    images = torch.zeros(1, empty.config.channels, *size, device="meta")
+    sizes = [images.nbytes]
+    for layer in empty.modules():
+        if isinstance(layer, nn.Linear | nn.Conv2d):
+            layer.register_forward_hook(lambda layer, inputs, output: sizes.append(output.nbytes))
+    empty.to("meta").eval().head_input(images)
+    return sum(sizes)
 
 
 def with_fitting_pieces(plan: Plan, request: Request, model: Classifier, together: int | None) -> Plan:
@@ -26,6 +79,8 @@ def with_fitting_pieces(plan: Plan, request: Request, model: Classifier, togethe
     `together` is the objective's.
     """
     device = next(model.parameters()).device
+    if device.type == "cpu" and not plan.freeze:
+        _check_batch_fits(plan, model)
     if device.type != "cuda" or plan.freeze or "accumulate" in request.settings:
         return plan
     recipe = plan.recipe

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import is_dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from vit.backends import modules_with_backend, set_backend
 from vit.classifier import Classifier
 from vit.variants.factory import build, is_adaptable, override, runs_users_code
 
+MOST_BLOCKS = 1000
 SEED = 271828  # It is not one that users choose, so that a random draw of theirs is not repeated by chance.
 
 
@@ -25,8 +27,23 @@ def skeleton(config: Any) -> Classifier:
     if runs_users_code(config):
         with torch.device("cpu"), _own_random_state():
             return build(config)
-    with torch.device("meta"), _NoNormalDraws():
-        return build(config)
+    _check_depth(config)
+    try:
+        with torch.device("meta"), _NoNormalDraws():
+            return build(config)
+    except (RuntimeError, TypeError, OverflowError) as error:
+        if not isinstance(error, OverflowError) and "overflow" not in str(error).lower():
+            raise
+        raise ValueError("the model is too large for any memory: its sizes overflow 64 bits") from error
+
+
+def _check_depth(config: Any) -> None:
+    """Even without their weights, enough layers take minutes to build and fill the memory."""
+    for name, value in vars(config).items():
+        if "depth" in name and np.sum(np.array(value, dtype=object)) > MOST_BLOCKS:
+            raise ValueError(f"{name} {value} is too large: the limit is {MOST_BLOCKS:,} blocks")
+        if is_dataclass(value):  # a backbone's
+            _check_depth(value)
 
 
 def skeleton_for(config: Any, weights: dict[str, Tensor]) -> Classifier:

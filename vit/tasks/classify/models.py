@@ -1,7 +1,6 @@
 """From a plan to the model that it trains."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from vit.data.decoding import all_grey_extremes
 from vit.model import Classifier
 from vit.preprocessing import EARLIER_READING, Preprocessing
 from vit.registry import DEFAULT_TASK, task_name
+from vit.training.memory import check_model_fits
 from vit.training.plan import Plan
 from vit.variants import FAMILIES, build, named_config, override
 
@@ -21,15 +21,16 @@ FREE_SETTINGS = {"image_size", "dropout", "attention_dropout", "drop_path", "mer
 
 def new_model(plan: Plan, classes: list[str], module: Classifier | None = None) -> Classifier:
     """`module` is the model that the user gave, if they gave one and not a name. It is left as it is."""
-    settings = plan.recipe.architecture
     if module is not None:
-        model = _for_classes(module, classes, settings)
+        model = _for_classes(module, classes, plan)
     elif plan.model is not None and plan.pretrained:
-        model = _for_classes(load(plan.model), classes, settings)
+        model = _for_classes(load(plan.model), classes, plan)
     else:
         config_type, _ = FAMILIES[plan.recipe.family]
         config = named_config(plan.model) if plan.model else config_type()
-        model = build(override(config, settings | {"num_classes": len(classes)}))
+        config = override(config, plan.recipe.architecture | {"num_classes": len(classes)})
+        check_model_fits(config, config.image_shape, plan.freeze)
+        model = build(config)
     model.labels = classes
     return model
 
@@ -42,8 +43,9 @@ def preprocessing_for(plan: Plan, start: Preprocessing, images: np.ndarray) -> P
     return replace(start.uncropped(), grey_range=grey_range, colour_profiles=True)
 
 
-def _for_classes(start: Classifier, classes: list[str], settings: dict[str, Any]) -> Classifier:
+def _for_classes(start: Classifier, classes: list[str], plan: Plan) -> Classifier:
     """A model with the weights of `start`, and a head for these classes."""
+    settings = plan.recipe.architecture
     if (task := task_name(start)) != DEFAULT_TASK:
         raise ValueError(f"a model of the task {task} cannot be trained further: start from its backbone")
     if fixed := settings.keys() - FREE_SETTINGS:
@@ -57,5 +59,6 @@ def _for_classes(start: Classifier, classes: list[str], settings: dict[str, Any]
     model = starting_from(start, changes, new_head=not keeps_head)
     if size is not None:
         shape = override(model.config, {"image_size": size}).image_shape
+        check_model_fits(model.config, shape, plan.freeze)
         model.preprocessing = model.preprocessing.at_size(shape)
     return model
