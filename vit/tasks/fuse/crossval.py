@@ -14,7 +14,7 @@ from vit.data.dataset import Split
 from vit.data.examples import Examples, load_examples
 from vit.data.tables.image_table import read_image_table
 from vit.data.tables.options import TableNeeds, TableOptions
-from vit.devices import choose_device
+from vit.devices import choose_device, choose_precision
 from vit.files import PathLike, destination, remove_drafts
 from vit.model import Classifier
 from vit.speed.precision import precision_for
@@ -70,6 +70,7 @@ def crossval(
         raise ValueError(f"unknown fusion {unknown.pop()!r}: choose from {', '.join(FUSIONS)}")
     progress.check_folder(out, resume)
     where = choose_device(device)
+    choose_precision(precision, where)  # A wrong name is refused before the table is read.
     request = Request.of(
         task=Fused.task, model=model, seed=seed, freeze=freeze, precision=precision, **settings
     )
