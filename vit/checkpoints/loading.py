@@ -53,7 +53,7 @@ def naming_failures(name: PathLike) -> Iterator[None]:
         raise CheckpointError(f"cannot load {name}: its weights file is damaged ({error})") from error
     except KeyError as error:
         raise CheckpointError(f"cannot load {name}: it lacks {error}") from error
-    except (ValueError, TypeError, AttributeError) as error:
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise CheckpointError(f"cannot load {name}: {error}") from error
 
 
@@ -72,6 +72,8 @@ def _describe(source: Source) -> Description:
 
 def _assemble(description: Description) -> Classifier:
     config, labels, preprocessing, read_weights = description
+    if not isinstance(labels, list) or not all(isinstance(label, str) for label in labels):
+        raise ValueError('its labels must be a list of names, such as ["cat", "dog"]')
     if len(labels) != config.num_classes:
         raise ValueError(f"it has {len(labels)} labels for {config.num_classes} classes")
     weights = read_weights()

@@ -43,6 +43,11 @@ class Plan:
         for name in ("options", "columns", "fingerprints"):
             if not isinstance(value := getattr(self, name), dict):
                 raise ValueError(f"{name} must be a dictionary, not {value!r}")
+        if unknown := self.columns.keys() - asdict(TableOptions()).keys():
+            raise ValueError(f"columns has an unknown entry {min(unknown)!r}")
+        for name, value in (self.options | self.columns).items():
+            if name != "version_1" and not isinstance(value, str | None):
+                raise ValueError(f"{name} must be text, not {value!r}")
 
     def is_for(self, splits: Splits) -> bool:
         """Whether this is the data that the run started with."""
@@ -87,7 +92,7 @@ class Plan:
                 stored = lift_plan(stored)
             stored["recipe"] = find_task(stored["task"]).recipe_type(**stored["recipe"])
             return cls(**stored)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise ValueError(f"cannot read {path}: {error}") from error
 
 

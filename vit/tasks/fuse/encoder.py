@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 import torch
@@ -20,6 +21,15 @@ class Field:
     categories: Sequence[str] | None = None
     mean: float = 0.0
     std: float = 0.0  # 0 if the training rows had one value or none, and so nothing was learned of it
+
+    def __post_init__(self) -> None:
+        names = [self.name, *(self.categories or ())]
+        if isinstance(self.categories, str) or not all(isinstance(name, str) for name in names):
+            raise ValueError(
+                f"the field {self.name!r} needs text for its name, and a list of text for its categories"
+            )
+        if not isinstance(self.mean, Real) or not isinstance(self.std, Real):
+            raise ValueError(f"the field {self.name!r} needs numbers for its mean and std")
 
     @property
     def width(self) -> int:

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from vit.checks import check_choice
+from vit.checks import check_at_least, check_choice
 from vit.model import Classifier
 from vit.model.patches import to_tokens
 from vit.tasks.fuse.encoder import Field
@@ -84,6 +84,7 @@ class FusedConfig:
         return [field.name for field in self.fields if field.categories is None]
 
     def __post_init__(self) -> None:
+        check_at_least(1, self, "dim")
         check_choice(self, fusion=[*FUSIONS, "image"])
         if isinstance(self.backbone, dict):  # as JSON gives them back
             config_type, _ = find_family(self.family)
