@@ -1,5 +1,6 @@
 """`vit prune`: a smaller copy of a trained model."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -33,4 +34,5 @@ def prune(
     vit.save(smaller, out)
     before = sum(parameter.numel() for parameter in whole.parameters())
     after = sum(parameter.numel() for parameter in smaller.parameters())
-    say(f"From {before:,} parameters to {after:,}, in {out}. Score it with `vit evaluate`.")
+    say(f"From {before:,} parameters to {after:,}, in {out}.")
+    say(f"To score it, give `vit evaluate` labelled images and --model {shlex.quote(str(out))}")

@@ -92,7 +92,7 @@ class Classify(Task):
     def open_to_score(self, model: Classifier, data: PathLike, table: TableOptions) -> Splits:
         if not model.labels:
             raise ValueError(
-                "this model has no classification head: train one with `vit train --model --freeze`"
+                "this model has no classification head: to train one, give it to `vit train` as --model"
             )
         return open_data(data, table, warnings.warn, TableNeeds(classes=model.labels, groups="optional"))
 
