@@ -43,6 +43,12 @@ def read_grey_extremes(path: PathLike) -> GreyRange | None:
         return grey_extremes(image) if is_deep_grey(image) else None
 
 
+def read_compression(path: PathLike) -> tuple[str | None, str]:
+    """The file's format, and a JPEG's quantization tables, which its quality decides."""
+    with _opened(path) as image:
+        return image.format, str(getattr(image, "quantization", ""))
+
+
 @contextmanager
 def _opened(path: PathLike) -> Iterator[Image.Image]:
     """Whatever goes wrong while the image is open becomes an ImageError."""
