@@ -30,6 +30,7 @@ def starting_from(model: Classifier, changes: dict[str, Any], new_head: bool) ->
             parameter.requires_grad_(False)
     new.preprocessing = model.preprocessing
     new.pretrained = model.pretrained
+    new.learned_from = model.learned_from
     if modules := modules_with_backend(model):
         set_backend(new, modules[0].backend)
     return new

@@ -9,6 +9,7 @@ from safetensors import SafetensorError
 
 from vit.checkpoints import from_timm, from_transformers, native
 from vit.checkpoints.fine_tuning import starting_from
+from vit.checkpoints.record import read_record
 from vit.checkpoints.source import CheckpointError, Description, DownloadError, Source
 from vit.checkpoints.weights import weights_mismatch
 from vit.files import PathLike
@@ -24,6 +25,7 @@ def load(name: PathLike, num_classes: int | None = None) -> Classifier:
     """
     with naming_failures(name):
         model = _assemble(_describe(Source(name)))
+    model.learned_from = find_record(name)
     if num_classes is None:
         return model
     dtype = next(model.parameters()).dtype
@@ -41,6 +43,17 @@ def find_config(name: str) -> Any:
         return named_config(name)
     with naming_failures(name):
         return _describe(Source(name)).config
+
+
+def find_record(name: PathLike) -> frozenset[str]:
+    """A checkpoint's `learned_from`. Another library's checkpoint does not say what it learned from."""
+    with naming_failures(name):
+        source = Source(name)
+        settings = source.json("config.json")
+        if not isinstance(settings, dict) or settings.get("format") != native.FORMAT:
+            return frozenset()
+        weights = source.find(settings["weights"])
+        return read_record(weights) if weights else frozenset()
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from typing import Any
 
 from vit.checkpoints.loadable import check_loadable
 from vit.checkpoints.migrations import rename_weights
+from vit.checkpoints.record import as_metadata
 from vit.checkpoints.source import Description, Source
 from vit.checkpoints.weights import Weights
 from vit.files import TOKEN, PathLike, destination, new_token, write_tensors, write_text
@@ -44,7 +45,7 @@ def save(model: Classifier, folder: PathLike) -> None:
     text = json.dumps(settings, indent=2)
 
     folder.mkdir(parents=True, exist_ok=True)
-    write_tensors(weights, model.state_dict())
+    write_tensors(weights, model.state_dict(), as_metadata(model.learned_from))
     try:
         write_text(folder / "config.json", text)
     except OSError:

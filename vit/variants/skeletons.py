@@ -67,6 +67,7 @@ def rebuilt(model: Classifier, changes: dict[str, Any], weights: dict[str, Tenso
     new.labels = list(model.labels)
     new.preprocessing = model.preprocessing
     new.pretrained = model.pretrained
+    new.learned_from = model.learned_from
     set_backend(new, modules_with_backend(model)[0].backend)
     return new.train(model.training)
 

@@ -113,6 +113,7 @@ class Fused(Classifier):
         model = cls(config, backbone)
         model.labels = labels
         model.preprocessing = backbone.preprocessing
+        model.learned_from = backbone.learned_from
         return model
 
     def features(self, images: Tensor) -> Tensor:
