@@ -10,6 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from vit.data.groups import join_groups
+
 SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 SPLIT_NAMES |= dict.fromkeys(["val", "valid", "validation", "dev"], "validation")
 
@@ -30,12 +32,25 @@ class DataError(ValueError):
 
 
 @dataclass(frozen=True)
+class Identity:
+    """Which picture each image shows, and whether the model has met it."""
+
+    pixel_digests: np.ndarray  # These stay the same when a file's metadata or lossless format changes.
+    pictures: np.ndarray  # a number that an image shares with its copies, in all splits
+    is_learned: np.ndarray  # whether the model or an ancestor learned from the image or from a copy
+
+    def __getitem__(self, chosen: np.ndarray | slice) -> "Identity":
+        return Identity(self.pixel_digests[chosen], self.pictures[chosen], self.is_learned[chosen])
+
+
+@dataclass(frozen=True)
 class Split:
     images: np.ndarray  # file names; or bytes, (count, height, width) or (count, height, width, 3)
     labels: np.ndarray  # each image's class, by name, so that no split can number the classes differently
     groups: np.ndarray | None = None  # such as patients: a group's images are never parted
     fields: Cells = field(default_factory=dict)  # a table's feature columns
     known_digests: np.ndarray | None = None  # kept by `hashed`
+    identity: Identity | None = None  # found by `held_out.identified`
 
     @classmethod
     def of_files(cls, paths: Sequence[Path], labels: Sequence[str]) -> "Split":
@@ -54,7 +69,8 @@ class Split:
         groups = None if self.groups is None else self.groups[chosen]
         fields = {name: column[chosen] for name, column in self.fields.items()}
         digests = None if self.known_digests is None else self.known_digests[chosen]
-        return Split(self.images[chosen], self.labels[chosen], groups, fields, digests)
+        identity = None if self.identity is None else self.identity[chosen]
+        return Split(self.images[chosen], self.labels[chosen], groups, fields, digests, identity)
 
     @property
     def on_disk(self) -> bool:
@@ -78,6 +94,11 @@ class Split:
         """The same split with its digests kept, so that neither it nor its parts read the files for them again."""
         return replace(self, known_digests=self.digests())
 
+    def identify(self) -> Identity:
+        if self.identity is None:
+            raise ValueError("this split has not been searched for copies: pass it through `identified`")
+        return self.identity
+
     def fingerprint(self, with_groups: bool = True) -> str:
         """Changes when images, labels, fields or groups do, but not when the folder moves."""
         parts = [*self.labels, *self.digests()]
@@ -95,15 +116,10 @@ class Split:
 
     def choose(self, share: float) -> np.ndarray:
         """True for about `share` of each class. They are always the same images, and never a whole class."""
-        # A unit is a group, or an image on its own. It is taken whole or not at all.
-        units: dict[object, list[int]] = {}
-        for index in np.random.RandomState(0).permutation(len(self)):  # the same in every NumPy version
-            units.setdefault(index if self.groups is None else self.groups[index], []).append(index)
-
         left = Counter(self.labels)
         wanted = Counter({label: max(1, round(share * count)) for label, count in left.items()})
         taken = np.zeros(len(self), dtype=bool)
-        for members in units.values():
+        for members in self._units():
             unit = Counter(self.labels[index] for index in members)
             is_wanted = wanted[self.labels[members[0]]] > 0
             leaves_every_class = all(left[label] > count for label, count in unit.items())
@@ -112,6 +128,25 @@ class Split:
                 left.subtract(unit)
                 wanted.subtract(unit)
         return taken
+
+    def _units(self) -> list[list[int]]:
+        """The rows that may be set aside, in the order of choosing. Each list is taken whole or not at all."""
+        units: dict[object, list[int]] = {}
+        if self.identity is None:  # Runs that were stored without `split_by_content` depend on this order.
+            for row in np.random.RandomState(0).permutation(len(self)):  # the same in every NumPy version
+                units.setdefault(row if self.groups is None else self.groups[row], []).append(row)
+            return list(units.values())
+
+        # An image's place in the order follows from its contents, so other images hardly move it.
+        pictures = self.identity.pictures
+        unit_of = pictures if self.groups is None else join_groups(self.groups, pictures)
+        for row in np.argsort(self.identity.pixel_digests.astype(str), kind="stable"):
+            units.setdefault(unit_of[row], []).append(row)
+        learned = set(unit_of[self.identity.is_learned])
+        # The first hash of a large unit tends to come early. Its last digits do not favour any size.
+        digests = self.identity.pixel_digests
+        unlearned = [rows for unit, rows in units.items() if unit not in learned]
+        return sorted(unlearned, key=lambda rows: digests[rows[0]][::-1])
 
 
 def image_digest(image: str | np.ndarray) -> str:
@@ -144,6 +179,14 @@ def with_validation(splits: Splits) -> Splits:
         return splits
     share = min(VALIDATION_SHARE, VALIDATION_MOST / len(splits["train"]))
     train, validation = splits["train"].divide(share)
+    if not len(validation) and train.identity is not None and train.identity.is_learned.any():
+        raise ValueError(
+            "the model or its teacher has learned from these images or their groups, so none can be "
+            "set aside for validation: add new images, or a validation split"
+        )
     if not len(validation):
-        raise ValueError("every class has one image or one patient, so none can be set aside for validation")
+        raise ValueError(
+            "every class has one image or one patient, so none can be set aside for validation. "
+            "Copies count as one image"
+        )
     return splits | {"train": train, "validation": validation}

@@ -4,11 +4,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from vit.checkpoints import load
-from vit.data.dataset import SPLIT_NAMES, Split, Splits, hashed
+from vit.data.dataset import SPLIT_NAMES, Split, Splits
+from vit.data.held_out import identified, scorable, unlearned
 from vit.data.tables.options import TableOptions
 from vit.devices import choose_device, choose_precision
 from vit.files import PathLike
@@ -32,7 +32,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """The scores of a saved model on the test split, else the validation split, else all of `data`.
 
-    "All" leaves out the images that the model's run learned from, unless `split` is "train".
+    Images that the model or its ancestors learned from, and their copies, are left out unless `split` is "train".
     `table` has the options of `TableOptions`. The columns are by default those that the run used.
     """
     watcher = watcher or Watcher()
@@ -47,22 +47,32 @@ def evaluate(
     loaded = load(model).to(where, torch.float32)
     task: Task = task_of(loaded)
     splits = task.open_to_score(loaded, data, options.or_else(plan.columns) if plan else options)
-    if plan:
-        splits = hashed(splits)
-        splits = folder.divide_as_before(run, plan, splits) or splits
-    name, chosen = _choose_split(data, splits, split, run)
+    left_out: dict[str, int] = {}
+    if loaded.learned_from:
+        advance = watcher.stage("Looking for copies", sum(len(part) for part in splits.values()))
+        splits = identified(splits, loaded.learned_from, advance)
+        divided = folder.divide_as_before(run, plan, splits, watcher.note) if plan else None
+        splits, left_out = divided or scorable(splits, watcher.note)
+    name, chosen = _choose_split(data, splits, split, left_out, watcher)
 
     advance = watcher.stage("Reading images", len(chosen))
     examples = task.examples(loaded, {name: chosen}, where, advance)[name]
     advance = watcher.stage("Evaluating", len(chosen))
     measured = measure_all(loaded, examples, partial(task.measure, loaded), precision, advance)
-    return {"split": name, **task.metrics(measured)}
+    scores = {"split": name, **task.metrics(measured)}
+    if name in left_out:
+        scores["left_out"] = left_out[name]
+    return scores
 
 
-def _choose_split(data: PathLike, splits: Splits, asked: str | None, run: Path) -> tuple[str, Split]:
+def _choose_split(
+    data: PathLike, splits: Splits, asked: str | None, left_out: dict[str, int], watcher: Watcher
+) -> tuple[str, Split]:
     """The images to score, and what the report calls them."""
     if asked:
         name = SPLIT_NAMES.get(asked.lower(), asked)
+        if name in left_out and name not in splits:
+            raise ValueError(f"every {name} image of {data} is in another split too, or was learned from")
         if name not in splits:
             raise ValueError(f"{data} has no {name} split, only {' and '.join(splits)}")
         return name, splits[name]
@@ -70,11 +80,13 @@ def _choose_split(data: PathLike, splits: Splits, asked: str | None, run: Path) 
         if name in splits:
             return name, splits[name]
 
+    if "train" not in splits:
+        raise ValueError(f"the model was trained on all of {data}: score it on other images")
     everything = splits["train"]
-    seen = set(folder.read_trained_on(run))
-    if not seen:
-        return "all", everything
-    is_unseen = np.array([digest not in seen for digest in everything.digests()])
-    if not is_unseen.any():
+    unseen = everything if everything.identity is None else unlearned(everything)
+    if not len(unseen):
         raise ValueError(f"the model was trained on all of {data}: to score it anyway, give --split train")
-    return "all" if is_unseen.all() else "unseen", everything[is_unseen]
+    if len(unseen) == len(everything):
+        return "all", everything
+    watcher.note(f"{len(everything) - len(unseen):,} images that the model has learned from are left out.")
+    return "unseen", unseen

@@ -1,33 +1,37 @@
 """The run folder: what it holds, and the rules that keep a run from being overwritten."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock, Timeout
 
+from vit.checkpoints.loading import find_record
 from vit.checkpoints.native import remove_orphans
-from vit.data.dataset import Split, Splits
+from vit.checkpoints.record import TRAINED_ON, read_trained_on
+from vit.data.dataset import Splits
+from vit.data.held_out import scorable
 from vit.files import contents, remove_drafts, require_empty, write_text
 from vit.registry import find_task
 from vit.training.plan import Plan
 
 PLAN = "run.json"
-TRAINED_ON = "trained-on.txt"
 RESUME_FILE = "checkpoint.safetensors"
 METRICS = "metrics.json"
 LOCK = ".vit.lock"  # Locking empties the file, so its name is one that no other program uses.
 
 
-def write_trained_on(out: Path, train: Split) -> None:
-    write_text(out / TRAINED_ON, "\n".join(train.digests()))
+def write_trained_on(out: Path, record: frozenset[str]) -> None:
+    write_text(out / TRAINED_ON, "\n".join(sorted(record)))
 
 
-def read_trained_on(out: Path) -> list[str]:
-    """The digests of the images that the run learned from. A folder that holds only a model has none."""
-    path = out / TRAINED_ON
-    return path.read_text(encoding="utf-8").split() if path.is_file() else []
+def read_run_record(out: Path) -> frozenset[str]:
+    """What the run learns from, and its ancestors did. The file is there before any model has been saved."""
+    saved = find_record(out) if (out / "config.json").is_file() else frozenset()
+    return saved.union(read_trained_on(out))
 
 
 def has_run(out: Path, resume: bool) -> bool:
@@ -85,11 +89,38 @@ def owning(out: Path, resume: bool) -> Iterator[None]:
         yield
 
 
-def divide_as_before(out: Path, plan: Plan, splits: Splits) -> Splits | None:
-    """The splits as the run in `out` divided them, or None if they are not that run's data."""
+def divide_as_before(
+    out: Path, plan: Plan, splits: Splits, note: Callable[[str], None]
+) -> tuple[Splits, dict[str, int]] | None:
+    """As `scorable`, of the splits as the run in `out` divided them. None if they are not that run's data.
+
+    `splits` have been identified with that run's record.
+    """
     if not plan.is_for(splits):
         return None
-    divided = find_task(plan.task).set_aside_validation(splits)
+    if not plan.split_by_content:
+        divided = _divide_by_position(out, plan, splits)
+        return scorable(divided, note) if divided else None
+
+    splits, left_out = scorable(splits, note)
+    if "validation" not in splits:  # The run learned from all that it did not set aside.
+        whole = splits["train"]
+        is_learned = whole.identify().is_learned
+        if not is_learned.any():
+            raise ValueError(f"{out} has lost its {TRAINED_ON}: put it back, or start a new run")
+        splits |= {"train": whole[is_learned], "validation": whole[~is_learned]}
+    return splits, left_out
+
+
+def _divide_by_position(out: Path, plan: Plan, splits: Splits) -> Splits | None:
+    """The split of a run that was stored without `split_by_content`."""
+    if "validation" in splits:
+        return splits
+    # Each row's number stands in for its image, to show where the row goes.
+    whole = splits["train"]
+    numbered = replace(whole, images=np.arange(len(whole)), identity=None)
+    parts = find_task(plan.task).set_aside_validation({"train": numbered})
+    divided = splits | {name: whole[part.images] for name, part in parts.items()}
     # Groups decide what is set aside, and older fingerprints do not show a change in them. This does.
     trained_on = read_trained_on(out)
     if trained_on and trained_on != list(divided["train"].digests()):

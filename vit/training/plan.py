@@ -36,6 +36,7 @@ class Plan:
     fingerprints: dict[str, str]  # of the data's splits, before any is set aside for validation
     module_config: dict[str, Any] | None = None  # if the model was given as a module, whose family `model` is
     groups_in_fingerprints: bool = True  # not in a run that was started with version 1 of run.json
+    split_by_content: bool = False  # Earlier runs chose their validation images by position.
 
     def __post_init__(self) -> None:
         check_at_least(0, self, "seed")
@@ -120,6 +121,7 @@ def new_plan(
         columns=request.table.column_names(),
         fingerprints=fingerprints or {},
         module_config=request.module_config,
+        split_by_content=True,
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 from torch import nn
 
 from vit.checkpoints.loadable import check_trainable
-from vit.checkpoints.loading import find_config, is_architecture_name
+from vit.checkpoints.loading import find_config, find_record, is_architecture_name
 from vit.classifier import Classifier
 from vit.data.tables.options import TableOptions
 from vit.files import PathLike
@@ -58,6 +58,12 @@ class Request:
         if self.module is not None:  # Whoever freezes a model has put weights into it that are worth keeping.
             return self.module.pretrained or self.freeze
         return self.model is not None and not is_architecture_name(self.model)
+
+    def inherited_record(self) -> frozenset[str]:
+        """What the model to start from has learned from."""
+        if self.module is not None:
+            return self.module.learned_from
+        return find_record(self.model) if self.model and self.pretrained else frozenset()
 
     @property
     def module_config(self) -> dict[str, Any] | None:

@@ -13,8 +13,9 @@ from torch import nn
 
 from vit.checkpoints import load, save
 from vit.checkpoints.loadable import check_loadable
-from vit.data.dataset import Splits, fingerprints, hashed
+from vit.data.dataset import Splits, fingerprints
 from vit.data.examples import Batch, Examples
+from vit.data.held_out import identified, record_of, scorable
 from vit.data.tables.options import TableOptions
 from vit.devices import choose_precision
 from vit.diagnosis import compiler_problem
@@ -95,11 +96,17 @@ class Run:
         self.device = device
         self.watcher = watcher
         self.writes = distributed.rank() == 0
+        self.is_resumed = stored is not None
         self.task: Task = find_task(request.task)
-        self.plan, self.splits = self.resume(data, request, stored) if stored else self.start(data, request)
+        inherited = folder.read_run_record(out) if stored else self.task.inherited_record(request)
+        if stored:
+            self.plan, self.splits, self.left_out = self.resume(data, request, stored, inherited)
+        else:
+            self.plan, self.splits, self.left_out = self.start(data, request, inherited)
 
         has_learned = stored is not None and (out / folder.RESUME_FILE).exists()
         self.model = self.make_model(request.module, has_learned).to(device)
+        self.model.learned_from |= inherited | record_of(self.splits["train"])
         self.introduce()
         self.examples = self.read_examples()
         train = self.examples.pop("train")
@@ -119,26 +126,37 @@ class Run:
             restore_trainer(self.trainer, out / folder.RESUME_FILE, self.settings)
             watcher.note(f"Resuming after epoch {len(self.trainer.history)}.")
 
-    def start(self, data: PathLike, request: Request) -> tuple[Plan, Splits]:
-        found = self.open(data, request.table)
-        splits = self.task.set_aside_validation(found)
+    def start(
+        self, data: PathLike, request: Request, record: frozenset[str]
+    ) -> tuple[Plan, Splits, dict[str, int]]:
+        found = self.open(data, request.table, record)
+        splits, left_out = scorable(found, self.watcher.note)
+        splits = self.task.set_aside_validation(splits)
         plan = new_plan(request, splits["train"], self.device.type == "cuda", fingerprints(found))
-        return plan, splits
+        return plan, splits, left_out
 
-    def resume(self, data: PathLike, request: Request, stored: Plan) -> tuple[Plan, Splits]:
+    def resume(
+        self, data: PathLike, request: Request, stored: Plan, record: frozenset[str]
+    ) -> tuple[Plan, Splits, dict[str, int]]:
         plan = resumed_plan(stored, request)
-        found = self.open(data, plan.read_as_before(request.table))
-        splits = folder.divide_as_before(self.out, plan, found)
-        if splits is None:
+        found = self.open(data, plan.read_as_before(request.table), record)
+        divided = folder.divide_as_before(self.out, plan, found, self.watcher.note)
+        if divided is None:
             raise ValueError(
                 "cannot resume: the images, labels or groups are not those that this run started with"
             )
-        return plan, splits
+        splits, left_out = divided
+        if "validation" not in splits:
+            raise ValueError(
+                "cannot resume: all validation images are copies of training images. Start a new run"
+            )
+        return plan, splits, left_out
 
-    def open(self, data: PathLike, table: TableOptions) -> Splits:
+    def open(self, data: PathLike, table: TableOptions, record: frozenset[str]) -> Splits:
         with distributed.first_then_others():  # It may download.
             found = self.task.open(data, table, self.watcher.note)
-        return hashed(found)
+        advance = self.watcher.stage("Looking for copies", sum(len(split) for split in found.values()))
+        return identified(found, record, advance)
 
     def make_model(self, module: Classifier | None, has_learned: bool) -> Classifier:
         if module is None and has_learned and (self.out / "config.json").exists():
@@ -189,7 +207,8 @@ class Run:
     def fit(self) -> None:
         trainer = self.trainer
         if self.writes:
-            folder.write_trained_on(self.out, self.splits["train"])
+            if not self.is_resumed:
+                folder.write_trained_on(self.out, self.model.learned_from)
             self.plan.write(self.out / folder.PLAN)
         steps = (self.plan.recipe.epochs - len(trainer.history)) * trainer.steps_per_epoch
         trainer.fit(self.after_epoch, self.watcher.stage("Training", steps))
@@ -226,6 +245,8 @@ class Run:
             },
             "history": trainer.history,
         }
+        if self.left_out:
+            report["left_out"] = self.left_out
         # The test split is looked at here, once, when every choice has been made.
         measure = partial(self.task.measure, self.model)
         measured = {}

@@ -55,6 +55,10 @@ class Task(ABC):
     def open(self, data: PathLike, table: TableOptions, note: Callable[[str], None]) -> Splits:
         """The data to train on, in the splits that it comes with. No image is opened yet."""
 
+    def inherited_record(self, request: Request) -> frozenset[str]:
+        """What the new model's ancestors learned from, as in `Classifier.learned_from`."""
+        return request.inherited_record()
+
     def set_aside_validation(self, splits: Splits) -> Splits:
         """The splits, with "train" and "validation" among them. The same data must be divided the same way."""
         return with_validation(splits)

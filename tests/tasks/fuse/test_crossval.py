@@ -15,8 +15,9 @@ from PIL import Image
 
 import vit
 from vit.cli import crossval as command
+from vit.data.groups import join_groups
 from vit.tasks.fuse import crossval as module
-from vit.tasks.fuse.folds import assign_folds, join_groups
+from vit.tasks.fuse.folds import assign_folds
 
 COLUMNS = {
     "label_column": "diagnosis",

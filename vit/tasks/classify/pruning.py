@@ -16,7 +16,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from vit.data.dataset import Split
 from vit.data.examples import Batch, Examples, load_pixels
+from vit.data.held_out import identified, record_of
 from vit.data.images import find_images
 from vit.data.tables.options import TableNeeds
 from vit.files import PathLike, contents
@@ -48,13 +50,26 @@ def prune(
     if not 0 < share < 1:
         raise ValueError(f"the share to cut must be above 0 and below 1, not {share}")
     _check_prunable(model)
-    images = _open_images(data)
+    images = _sparing_held_out(_open_images(data), model)
     if len(images) < 2:
         raise ValueError(f"{data} has only one image, and pruning needs two or more")
     order = torch.randperm(len(images), generator=torch.Generator().manual_seed(0))
     sample = images[order[:MOST_IMAGES].numpy()]
-    pixels = load_pixels({"sample": sample}, model.preprocessing, next(model.parameters()).device)["sample"]
-    return Pruner(model, Examples(pixels=pixels), watcher, precision).cut(share)
+    pixels = load_pixels({"sample": sample.images}, model.preprocessing, next(model.parameters()).device)[
+        "sample"
+    ]
+    smaller = Pruner(model, Examples(pixels=pixels), watcher, precision).cut(share)
+    smaller.learned_from |= record_of(identified({"train": sample}, frozenset())["train"])
+    return smaller
+
+
+def _sparing_held_out(images: Split, model: Classifier) -> Split:
+    """Pruning learns from its images. Given the model's own data, it leaves those that can still be scored."""
+    if not model.learned_from:
+        return images
+    is_learned = np.array([digest in model.learned_from for digest in images.digests()])
+    is_own_data = is_learned.sum() >= min(MOST_IMAGES, max(2, len(images) / 2))
+    return images[is_learned] if is_own_data else images
 
 
 def _check_prunable(model: Classifier) -> None:
@@ -66,16 +81,16 @@ def _check_prunable(model: Classifier) -> None:
     override(config, {"kept_heads": one_in_each_block, "kept_units": one_in_each_block})
 
 
-def _open_images(data: PathLike) -> np.ndarray:
+def _open_images(data: PathLike) -> Split:
     """The images in a folder that has no folders inside, or else the training images of DATA."""
     path = Path(data).expanduser()
     is_flat_folder = path.is_dir() and not any(inside.is_dir() for inside in contents(path))
     if is_flat_folder and (files := list(find_images(path))):
-        return np.array([str(file) for file in files], dtype=object)
+        return Split.of_files(files, [""] * len(files))
     splits = open_data(data, needs=TableNeeds(groups="optional"))
     if "train" not in splits:
         raise ValueError(f"{data} has no train split")
-    return splits["train"].images
+    return splits["train"]
 
 
 class KeepingOutputs(Objective):

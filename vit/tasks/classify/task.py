@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import torch
 
 from vit.checkpoints import load
+from vit.checkpoints.loading import find_record
 from vit.data.dataset import Split, Splits
 from vit.data.examples import Batch, Examples, load_examples
 from vit.data.tables.options import IMAGES_AND_LABELS, TableNeeds, TableOptions
@@ -39,6 +40,13 @@ class Classify(Task):
         if "train" in splits and len(classes := splits["train"].classes()) < 2:
             raise ValueError(f"{data} has only the class {classes[0]!r}, and training needs two or more")
         return splits
+
+    def inherited_record(self, request: Request) -> frozenset[str]:
+        """A teacher passes on what it has learned, so it is an ancestor too."""
+        record = request.inherited_record()
+        if "teacher" in request.options:
+            record |= find_record(request.options["teacher"])
+        return record
 
     def choose_recipe(self, request: Request, train: Split, on_gpu: bool) -> tuple[str, Recipe]:
         if request.freeze and not request.pretrained:

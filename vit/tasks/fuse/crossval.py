@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from vit.data.dataset import Split
 from vit.data.examples import Examples, load_examples
+from vit.data.groups import join_groups
 from vit.data.tables.image_table import read_image_table
 from vit.data.tables.options import TableNeeds, TableOptions
 from vit.devices import choose_device, choose_precision
@@ -21,7 +22,7 @@ from vit.speed.precision import precision_for
 from vit.tasks.classify.objective import Classification
 from vit.tasks.classify.recipes import ClassificationRecipe
 from vit.tasks.fuse import encoder, progress
-from vit.tasks.fuse.folds import assign_folds, check_class_sizes, join_groups, pixel_digests
+from vit.tasks.fuse.folds import assign_folds, check_class_sizes, foldable, pixel_digests
 from vit.tasks.fuse.fusions import BASELINES, FUSIONS, REGIONS, Head
 from vit.tasks.fuse.model import Adapter, Fused
 from vit.tasks.fuse.recipes import RECIPES
@@ -92,7 +93,7 @@ class Study:
     ) -> None:
         self.protocol = protocol
         self.watcher = watcher
-        data = self.read(table, request.table)
+        data = foldable(self.read(table, request.table), request.inherited_record(), watcher)
         self.classes = data.classes()
         owners = data.images if protocol == "paper" or data.groups is None else data.groups
         check_class_sizes(data.labels, owners, folds)
@@ -107,7 +108,7 @@ class Study:
         self.plan = with_fitting_pieces(self.plan, request, self.backbone, Classification.together)
 
         self.digests = pixel_digests(self.examples)
-        groups = join_groups(owners, self.digests)
+        groups = join_groups(owners, self.digests, data.identify().pictures)
         self.data = replace(data, groups=groups)
         self.labels = self.examples["label"].cpu()
         self.as_read = data  # with the groups under the table's names for them

@@ -1,15 +1,27 @@
 """Cutting a data set into folds that share no patient and no picture."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import StratifiedGroupKFold
 
-from vit.data.dataset import image_digest
+from vit.data.dataset import Split, image_digest
 from vit.data.examples import Examples
+from vit.data.held_out import identified, unlearned
+from vit.training.watcher import Watcher
+
+
+def foldable(data: Split, record: frozenset[str], watcher: Watcher) -> Split:
+    """The rows with their copies found. Every row will be scored, so those in the backbone's record must go."""
+    data = identified({"train": data}, record, watcher.stage("Looking for copies", len(data)))["train"]
+    unseen = unlearned(data)
+    if lost := set(data.labels) - set(unseen.labels):
+        raise ValueError(
+            f"the model has learned from every image of the class {min(lost)!r}, so none can be scored: "
+            "start from a model that has not seen this data"
+        )
+    if len(unseen) < len(data):
+        watcher.note(f"{len(data) - len(unseen):,} rows that the model has learned from are left out.")
+    return unseen
 
 
 def pixel_digests(examples: Examples) -> list[str]:
@@ -17,19 +29,6 @@ def pixel_digests(examples: Examples) -> list[str]:
     batches = examples.batches(torch.arange(len(examples), device=examples.device).split(64))
     images = (image for batch in batches for image in batch["pixels"].cpu())
     return [image_digest(image.numpy()) for image in images]
-
-
-def join_groups(*keys: Sequence[str] | np.ndarray) -> np.ndarray:
-    """A number for each row. Rows that share any key get the same, however long the chain between them."""
-    rows = np.arange(len(keys[0]))
-    ends = []
-    for key in keys:
-        _, first, which = np.unique(np.asarray(key), return_index=True, return_inverse=True)
-        ends.append(first[which])  # Each row is tied to the first that has its key.
-    ties = coo_array(
-        (np.ones(len(rows) * len(keys)), (np.tile(rows, len(keys)), np.hstack(ends))), (len(rows),) * 2
-    )
-    return connected_components(ties, directed=False)[1]
 
 
 def check_class_sizes(labels: np.ndarray, groups: np.ndarray, folds: int) -> None:

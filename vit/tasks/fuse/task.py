@@ -13,6 +13,7 @@ from torch import Tensor
 from vit.checkpoints.timm_backbone import is_foreign, load_timm_backbone
 from vit.data.dataset import Split, Splits, with_validation
 from vit.data.examples import Examples
+from vit.data.groups import join_groups
 from vit.data.tables.options import TableNeeds, TableOptions
 from vit.files import PathLike
 from vit.model import Classifier
@@ -41,9 +42,7 @@ class Fuse(Classify):
         return bool(table.feature_columns)
 
     def set_aside_validation(self, splits: Splits) -> Splits:
-        """Copies of one file also stay together."""
-        from vit.tasks.fuse.folds import join_groups  # SciPy is slow to import.
-
+        """Copies of one file stay together even in a run that was stored without `split_by_content`."""
         train = splits.get("train")
         if train is not None and train.groups is not None:
             groups = join_groups(train.groups, train.digests())

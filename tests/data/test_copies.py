@@ -1,0 +1,106 @@
+"""Copies are found, and pictures that only look alike are not taken for them."""
+
+import numpy as np
+import pytest
+from PIL import Image
+from sklearn.datasets import load_digits
+
+from vit.data import copies
+from vit.data.dataset import Split, with_validation
+from vit.data.held_out import identified, record_of, scorable
+
+NOTHING = frozenset()
+
+
+def scene(seed):
+    coarse = np.random.default_rng(seed).integers(30, 220, (6, 8, 3), dtype=np.uint8)
+    return Image.fromarray(coarse).resize((128, 96), Image.Resampling.BICUBIC)
+
+
+def pictures_in(folder):
+    files = [str(path) for path in sorted(folder.iterdir())]
+    return copies.find_copies(files, files)[1].tolist()
+
+
+def noise(count, seed):
+    chance = np.random.default_rng(seed)
+    return Split.of_arrays(chance.integers(0, 256, (count, 4, 4), dtype=np.uint8), np.arange(count) % 2)
+
+
+def divide(split, record=NOTHING):
+    return with_validation(identified({"train": split}, record))
+
+
+def test_a_picture_is_known_when_it_is_saved_again_or_resized(tmp_path):
+    for seed in range(3):
+        image = scene(seed)
+        image.save(tmp_path / f"{seed}.png")
+        image.save(tmp_path / f"{seed}.bmp")
+        image.save(tmp_path / f"{seed}.jpg", quality=70)
+        image.resize((64, 48)).save(tmp_path / f"{seed}-small.jpg")
+        image.resize((200, 200)).save(tmp_path / f"{seed}-square.png")
+    assert pictures_in(tmp_path) == [0] * 5 + [1] * 5 + [2] * 5
+
+
+def test_a_jpeg_is_known_when_it_is_saved_again_at_its_own_quality(tmp_path):
+    scene(0).save(tmp_path / "a.jpg")
+    Image.open(tmp_path / "a.jpg").save(tmp_path / "b.jpg")
+    assert pictures_in(tmp_path) == [0, 0]
+
+
+@pytest.mark.parametrize("suffixes", [["png"], ["jpg"], ["png", "jpg"]])
+def test_shots_that_differ_by_one_small_defect_are_not_copies(tmp_path, suffixes):
+    for shot in range(12):
+        pixels = np.array(scene(0))
+        spot = pixels[40:43, 8 * shot : 8 * shot + 3]
+        spot[:] = spot + 60 if spot.max() < 190 else spot // 2
+        Image.fromarray(pixels).save(tmp_path / f"{shot}.{suffixes[shot % len(suffixes)]}", quality=90)
+    assert len(set(pictures_in(tmp_path))) == 12
+
+
+def test_shots_that_differ_by_a_sensors_noise_are_not_copies_and_take_few_comparisons(tmp_path, monkeypatch):
+    chance = np.random.default_rng(0)
+    for shot in range(40):
+        pixels = np.array(scene(0)) + chance.normal(0, 2, (96, 128, 1))
+        Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(tmp_path / f"{shot}.jpg", quality=90)
+    compared = []
+    same_picture = copies.same_picture
+    monkeypatch.setattr(copies, "same_picture", lambda *pair: compared.append(1) or same_picture(*pair))
+    assert len(set(pictures_in(tmp_path))) == 40
+    assert 0 < len(compared) < copies.BANDS * 40
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg"])
+def test_handwritten_ones_are_not_copies(tmp_path, suffix):
+    digits = load_digits()
+    ones = (digits.images[digits.target == 1] * 15).astype(np.uint8)
+    for number, one in enumerate(ones):
+        Image.fromarray(one).save(tmp_path / f"{number}.{suffix}")
+    assert len(set(pictures_in(tmp_path))) == len(ones)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_split_keeps_copies_together_and_is_stratified_in_any_order(seed):
+    rows = np.random.default_rng(seed).permutation(np.repeat(np.arange(50), 3))
+    splits = divide(noise(50, seed)[rows])
+    assert not set(splits["train"].digests()) & set(splits["validation"].digests())
+    assert sorted(splits["validation"].labels) == ["0"] * 15 + ["1"] * 15
+    assert set(splits["validation"].digests()) == set(divide(noise(50, seed))["validation"].digests())
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_learned_image_is_never_set_aside_when_others_come_and_go(seed):
+    whole = noise(120, seed)
+    record = record_of(divide(whole[:80])["train"])
+    changed = whole[np.random.default_rng(seed).permutation(120)[:90]]
+    validation = divide(changed, record)["validation"]
+    assert len(validation) == 18
+    assert not record & set(validation.digests())
+
+
+def test_images_that_given_splits_share_are_left_out_and_counted():
+    whole = noise(30, 0)
+    splits = identified({"train": whole[:10], "validation": whole[8:20], "test": whole[17:]}, NOTHING)
+    kept, left_out = scorable(splits, lambda text: None)
+    assert left_out == {"validation": 2, "test": 3}
+    assert [len(split) for split in kept.values()] == [10, 10, 10]
