@@ -81,8 +81,8 @@ def test_pruning_spares_the_held_out_images_and_records_new_ones():
 
     write_class_folders(Path(), ["other/red", "other/blue"], 4)
     vit.save(vit.prune(model, "other", 0.5), "small")
-    with pytest.raises(ValueError, match="trained on all of other"):
-        vit.evaluate("other", "small")
+    assert vit.evaluate("other", "small")["images"] == 2
+    assert train("heir", "other", model="small")["validation"]["images"] == 2
 
 
 @pytest.mark.slow

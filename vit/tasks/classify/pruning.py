@@ -16,7 +16,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vit.data.dataset import Split
+from vit.data.dataset import VALIDATION_SHARE, Split
 from vit.data.examples import Batch, Examples, load_pixels
 from vit.data.held_out import identified, record_of
 from vit.data.images import find_images
@@ -50,26 +50,32 @@ def prune(
     if not 0 < share < 1:
         raise ValueError(f"the share to cut must be above 0 and below 1, not {share}")
     _check_prunable(model)
-    images = _sparing_held_out(_open_images(data), model)
+    images = _open_images(data)
     if len(images) < 2:
         raise ValueError(f"{data} has only one image, and pruning needs two or more")
-    order = torch.randperm(len(images), generator=torch.Generator().manual_seed(0))
-    sample = images[order[:MOST_IMAGES].numpy()]
+    sample = _choose_sample(images, model.learned_from)
     pixels = load_pixels({"sample": sample.images}, model.preprocessing, next(model.parameters()).device)[
         "sample"
     ]
     smaller = Pruner(model, Examples(pixels=pixels), watcher, precision).cut(share)
-    smaller.learned_from |= record_of(identified({"train": sample}, frozenset())["train"])
+    smaller.learned_from |= record_of(sample)
     return smaller
 
 
-def _sparing_held_out(images: Split, model: Classifier) -> Split:
-    """Pruning learns from its images. Given the model's own data, it leaves those that can still be scored."""
-    if not model.learned_from:
-        return images
-    is_learned = np.array([digest in model.learned_from for digest in images.digests()])
-    is_own_data = is_learned.sum() >= min(MOST_IMAGES, max(2, len(images) / 2))
-    return images[is_learned] if is_own_data else images
+def _choose_sample(images: Split, record: frozenset[str]) -> Split:
+    """Pruning learns from its images, so it spares some on which the smaller model can be scored."""
+    # Of the model's own data, it spares all that are still held out.
+    if record:
+        images = images.hashed()
+        is_learned = np.array([digest in record for digest in images.digests()])
+        if is_learned.sum() >= min(MOST_IMAGES, max(2, len(images) / 2)):
+            images = images[is_learned]
+
+    order = torch.randperm(len(images), generator=torch.Generator().manual_seed(0))
+    drawn = images[order[: round(MOST_IMAGES / (1 - VALIDATION_SHARE))].numpy()]
+    drawn = identified({"train": drawn}, record)["train"]
+    rest, _ = drawn.divide(VALIDATION_SHARE)
+    return rest[:MOST_IMAGES] if len(rest) >= 2 else drawn
 
 
 def _check_prunable(model: Classifier) -> None:
