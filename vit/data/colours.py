@@ -12,13 +12,10 @@ from vit.preprocessing import FULL_RANGE, GreyRange
 SATURATED = FULL_RANGE[1]
 
 
-def to_rgb(image: Image.Image, grey_range: GreyRange | None, colour_profiles: bool) -> Image.Image:
-    """Whatever was transparent is white. Without `grey_range`, 16-bit grey is read at the bit depth that it uses."""
+def to_rgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    """Of an image with 8 bits. Whatever was transparent is white."""
     if image.mode == "F":
         raise ValueError("its pixels are floats, which have no fixed white: save it with 8 or 16 bits")
-    profile = image.info.get("icc_profile") if colour_profiles else None
-    if is_deep_grey(image):
-        image = _to_8_bits(image, grey_range)
     if profile:
         image = _to_srgb(image, profile)
     if image.has_transparency_data:
@@ -26,17 +23,23 @@ def to_rgb(image: Image.Image, grey_range: GreyRange | None, colour_profiles: bo
     return image.convert("RGB")
 
 
-def is_deep_grey(image: Image.Image) -> bool:
-    """Whether it is grey with more than 8 bits, which Pillow would clip at 255. The header tells."""
-    return image.mode.startswith("I")
+def to_8_bits(values: np.ndarray, grey_range: GreyRange | None) -> Image.Image:
+    """Without a range, 16-bit values are read at the bit depth that they use."""
+    if grey_range is None:
+        _, brightest = grey_extremes(values) or FULL_RANGE
+        grey_range = (0, _white_of_bit_depth(brightest))
+    black, white = grey_range
+    width = white - black
+    levels = (np.arange(SATURATED + 1).clip(black, white) - black) * 255
+    table = ((levels + width // 2) // width).astype(np.uint8)
+    return Image.fromarray(table[values])
 
 
-def grey_extremes(image: Image.Image) -> GreyRange | None:
-    """The darkest and the brightest value of a 16-bit image.
+def grey_extremes(values: np.ndarray) -> GreyRange | None:
+    """The darkest and the brightest of an image's 16-bit values.
 
     65,535 is white in every range, so it does not count: a marker or a stuck pixel cannot darken the rest.
     """
-    values = _grey_values(image)
     values = values[values != SATURATED]
     return (int(values.min()), int(values.max())) if values.size else None
 
@@ -68,24 +71,6 @@ def choose_grey_range(extremes: Sequence[GreyRange], learned: GreyRange | None =
 def _white_of_bit_depth(brightest: int) -> int:
     """255, 1,023, 4,095, 16,383 or 65,535: sensors have an even number of bits."""
     return next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if brightest < 2**bits)
-
-
-def _grey_values(image: Image.Image) -> np.ndarray:
-    values = np.asarray(image).astype(np.int32)
-    if values.min() < 0 or values.max() > SATURATED:
-        raise ValueError("its pixels do not fit in 16 bits: save it with 8 or 16 bits")
-    values[values == image.info.get("transparency", -1)] = SATURATED
-    return values
-
-
-def _to_8_bits(image: Image.Image, grey_range: GreyRange | None) -> Image.Image:
-    if grey_range is None:
-        _, brightest = grey_extremes(image) or FULL_RANGE
-        grey_range = (0, _white_of_bit_depth(brightest))
-    black, white = grey_range
-    width = white - black
-    above_black = _grey_values(image).clip(black, white) - black
-    return Image.fromarray(((above_black * 255 + width // 2) // width).astype(np.uint8))
 
 
 def _to_srgb(image: Image.Image, profile: bytes) -> Image.Image:

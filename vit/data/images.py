@@ -7,9 +7,10 @@ from pathlib import Path
 
 from PIL import Image, ImageOps
 
-from vit.data.colours import grey_extremes, is_deep_grey, to_rgb
+from vit.data.colours import grey_extremes, to_8_bits, to_rgb
+from vit.data.sixteen_bits import deep_values, is_deep_colour, is_deep_grey
 from vit.files import PathLike, is_hidden
-from vit.preprocessing import MAX_PIXELS, GreyRange, Preprocessing
+from vit.preprocessing import FULL_RANGE, MAX_PIXELS, GreyRange, Preprocessing
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM")
 # A file with such a name is listed whatever it holds, so that a damaged one is reported and not passed over.
@@ -28,19 +29,25 @@ class ImageError(ValueError):
 def load_image(path: PathLike, preprocessing: Preprocessing | None = None) -> Image.Image:
     """An upright 8-bit RGB image. Whatever was transparent is white.
 
-    With a model's `preprocessing`, 16-bit grey and colour profiles are read as they were in its training.
+    With a model's `preprocessing`, 16-bit values and colour profiles are read as they were in its training.
     """
     grey_range = preprocessing.grey_range if preprocessing else None
     colour_profiles = preprocessing.colour_profiles if preprocessing else True
     with _opened(path) as image:
+        profile = image.info.get("icc_profile") if colour_profiles else None
+        # Over the full range, the upper 8 bits of a colour are all that is needed.
+        if is_deep_grey(image) or (is_deep_colour(image) and grey_range != FULL_RANGE):
+            return to_rgb(to_8_bits(deep_values(image, path), grey_range), profile)
         ImageOps.exif_transpose(image, in_place=True)
-        return to_rgb(image, grey_range, colour_profiles)
+        return to_rgb(image, profile)
 
 
 def read_grey_extremes(path: PathLike) -> GreyRange | None:
     """The darkest and the brightest value of a 16-bit image. Of any other, only the header is read."""
     with _opened(path) as image:
-        return grey_extremes(image) if is_deep_grey(image) else None
+        if is_deep_grey(image) or is_deep_colour(image):
+            return grey_extremes(deep_values(image, path))
+        return None
 
 
 def read_compression(path: PathLike) -> tuple[str | None, str]:
