@@ -2,7 +2,8 @@
 
 import io
 from collections.abc import Sequence
-from contextlib import suppress
+from functools import lru_cache
+from itertools import product
 
 import numpy as np
 from PIL import Image, ImageCms
@@ -74,15 +75,29 @@ def _white_of_bit_depth(brightest: int) -> int:
 
 
 def _to_srgb(image: Image.Image, profile: bytes) -> Image.Image:
-    """As in a viewer, a profile that is damaged, or is for another kind of image, is ignored."""
     mode = {"L": "L", "LA": "L", "1": "L", "CMYK": "CMYK"}.get(image.mode, "RGB")
-    with_alpha = image.convert("RGBA") if image.has_transparency_data else None
-    with suppress(ImageCms.PyCMSError):
-        colours = (with_alpha or image).convert(mode)
-        srgb = ImageCms.createProfile("sRGB")
-        converted = ImageCms.profileToProfile(colours, io.BytesIO(profile), srgb, outputMode="RGB")
-        assert converted is not None  # It is None only when the image is converted in place.
-        if with_alpha is not None:
-            converted.putalpha(with_alpha.getchannel("A"))
-        return converted
-    return image
+    transform = _transform_to_srgb(profile, mode)
+    if transform is None:
+        return image
+    if not image.has_transparency_data:
+        return transform.apply(image.convert(mode))
+    with_alpha = image.convert("RGBA")
+    converted = transform.apply(with_alpha.convert(mode))
+    converted.putalpha(with_alpha.getchannel("A"))
+    return converted
+
+
+@lru_cache(maxsize=16)
+def _transform_to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """None if there is nothing to do. As in a viewer, a damaged profile, or another mode's, is ignored."""
+    try:
+        transform = ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB")
+    except ImageCms.PyCMSError:
+        return None
+    # Most profiles are sRGB already, and applying one takes several times as long as decoding the photo.
+    if mode == "RGB":
+        colours = np.array([list(product(range(0, 256, 15), repeat=3))], dtype=np.uint8)
+        converted = np.asarray(transform.apply(Image.fromarray(colours)))
+        if np.abs(converted.astype(int) - colours).max() <= 1:
+            return None
+    return transform
