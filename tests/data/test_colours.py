@@ -173,6 +173,9 @@ def test_a_phones_heic_is_upright_and_in_its_colours(tmp_path):
     found.write_bytes(found.read_bytes()[:-40])
     with pytest.raises(ImageError, match="IMG_1"):
         vit.load_image(found)
+    found.write_bytes(found.read_bytes()[:40])
+    with pytest.raises(ImageError, match="IMG_1: a damaged HEIC photo"):
+        vit.load_image(found)
 
 
 def test_heic_without_the_extra_names_it(tmp_path, monkeypatch):

@@ -84,7 +84,10 @@ def _open(path: PathLike) -> Image.Image:
         from pillow_heif import HeifImageFile  # Its wheels are under the GPL, so it is an extra.
     except ImportError:
         raise ValueError("HEIC needs the extra `heic`: pip install pillow-heif") from None
-    return HeifImageFile(path)
+    try:
+        return HeifImageFile(path)
+    except (SyntaxError, ValueError, EOFError, RuntimeError) as error:
+        raise ValueError(f"a damaged HEIC photo ({str(error).strip()})") from error
 
 
 def _is_heic(path: PathLike) -> bool:
