@@ -94,3 +94,14 @@ def test_what_is_passed_over_is_counted_and_a_class_of_it_stops_the_run(class_fo
     with pytest.raises(ValueError, match=r"scans has no readable images, only other files: 1 \.dcm"):
         open_data(data)
     assert len(open_data(data, TableOptions(version_1=True))["train"]) == 8
+
+
+@pytest.mark.parametrize(
+    "command", ["predict data", pytest.param("prune data/cat --out small", marks=pytest.mark.slow)]
+)
+def test_other_commands_count_what_they_pass_over(command, class_folders, model_folder, run_vit, monkeypatch):
+    data = class_folders(names=("cat", "dog", "fox"), count=6)
+    (data / "cat/0.dcm").write_bytes(bytes(128) + b"DICM")
+    monkeypatch.chdir(data.parent)
+    run = run_vit(*command.split(), "--model", model_folder)
+    assert run.status == 0 and "as no readable images: 1 .dcm." in run.err

@@ -5,6 +5,8 @@ The scores are trained to keep the model's own outputs, so the images need no la
 
 import copy
 import math
+from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -19,7 +21,7 @@ from torch import Tensor
 from vit.data.dataset import VALIDATION_SHARE, Split
 from vit.data.examples import Batch, Examples, load_pixels
 from vit.data.held_out import identified, record_of
-from vit.data.images import find_images
+from vit.data.images import describe_passed_over, find_images
 from vit.data.tables.options import TableNeeds
 from vit.files import PathLike, contents
 from vit.model import Classifier
@@ -50,7 +52,7 @@ def prune(
     if not 0 < share < 1:
         raise ValueError(f"the share to cut must be above 0 and below 1, not {share}")
     _check_prunable(model)
-    images = _open_images(data)
+    images = _open_images(data, (watcher or Watcher()).note)
     if len(images) < 2:
         raise ValueError(f"{data} has only one image, and pruning needs two or more")
     sample = _choose_sample(images, model.learned_from)
@@ -87,13 +89,16 @@ def _check_prunable(model: Classifier) -> None:
     override(config, {"kept_heads": one_in_each_block, "kept_units": one_in_each_block})
 
 
-def _open_images(data: PathLike) -> Split:
+def _open_images(data: PathLike, note: Callable[[str], None]) -> Split:
     """The images in a folder that has no folders inside, or else the training images of DATA."""
     path = Path(data).expanduser()
     is_flat_folder = path.is_dir() and not any(inside.is_dir() for inside in contents(path))
-    if is_flat_folder and (files := list(find_images(path))):
+    passed_over: Counter[str] = Counter()
+    if is_flat_folder and (files := list(find_images(path, passed_over))):
+        if passed_over:
+            note(describe_passed_over(path, passed_over))
         return Split.of_files(files, [""] * len(files))
-    splits = open_data(data, needs=TableNeeds(groups="optional"))
+    splits = open_data(data, note=note, needs=TableNeeds(groups="optional"))
     if "train" not in splits:
         raise ValueError(f"{data} has no train split")
     return splits["train"]
