@@ -144,7 +144,9 @@ class TestOneLine:
     def test_for_a_full_card(self, name, run_case):
         with pretend_card(free_memory=1000):
             run = run_case(name)
-        assert run.status == 1 and len(run.err.splitlines()) == 1 and "out of memory" in run.err
+        # A table is read before the card is used, and a line says how its rows are grouped.
+        lines = [line for line in run.err.splitlines() if not line.startswith("The rows are grouped by")]
+        assert run.status == 1 and len(lines) == 1 and "out of memory" in run.err
         assert ("--set accumulate" in run.err) == (name in ("train", "crossval"))
 
 
