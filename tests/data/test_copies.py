@@ -19,7 +19,7 @@ def scene(seed):
 
 def pictures_in(folder):
     files = [str(path) for path in sorted(folder.iterdir())]
-    return copies.find_copies(files, files)[1].tolist()
+    return copies.find_copies(files, files).pictures.tolist()
 
 
 def noise(count, seed):
@@ -40,6 +40,37 @@ def test_a_picture_is_known_when_it_is_saved_again_or_resized(tmp_path):
         image.resize((64, 48)).save(tmp_path / f"{seed}-small.jpg")
         image.resize((200, 200)).save(tmp_path / f"{seed}-square.png")
     assert pictures_in(tmp_path) == [0] * 5 + [1] * 5 + [2] * 5
+
+
+def split_of(folder, images):
+    folder.mkdir()
+    for number, image in enumerate(images):
+        image.save(folder / f"{number}.jpg", quality=90)
+    return Split.of_files(sorted(folder.iterdir()), ["a"] * len(images))
+
+
+def is_learned(split, after):
+    record = record_of(identified({"train": after}, NOTHING)["train"])
+    return identified({"test": split}, record)["test"].identity.is_learned.tolist()
+
+
+def textured(seed):
+    coarse = np.random.default_rng(seed).integers(30, 220, (24, 24, 3), dtype=np.uint8)
+    return Image.fromarray(coarse).resize((128, 128), Image.Resampling.BICUBIC)
+
+
+def test_a_record_knows_a_resized_copy_without_the_original(tmp_path):
+    learned = split_of(tmp_path / "learned", [textured(seed) for seed in range(3)])
+    smaller = split_of(tmp_path / "smaller", [textured(seed).resize((80, 80)) for seed in range(6)])
+    assert is_learned(smaller, after=learned) == [True] * 3 + [False] * 3
+
+
+def test_a_record_does_not_claim_a_new_shot_from_the_same_fixed_camera(tmp_path):
+    shots = [textured(0) for _ in range(5)]
+    for number, shot in enumerate(shots):
+        shot.paste("white", (20 * number, 50, 20 * number + 3, 53))
+    learned = split_of(tmp_path / "learned", shots[:4])
+    assert is_learned(split_of(tmp_path / "new", shots[4:]), after=learned) == [False]
 
 
 def test_a_jpeg_is_known_when_it_is_saved_again_at_its_own_quality(tmp_path):

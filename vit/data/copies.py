@@ -16,6 +16,7 @@ from vit.data.dataset import image_digest
 from vit.data.decoding import THREADS
 from vit.data.groups import join_pairs
 from vit.data.images import ImageError, load_image, read_compression
+from vit.data.looks import distinctive, look_of
 
 BANDS = 4  # A copy's hash may differ in a few bits, so it is enough that one quarter of it is the same.
 MOST_IN_BUCKET = 256  # Only so many look-alikes are compared with each other, which keeps the time linear.
@@ -42,16 +43,26 @@ class Summary(NamedTuple):
     """What is kept of a file while its copies are looked for."""
 
     pixel_digest: str
+    look: str
     perceptual_hash: bytes
     thumbnail: np.ndarray
     encoding: Encoding
 
 
+class Copies(NamedTuple):
+    """Each field has one entry for each file, as in `Identity`."""
+
+    pixel_digests: np.ndarray
+    pictures: np.ndarray
+    looks: np.ndarray
+
+
 def find_copies(
     files: Sequence[str], digests: Sequence[str], advance: Callable[[int], None] = lambda count: None
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each file, the hash of its decoded pixels, and a number that it shares with its copies alone."""
+) -> Copies:
+    """`digests` are those of the files' bytes."""
     pixel_digests = np.array(digests, dtype=object)
+    looks = [""] * len(files)
     summaries: dict[int, Summary] = {}
     first_with: dict[str, int] = {}
     pairs = []
@@ -59,6 +70,7 @@ def find_copies(
         for row, summary in enumerate(pool.map(_summarise, files)):
             if summary is not None:
                 pixel_digests[row] = summary.pixel_digest
+                looks[row] = summary.look
             first = first_with.setdefault(pixel_digests[row], row)
             pairs.append((first, row))
             if summary is not None and first == row:
@@ -74,7 +86,8 @@ def find_copies(
             {pair for rows in _buckets(summaries) for pair in _closest_pairs(rows, summaries)}
         )
         pairs += [pair for pair, is_copy in zip(candidates, pool.map(confirm, candidates)) if is_copy]
-    return pixel_digests, join_pairs(len(files), *np.array(pairs).T)
+    pictures = join_pairs(len(files), *np.array(pairs).T)
+    return Copies(pixel_digests, pictures, distinctive(looks, pictures))
 
 
 def same_picture(one: Image.Image, other: Image.Image, same_encoding: bool = False) -> bool:
@@ -116,6 +129,7 @@ def _summarise(file: str) -> Summary | None:
     is_grey = (pixels[..., 1:] == pixels[..., :1]).all()
     return Summary(
         pixel_digest=image_digest(pixels[..., 0] if is_grey else pixels),
+        look=look_of(grey),
         perceptual_hash=np.packbits(imagehash.phash(grey).hash).tobytes(),
         thumbnail=np.asarray(image.resize(THUMBNAIL, Image.Resampling.BILINEAR)).ravel(),
         encoding=Encoding(image.size, file_format, hash(quantization)),

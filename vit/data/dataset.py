@@ -37,10 +37,13 @@ class Identity:
 
     pixel_digests: np.ndarray  # These stay the same when a file's metadata or lossless format changes.
     pictures: np.ndarray  # a number that an image shares with its copies, in all splits
+    looks: np.ndarray  # a hash that survives resizing, or "" for a picture that is too small or too common
     is_learned: np.ndarray  # whether the model or an ancestor learned from the image or from a copy
 
     def __getitem__(self, chosen: np.ndarray | slice) -> "Identity":
-        return Identity(self.pixel_digests[chosen], self.pictures[chosen], self.is_learned[chosen])
+        return Identity(
+            self.pixel_digests[chosen], self.pictures[chosen], self.looks[chosen], self.is_learned[chosen]
+        )
 
 
 @dataclass(frozen=True)

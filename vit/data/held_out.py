@@ -7,6 +7,7 @@ import numpy as np
 
 from vit.data.copies import find_copies
 from vit.data.dataset import Identity, Split, Splits, hashed
+from vit.data.looks import recognised
 
 
 def identified(
@@ -17,15 +18,16 @@ def identified(
     digests = np.concatenate([split.digests() for split in splits.values()])
     if all(split.on_disk for split in splits.values()):
         files = [file for split in splits.values() for file in split.images]
-        pixel_digests, pictures = find_copies(files, list(digests), advance)
+        pixel_digests, pictures, looks = find_copies(files, list(digests), advance)
     else:  # Arrays have one size and no compression, so a copy has the same bytes.
         pixel_digests = digests
         _, pictures = np.unique(digests.astype(str), return_inverse=True)
+        looks = np.full(len(digests), "", dtype=object)
         advance(len(digests))
 
     in_record = [file in record or pixels in record for file, pixels in zip(digests, pixel_digests)]
-    is_learned = np.isin(pictures, pictures[in_record])
-    whole = Identity(pixel_digests, pictures, is_learned)
+    is_learned = np.isin(pictures, pictures[recognised(looks, record) | in_record])
+    whole = Identity(pixel_digests, pictures, looks, is_learned)
 
     found = {}
     start = 0
@@ -37,7 +39,8 @@ def identified(
 
 def record_of(split: Split) -> frozenset[str]:
     """What a model's `learned_from` gains when it learns from these images."""
-    return frozenset([*split.digests(), *split.identify().pixel_digests])
+    identity = split.identify()
+    return frozenset([*split.digests(), *identity.pixel_digests, *identity.looks]) - {""}
 
 
 def unlearned(split: Split) -> Split:

@@ -59,7 +59,7 @@ def has_run(out: Path, resume: bool) -> bool:
 
 
 def _are_digests(words: list[str]) -> bool:
-    return all(re.fullmatch("[0-9a-f]{16}", word) for word in words)
+    return all(re.fullmatch("[0-9a-f]{16}|[0-9a-f]{64}", word) for word in words)
 
 
 def _require_our_plan(path: Path) -> None:
