@@ -1,7 +1,7 @@
 """Finding image files, and reading them the way a photo viewer shows them."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -115,7 +115,11 @@ def is_image(path: Path) -> bool:
 
 def find_images(folder: Path, passed_over: Counter[str] | None = None) -> Iterator[Path]:
     """The images at any depth below `folder`, by name. `passed_over` counts the other files by their suffix."""
-    for path in _files(folder):
+    return only_images(_files(folder), passed_over)
+
+
+def only_images(files: Iterable[Path], passed_over: Counter[str] | None = None) -> Iterator[Path]:
+    for path in files:
         if is_image(path):
             yield path
         elif passed_over is not None and path.name.lower() not in FILE_MANAGERS_OWN:

@@ -83,11 +83,15 @@ def test_a_run_of_version_1_keeps_its_crop_and_its_range(cropping, request):
 def test_what_is_passed_over_is_counted_and_a_class_of_it_stops_the_run(class_folders):
     data = class_folders(count=3)
     (data / "red/0.png").rename(data / "red/scan")
-    for name in ("red/0.xml", "blue/0.xml", "blue/1.mov"):
+    for name in ("red/0.xml", "blue/0.xml", "film.mov"):
         (data / name).write_text("no image")
     notes = []
     assert len(open_data(data, note=notes.append)["train"]) == 9
     assert notes == [f"Passed over in {data}, as no readable images: 2 .xml, 1 .mov."]
+
+    (data / "red/scan").rename(data / "scan")
+    with pytest.raises(ValueError, match="scan: not inside a class folder"):
+        open_data(data)
 
     (data / "scans").mkdir()
     (data / "scans/0.dcm").write_bytes(bytes(128) + b"DICM")

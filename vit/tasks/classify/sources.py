@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from vit.data.dataset import DataError, Split, Splits
-from vit.data.images import SUFFIXES, count_by_kind, describe_passed_over, find_images
+from vit.data.images import SUFFIXES, count_by_kind, describe_passed_over, find_images, only_images
 from vit.data.names import known_spellings, name_key, usual_spellings, value_key
 from vit.data.tables.options import IMAGES_AND_LABELS, TableNeeds, TableOptions
 from vit.files import PathLike, contents
@@ -100,7 +100,7 @@ def _with_one_spelling(splits: Splits, classes: Sequence[str], note: Callable[[s
 
 
 def _listed(root: Path, folders: list[Path], note: Callable[[str], None]) -> list[tuple[Path, str]]:
-    """Each image with its class. Nothing in a class folder is passed over in silence."""
+    """Each image with its class. No file is passed over in silence."""
     found = []
     passed_over: Counter[str] = Counter()
     for folder in folders:
@@ -115,7 +115,11 @@ def _listed(root: Path, folders: list[Path], note: Callable[[str], None]) -> lis
             note(f"{folder} is left out: it is empty.")
         found += [(path, folder.name) for path in images]
         passed_over += others
-    if passed_over:
+
+    loose = list(only_images(filter(Path.is_file, contents(root)), passed_over))
+    if found and loose:
+        raise DataError("some images have no class", [f"{path}: not inside a class folder" for path in loose])
+    if found and passed_over:
         note(describe_passed_over(root, passed_over))
     return found
 
@@ -129,8 +133,6 @@ def _listed_in_version_1(folders: list[Path]) -> list[tuple[Path, str]]:
 def _as_split(root: Path, found: list[tuple[Path, str]]) -> Split:
     if not found:
         raise ValueError(f"{root} must hold one folder of images for each class")
-    if loose := [path for path in contents(root) if path.is_file() and path.suffix.lower() in SUFFIXES]:
-        raise DataError("some images have no class", [f"{path}: not inside a class folder" for path in loose])
     return Split.of_files(*zip(*found))
 
 
