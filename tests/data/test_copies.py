@@ -135,3 +135,12 @@ def test_images_that_given_splits_share_are_left_out_and_counted():
     kept, left_out = scorable(splits, lambda text: None)
     assert left_out == {"validation": 2, "test": 3}
     assert [len(split) for split in kept.values()] == [10, 10, 10]
+
+
+@pytest.mark.parametrize("low, high, dtype", [(0, 14, np.uint8), (31_768, 33_768, np.uint16)])
+def test_a_faint_picture_is_known_by_its_exact_pixels(low, high, dtype, tmp_path):
+    for seed in range(3):
+        image = Image.fromarray(np.random.default_rng(seed).integers(low, high, (32, 32), dtype=dtype))
+        image.save(tmp_path / f"{seed}.png")
+        image.save(tmp_path / f"{seed}.tif")
+    assert pictures_in(tmp_path) == [0, 0, 1, 1, 2, 2]

@@ -25,7 +25,9 @@ LARGEST_COMPARED = 512  # pixels on a side
 LOSSY_FORMATS = ("JPEG", "MPO", "WEBP", "AVIF", "HEIF")
 
 # These are in grey levels, of 255.
-LEAST_CONTRAST = 16  # Fainter images all look alike, so only their bytes can show that they are copies.
+LEAST_CONTRAST = (
+    16  # Fainter images all look alike, so only their exact pixels can show that they are copies.
+)
 THUMBNAIL_LIMIT = 12
 SPOT_LIMIT = 24  # how far two copies may differ in any small spot
 SAME_ENCODING_LIMIT = 0.6  # how far, on average, a JPEG moves when it is saved again with its own settings
@@ -47,6 +49,7 @@ class Summary(NamedTuple):
     perceptual_hash: bytes
     thumbnail: np.ndarray
     encoding: Encoding
+    is_faint: bool
 
 
 class Copies(NamedTuple):
@@ -73,7 +76,7 @@ def find_copies(
                 looks[row] = summary.look
             first = first_with.setdefault(pixel_digests[row], row)
             pairs.append((first, row))
-            if summary is not None and first == row:
+            if summary is not None and not summary.is_faint and first == row:
                 summaries[row] = summary
             advance(1)
 
@@ -111,7 +114,7 @@ def same_picture(one: Image.Image, other: Image.Image, same_encoding: bool = Fal
 
 
 def _summarise(file: str) -> Summary | None:
-    """None for an image that is nearly blank, or unreadable. That is reported when all files are checked."""
+    """None for an image that is all one grey, or unreadable. The latter is reported when all files are checked."""
     import imagehash
 
     try:
@@ -120,8 +123,9 @@ def _summarise(file: str) -> Summary | None:
         return None
     grey = image.convert("L")
     darkest, lightest = np.array(grey.getextrema())
-    if lightest - darkest < LEAST_CONTRAST:
+    if lightest == darkest:
         return None
+    is_faint = bool(lightest - darkest < LEAST_CONTRAST)
     file_format, quantization = read_compression(file)
 
     # A grey file gets the digest that the same image has in an array, such as MNIST's.
@@ -129,10 +133,11 @@ def _summarise(file: str) -> Summary | None:
     is_grey = (pixels[..., 1:] == pixels[..., :1]).all()
     return Summary(
         pixel_digest=image_digest(pixels[..., 0] if is_grey else pixels),
-        look=look_of(grey),
+        look="" if is_faint else look_of(grey),
         perceptual_hash=np.packbits(imagehash.phash(grey).hash).tobytes(),
         thumbnail=np.asarray(image.resize(THUMBNAIL, Image.Resampling.BILINEAR)).ravel(),
         encoding=Encoding(image.size, file_format, hash(quantization)),
+        is_faint=is_faint,
     )
 
 
