@@ -133,7 +133,8 @@ def bars(scores, title, grey):
     _, axes = plt.subplots(figsize=(7, 0.9 + 0.4 * len(scores)), layout="constrained")
     colours = ["0.7"] * grey + ["C0"] * (len(scores) - grey)
     drawn = axes.barh(list(scores), [folds.mean() for folds in scores.values()], color=colours)
-    axes.bar_label(drawn, fmt="%.2f", label_type="center")
+    for place, bar in enumerate(drawn):
+        axes.text(0.02, place, f"{bar.get_width():.2f}", va="center")
     for place, folds in enumerate(scores.values()):
         axes.plot(folds, [place] * len(folds), "k.")
     axes.axvline(1 / len(classes), color="black", linestyle=":")
