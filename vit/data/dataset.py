@@ -135,7 +135,7 @@ class Split:
     def _units(self) -> list[list[int]]:
         """The rows that may be set aside, in the order of choosing. Each list is taken whole or not at all."""
         units: dict[object, list[int]] = {}
-        if self.identity is None:  # Runs that were stored without `split_by_content` depend on this order.
+        if self.identity is None:  # Runs of version 1 depend on this order.
             for row in np.random.RandomState(0).permutation(len(self)):  # the same in every NumPy version
                 units.setdefault(row if self.groups is None else self.groups[row], []).append(row)
             return list(units.values())

@@ -98,7 +98,7 @@ def divide_as_before(
     """
     if not plan.is_for(splits):
         return None
-    if not plan.split_by_content:
+    if plan.is_version_1:
         divided = _divide_by_position(out, plan, splits)
         return scorable(divided, note) if divided else None
 
@@ -113,7 +113,7 @@ def divide_as_before(
 
 
 def _divide_by_position(out: Path, plan: Plan, splits: Splits) -> Splits | None:
-    """The split of a run that was stored without `split_by_content`."""
+    """The split of a run of version 1."""
     if "validation" in splits:
         return splits
     # Each row's number stands in for its image, to show where the row goes.

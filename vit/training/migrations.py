@@ -23,7 +23,6 @@ def lift_plan(stored: dict[str, Any]) -> dict[str, Any]:
     options = {name: lifted.pop(name, None) for name in ("teacher", "fusion")}
     lifted["options"] = {name: value for name, value in options.items() if value}
     lifted["task"] = "fuse" if options["fusion"] else "classify"
-    lifted["groups_in_fingerprints"] = False
     lifted["columns"] = stored.get("columns", {}) | {"version_1": True}
 
     # A model that was built from a name was always told its channels, and a name never has a slash.

@@ -35,8 +35,6 @@ class Plan:
     columns: dict[str, str | None]  # the table's, as the user named them
     fingerprints: dict[str, str]  # of the data's splits, before any is set aside for validation
     module_config: dict[str, Any] | None = None  # if the model was given as a module, whose family `model` is
-    groups_in_fingerprints: bool = True  # not in a run that was started with version 1 of run.json
-    split_by_content: bool = False  # Earlier runs chose their validation images by position.
 
     def __post_init__(self) -> None:
         check_at_least(0, self, "seed")
@@ -50,9 +48,14 @@ class Plan:
             if name != "version_1" and not isinstance(value, str | None):
                 raise ValueError(f"{name} must be text, not {value!r}")
 
+    @property
+    def is_version_1(self) -> bool:
+        """Such a run keeps the rules that it began with: how its data is read, fingerprinted and divided."""
+        return bool(self.columns.get("version_1"))
+
     def is_for(self, splits: Splits) -> bool:
         """Whether this is the data that the run started with."""
-        return fingerprints(splits, self.groups_in_fingerprints) == self.fingerprints
+        return fingerprints(splits, not self.is_version_1) == self.fingerprints
 
     def fixed_settings(self) -> dict[str, Any]:
         """All that stays the same from a run's first epoch to its last, by name."""
@@ -121,7 +124,6 @@ def new_plan(
         columns=request.table.column_names(),
         fingerprints=fingerprints or {},
         module_config=request.module_config,
-        split_by_content=True,
     )
 
 

@@ -166,8 +166,7 @@ class Run:
         torch.manual_seed(self.plan.seed)
         model = self.task.new_model(self.plan, self.splits["train"], module)
         check_loadable(model)  # Otherwise it would be refused only after its first epoch.
-        is_version_1 = not self.plan.groups_in_fingerprints
-        if has_learned and is_version_1 and self.plan.freeze and not self.plan.pretrained:
+        if has_learned and self.plan.is_version_1 and self.plan.freeze and not self.plan.pretrained:
             check_random_body_is_the_same(model)
         return model
 

@@ -37,7 +37,7 @@ def new_model(plan: Plan, classes: list[str], module: Classifier | None = None) 
 
 def preprocessing_for(plan: Plan, start: Preprocessing, images: np.ndarray) -> Preprocessing:
     """For a model that learns from these images. It sees the whole photo: a crop could cut off what matters."""
-    if plan.columns.get("version_1"):  # A run that is resumed must see what it saw before.
+    if plan.is_version_1:  # A run that is resumed must see what it saw before.
         return replace(start, **EARLIER_READING)
     grey_range = choose_grey_range(all_grey_extremes(images), start.grey_range)
     return replace(start.uncropped(), grey_range=grey_range, colour_profiles=True)

@@ -42,7 +42,7 @@ class Fuse(Classify):
         return bool(table.feature_columns)
 
     def set_aside_validation(self, splits: Splits) -> Splits:
-        """Copies of one file stay together even in a run that was stored without `split_by_content`."""
+        """Copies of one file stay together even in a run of version 1."""
         train = splits.get("train")
         if train is not None and train.groups is not None:
             groups = join_groups(train.groups, train.digests())
