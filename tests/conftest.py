@@ -12,7 +12,10 @@ from hypothesis import HealthCheck, settings
 import vit
 from tests.helpers import write_class_folders
 from tests.pretend import CARDS, pretend_card
+from vit.extras import switch_off_telemetry
 from vit_kernels.backends import HAS_TRITON, device_obstacle
+
+switch_off_telemetry()
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=25,
