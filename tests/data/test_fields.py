@@ -1,6 +1,5 @@
 """A table's feature columns, as people save them."""
 
-import csv
 import shlex
 
 import numpy as np
@@ -11,7 +10,6 @@ from hypothesis import strategies as st
 
 from vit.data.tables.fields import read_fields
 from vit.data.tables.options import TableNeeds, TableOptions
-from vit.data.tables.sheets import write_table
 from vit.tasks.classify.sources import open_data
 
 CLEAN = (
@@ -138,12 +136,3 @@ def test_a_dash_is_a_category_and_a_title_may_hold_a_comma(class_folders):
     path = class_folders("a", count=3) / "table.csv"
     path.write_text("Skin study, March\npath,label,marker\na/0.png,x,+\na/1.png,x,-\na/2.png,y,\n")
     assert fields_of(path) == {"marker": ["+", "-", ""]}
-
-
-def test_written_text_is_not_a_formula(tmp_path):
-    cells = ["=1+1", "+1", "-x", "@a", " =b", "a;=c", "plain"]
-    write_table(tmp_path / "out.csv", pd.DataFrame({"=name": cells, "number": -1.5}))
-    with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
-        header, *rows = csv.reader(file)
-    assert [header[0], *(row[0] for row in rows)] == ["'=name", *(f"'{x}" for x in cells[:5]), *cells[5:]]
-    assert rows[0][1] == "-1.5" and '"a;=c"' in (tmp_path / "out.csv").read_text(encoding="utf-8")

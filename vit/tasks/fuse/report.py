@@ -17,7 +17,7 @@ from sklearn.metrics import confusion_matrix, roc_curve
 from torch import Tensor
 
 from vit.data.dataset import Split
-from vit.data.tables.sheets import write_table
+from vit.data.tables.writing import write_table
 from vit.files import free_name, is_our_picture, json_in, save_figure, write_text
 from vit.tasks.classify.metrics import score
 from vit.tasks.classify.plots import MOST_CLASSES, draw_confusion
