@@ -1,9 +1,9 @@
 """`vit.predict`: a model's answer for each file. The model's task says what an answer is."""
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
+from vit.data.inputs import Sources, find_inputs
 from vit.data.tables.options import TableOptions
 from vit.files import PathLike
 from vit.model import Classifier
@@ -12,7 +12,7 @@ from vit.registry import task_of
 
 def predict(
     model: Classifier,
-    paths: Iterable[PathLike] | PathLike,
+    paths: Sources,
     top_k: int = 5,
     batch_size: int | None = None,
     *,
@@ -28,7 +28,5 @@ def predict(
     """
     if top_k < 1 or (batch_size is not None and batch_size < 1):
         raise ValueError("top_k and batch_size must be 1 or more")
-    if isinstance(paths, str | os.PathLike):
-        paths = [paths]
-    table = TableOptions(images, image_column)
-    return task_of(model).predict(model, paths, table, top_k, batch_size, precision)
+    inputs = find_inputs(paths, TableOptions(images, image_column))
+    return task_of(model).predict(model, inputs, top_k, batch_size, precision)

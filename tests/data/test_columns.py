@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from vit.data.names import group_key
 from vit.data.tables.fields import read_fields
 from vit.data.tables.identifiers import is_serial_number, looks_like_group
-from vit.data.tables.image_table import read_new_rows
+from vit.data.tables.listing import read_listing
 from vit.data.tables.options import TableNeeds, TableOptions
 from vit.data.tables.sheets import read_table
 from vit.tasks.classify.sources import open_data
@@ -286,8 +286,8 @@ def test_invisible_and_full_width_letters_make_no_new_class_or_split(read):
 
 def test_a_new_row_without_an_image_is_named(tmp_path):
     (tmp_path / "new.csv").write_text("image,age\na.png,3\n,4\n")
-    images, _ = read_new_rows(tmp_path / "new.csv", TableOptions(), ["age"], ["age"])
-    assert images[1].endswith("row 3, which names no image")
+    images = read_listing(tmp_path / "new.csv", TableOptions()).images
+    assert str(images[1]).endswith("new.csv, row 3") and images[1].cause == "it names no image"
 
 
 def test_a_sheet_of_one_row_without_a_header_is_not_dropped(read, tmp_path):

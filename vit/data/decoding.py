@@ -3,23 +3,54 @@
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from PIL import Image
 from torch import Tensor
 
-from vit.data.images import ImageError, load_image
+from vit.data.images import ImageError, convert_image, load_image
 from vit.preprocessing import Preprocessing
 
 THREADS = min(16, max(4, os.cpu_count() or 1))  # each holds one photo at its full size
 
+
+@dataclass(frozen=True)
+class InMemory:
+    """A PIL image, with a name by which to report it."""
+
+    name: str
+    image: Image.Image
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
+class NoImage:
+    """It holds the place of an image that is known to be missing."""
+
+    name: str
+    cause: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+Item = str | InMemory | NoImage  # A plain string is a file's name.
 Decoded = tuple[Any, Tensor | ImageError]
 
 
-def as_image(item: str | np.ndarray, preprocessing: Preprocessing | None = None) -> Image.Image:
-    """A file's name, or the pixels themselves."""
-    return Image.fromarray(item) if isinstance(item, np.ndarray) else load_image(item, preprocessing)
+def as_image(item: Item | np.ndarray, preprocessing: Preprocessing | None = None) -> Image.Image:
+    """An array is a data set's own pixels."""
+    if isinstance(item, np.ndarray):
+        return Image.fromarray(item)
+    if isinstance(item, InMemory):
+        return convert_image(item.image, item.name, preprocessing)
+    if isinstance(item, NoImage):
+        raise ImageError(f"{item.name}: {item.cause}")
+    return load_image(item, preprocessing)
 
 
 def decode_batches(batches: Iterable[Iterable[Any]], preprocessing: Preprocessing) -> Iterator[list[Decoded]]:

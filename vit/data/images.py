@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -21,6 +22,8 @@ SUFFIXES |= {".ppm", ".pgm", ".pbm", ".pnm", ".heic", ".heif"}
 TIFF_LOOKALIKES = {".dng", ".nef", ".nrw", ".cr2", ".arw", ".sr2", ".pef", ".srw", ".3fr", ".erf", ".dcm"}
 FILE_MANAGERS_OWN = {"thumbs.db", "desktop.ini"}
 HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+# A PIL image reads its file on first use, and two threads may have been given the same image.
+ONE_READER = Lock()
 
 
 class ImageError(ValueError):
@@ -32,19 +35,39 @@ def load_image(path: PathLike, preprocessing: Preprocessing | None = None) -> Im
 
     With a model's `preprocessing`, 16-bit values and colour profiles are read as they were in its training.
     """
+    with _opened(path) as image:
+        return _as_shown(image, path, preprocessing, has_white_at_zero(image))
+
+
+def convert_image(image: Image.Image, name: str, preprocessing: Preprocessing | None = None) -> Image.Image:
+    """What `load_image` makes of a file, made of a PIL image, which is left as it is."""
+    with _failing_by_name(name):
+        _check_size(image)
+        with ONE_READER:
+            # Pillow drops the lower 8 bits of a colour when it decodes, so until then the file is read again.
+            file = getattr(image, "fp", None)
+            if file and getattr(image, "tile", None) and image.tell() == 0 and is_deep_colour(image):
+                with Image.open(file) as afresh:
+                    return _as_shown(afresh, file, preprocessing, has_white_at_zero(afresh))
+            copy = image.copy()
+        return _as_shown(copy, name, preprocessing, has_white_at_zero(image))
+
+
+def _as_shown(
+    image: Image.Image, path: PathLike, preprocessing: Preprocessing | None, white_at_zero: bool
+) -> Image.Image:
     grey_range = preprocessing.grey_range if preprocessing else None
     colour_profiles = preprocessing.colour_profiles if preprocessing else True
-    with _opened(path) as image:
-        profile = image.info.get("icc_profile") if colour_profiles else None
-        # Over the full range, the upper 8 bits of a colour are all that is needed.
-        if is_deep_grey(image) or (is_deep_colour(image) and grey_range != FULL_RANGE):
-            scaled = in_8_bits(image, path, grey_range)
-            # Like a profile, this says what the numbers mean, and earlier models were trained without it.
-            if colour_profiles and has_white_at_zero(image):
-                scaled = ImageOps.invert(scaled)
-            return to_rgb(scaled, profile)
-        ImageOps.exif_transpose(image, in_place=True)
-        return to_rgb(image, profile)
+    profile = image.info.get("icc_profile") if colour_profiles else None
+    # Over the full range, the upper 8 bits of a colour are all that is needed.
+    if is_deep_grey(image) or (is_deep_colour(image) and grey_range != FULL_RANGE):
+        scaled = in_8_bits(image, path, grey_range)
+        # Like a profile, this says what the numbers mean, and earlier models were trained without it.
+        if colour_profiles and white_at_zero:
+            scaled = ImageOps.invert(scaled)
+        return to_rgb(scaled, profile)
+    ImageOps.exif_transpose(image, in_place=True)
+    return to_rgb(image, profile)
 
 
 def read_grey_extremes(
@@ -66,19 +89,30 @@ def read_header(path: PathLike) -> tuple[str | None, str, int]:
 
 @contextmanager
 def _opened(path: PathLike) -> Iterator[Image.Image]:
-    """Whatever goes wrong while the image is open becomes an ImageError."""
+    with _failing_by_name(path), _open(path) as image:
+        _check_size(image)  # It is known from the header, before any decoding.
+        yield image
+
+
+def _check_size(image: Image.Image) -> None:
+    if image.width * image.height > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    if not image.width or not image.height:
+        raise ValueError("it has no pixels")
+
+
+@contextmanager
+def _failing_by_name(path: PathLike) -> Iterator[None]:
+    """Whatever goes wrong with an image becomes an ImageError."""
     try:
-        with _open(path) as image:
-            if image.width * image.height > MAX_PIXELS:  # known from the header, before any decoding
-                raise Image.DecompressionBombError
-            yield image
-            return
+        yield
+        return
     except Image.DecompressionBombError:
         cause = f"too large: the limit is {MAX_PIXELS // 10**6} million pixels"
     except Image.UnidentifiedImageError:
         cause = f"not a readable image ({', '.join(FORMATS)}, HEIC)"
     except Exception as error:  # Pillow's decoders report damage with many types of exception
-        cause = getattr(error, "strerror", None) or str(error).strip()
+        cause = getattr(error, "strerror", None) or str(error).strip() or "it cannot be read"
     raise ImageError(f"{path}: {cause}")
 
 

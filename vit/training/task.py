@@ -1,13 +1,14 @@
 """All that `vit.train`, `vit.evaluate` and `vit.predict` know of a task. The tasks are in vit/tasks/."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import torch
 
 from vit.data.dataset import Split, Splits, with_validation
 from vit.data.examples import Batch, Examples
+from vit.data.inputs import Inputs
 from vit.data.tables.options import TableOptions
 from vit.files import PathLike
 from vit.model import Classifier
@@ -21,7 +22,11 @@ if TYPE_CHECKING:
 
 
 class Result(Protocol):
-    """What `vit.predict` gives for one file."""
+    """What `vit.predict` gives for one image."""
+
+    @property
+    def path(self) -> str:
+        """The image's name."""
 
     @property
     def error(self) -> str | None:
@@ -32,6 +37,12 @@ class Result(Protocol):
 
     def lines(self) -> list[str]:
         """What `vit predict` prints."""
+
+    def columns(self) -> dict[str, Any]:
+        """The answer as cells of a spreadsheet's row, by heading, without the path and the error.
+
+        One model gives the same headings for every image. It is not called on a result with an error.
+        """
 
 
 class Task(ABC):
@@ -103,12 +114,6 @@ class Task(ABC):
 
     @abstractmethod
     def predict(
-        self,
-        model: Classifier,
-        paths: Iterable[PathLike],
-        table: TableOptions,
-        top_k: int,
-        batch_size: int | None,
-        precision: str,
+        self, model: Classifier, inputs: Inputs, top_k: int, batch_size: int | None, precision: str
     ) -> Iterator[Result]:
-        """A result for each input, in order. Wrong arguments are refused at once, and not on iteration."""
+        """A result for each image, in order. Wrong arguments are refused at once, and not on iteration."""

@@ -8,6 +8,8 @@ columns.py      which column is the image, the label, the patient or the split
 features.py     which columns a model may learn from
 finder.py       a cell becomes the path of an image
 image_table.py  the rows become splits
+listing.py      the rows become the images that a trained model is asked about
+writing.py      rows become a CSV or Excel file
 
-All but the first import pandas, which is slow, so other modules import them only when they meet a table.
+All but the first and the last import pandas, which is slow, so other modules import them only for a table.
 """

@@ -1,6 +1,6 @@
 """A table with an image and a label in each row, and perhaps a split, a patient and features."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
@@ -189,18 +189,3 @@ def _as_split(rows: dict[str, Row], cells: Cells) -> Split:
         groups=np.array([rows[file].group or file for file in files], dtype=object),
         fields={name: column[places] for name, column in cells.items()},
     )
-
-
-def read_new_rows(
-    path: Path, options: TableOptions, names: Sequence[str], numbers: Sequence[str]
-) -> tuple[list[str], Cells]:
-    """For a trained model: each row's image, which may be missing, and its cells. No label is needed."""
-    with _reading(path, options) as table:
-        find = Finder(path, options)
-        cells = table[columns.image_column(table, options.image_column)]
-        images = [
-            str(find(cell)) if cell else f"{path}, row {row}, which names no image"
-            for row, cell in cells.items()
-        ]
-        features = table[[columns.named(table, name) for name in names]].set_axis(names, axis=1)
-        return images, read_fields(features, numbers, as_typed=True)

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 from vit.files import PathLike
 
+SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")  # of the tables that can be read
+
 # PAD-UFES-20's 21 clinical fields. `biopsed` is not among them: a biopsy follows from the diagnosis.
 PAD_FIELDS = (
     "age", "background_father", "background_mother", "bleed", "cancer_history", "changed", "diameter_1",

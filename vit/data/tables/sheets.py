@@ -1,6 +1,5 @@
 """The one reader for tables, as people and spreadsheets really save them."""
 
-import csv
 import io
 import re
 from collections import Counter
@@ -14,9 +13,8 @@ import pandas as pd
 
 from vit.data.images import SUFFIXES as IMAGE_SUFFIXES
 from vit.data.names import splits_mentioned, splits_named
-from vit.files import replacing
+from vit.data.tables.options import SUFFIXES as SUFFIXES
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 SEPARATORS = ",;\t|"
 # A quote opens a cell only at its start: in 5" it means inches.
 QUOTED = re.compile(rf'(?<![^\n{SEPARATORS}]) *"(?:[^"]|"")*+"')
@@ -194,17 +192,6 @@ def _is_file_name(cell: str) -> bool:
 
 def _open_quote(path: Path, row: int) -> ValueError:
     return ValueError(f"{path}, row {row}: a quote is not closed, and swallows the rows below it")
-
-
-def write_table(path: Path, table: pd.DataFrame) -> None:
-    """As CSV in which text stays text: a spreadsheet would run a cell that starts with = or the like."""
-
-    def as_text(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and re.match(r"[\t\r\n]|\s*[=+\-@]", cell) else cell
-
-    with replacing(path) as draft:
-        safe = table.map(as_text).rename(columns=as_text)
-        safe.to_csv(draft, index=False, quoting=csv.QUOTE_NONNUMERIC, encoding="utf-8-sig")
 
 
 def per_value(cells: pd.Series, function: Callable[[str], object]) -> pd.Series:

@@ -1,7 +1,7 @@
 """Classification as a task."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
@@ -10,6 +10,7 @@ from vit.checkpoints import load
 from vit.checkpoints.loading import find_record
 from vit.data.dataset import Split, Splits, describe_classes
 from vit.data.examples import Batch, Examples, load_examples
+from vit.data.inputs import Inputs
 from vit.data.tables.options import IMAGES_AND_LABELS, TableNeeds, TableOptions
 from vit.files import PathLike
 from vit.model import Classifier
@@ -107,19 +108,11 @@ class Classify(Task):
         return open_data(data, table, warnings.warn, TableNeeds(classes=model.labels, only_scored=True))
 
     def predict(
-        self,
-        model: Classifier,
-        paths: Iterable[PathLike],
-        table: TableOptions,
-        top_k: int,
-        batch_size: int | None,
-        precision: str,
+        self, model: Classifier, inputs: Inputs, top_k: int, batch_size: int | None, precision: str
     ) -> Iterator[Result]:
         if not model.labels:
             raise ValueError("this model has no classification head: it gives features, not labels")
-        if table.images or table.image_column:
-            raise ValueError("this model was trained on images alone: give it the images, not a table")
-        return classify_files(model, paths, top_k, batch_size, precision)
+        return classify_files(model, inputs.images, top_k, batch_size, precision)
 
 
 TASK = Classify()

@@ -1,19 +1,18 @@
 """Fusion as a task: classification, with one more column, which holds each image's encoded row."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from vit.checkpoints.timm_backbone import is_foreign, load_timm_backbone
 from vit.data.dataset import Split, Splits, with_validation
 from vit.data.examples import Examples
 from vit.data.groups import join_groups
+from vit.data.inputs import Inputs
 from vit.data.tables.options import TableNeeds, TableOptions
 from vit.files import PathLike
 from vit.model import Classifier
@@ -90,24 +89,22 @@ class Fuse(Classify):
         return splits
 
     def predict(
-        self,
-        model: Classifier,
-        paths: Iterable[PathLike],
-        table: TableOptions,
-        top_k: int,
-        batch_size: int | None,
-        precision: str,
+        self, model: Classifier, inputs: Inputs, top_k: int, batch_size: int | None, precision: str
     ) -> Iterator[Result]:
-        """`paths` are tables, and there is a result for each row."""
-        files: list[str] = []
-        rows: list[Tensor] = []
-        for path in paths:
-            images, encoded = _read_rows(Path(path), table, model.config)
-            files += images
-            rows.append(encoded)
-        if not files:
+        config: FusedConfig = model.config
+        if not inputs.tables:
+            for image in inputs.images:
+                raise ValueError(
+                    f"{image} is not a table. This model needs one, with a column of images and "
+                    f"{', '.join(config.columns)}"
+                )
             return iter([])
-        return classify_files(model, files, top_k, batch_size, precision, {"row": torch.cat(rows)})
+        rows = []
+        for table in inputs.tables:
+            cells = table.fields(config.columns, config.numbers)
+            encoder.check_categories(config.fields, cells)
+            rows.append(encoder.encode(config.fields, cells))
+        return classify_files(model, inputs.images, top_k, batch_size, precision, {"row": torch.cat(rows)})
 
 
 def new_backbone(plan: Plan, train: Split, module: Classifier | None) -> Classifier:
@@ -121,18 +118,6 @@ def new_backbone(plan: Plan, train: Split, module: Classifier | None) -> Classif
     # A backbone saw the whole photo in a run of version 1 too.
     backbone.preprocessing = preprocessing_for(plan, backbone.preprocessing.uncropped(), train.images)
     return backbone
-
-
-def _read_rows(path: Path, table: TableOptions, config: FusedConfig) -> tuple[list[str], Tensor]:
-    """Each row's image, and its encoded cells."""
-    from vit.data.tables import image_table, sheets  # pandas is slow to import.
-
-    if path.suffix.lower() not in sheets.SUFFIXES:
-        names = ", ".join(config.columns)
-        raise ValueError(f"{path} is not a table. This model needs one, with a column of images and {names}")
-    images, cells = image_table.read_new_rows(path, table, config.columns, config.numbers)
-    encoder.check_categories(config.fields, cells)
-    return images, encoder.encode(config.fields, cells)
 
 
 TASK = Fuse()
