@@ -91,3 +91,14 @@ class StopAfter(Watcher):
 
 def assert_same_weights(first, second):
     assert_close(vit.load(first).state_dict(), vit.load(second).state_dict(), rtol=0, atol=0)
+
+
+def flat(scores):
+    """With the scores of each class among the others, since `pytest.approx` takes no nested dictionary."""
+    flattened = {}
+    for name, value in scores.items():
+        if isinstance(value, dict):
+            flattened |= {f"{name}/{key}": inner for key, inner in flat(value).items()}
+        else:
+            flattened[name] = value
+    return flattened

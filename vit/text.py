@@ -1,5 +1,7 @@
 """File names and labels come from outside. Wherever they are shown, they stay text."""
 
+from collections.abc import Sequence
+
 
 def plain(text: str) -> str:
     """With control characters spelled out, so that a terminal shows them instead of obeying them."""
@@ -10,3 +12,18 @@ def caption(text: str) -> str:
     """Short enough for a plot, and with no $ that matplotlib would take for a formula."""
     text = plain(text)
     return (text if len(text) <= 22 else f"{text[:10]}…{text[-11:]}").replace("$", r"\$")
+
+
+def first_few(names: Sequence[str], most: int = 5) -> str:
+    """Such as "cat, dog and 3 more"."""
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed
+
+
+def number(score: float | None) -> str:
+    """A count, a fraction, or a measurement in any unit."""
+    if score is None:
+        return "undefined"
+    if isinstance(score, int):
+        return f"{score:,}"
+    return f"{score:.2e}" if 0 < abs(score) < 0.001 else f"{score:,.4f}"

@@ -13,7 +13,7 @@ from torch import nn
 from torch.testing import assert_close
 
 import vit
-from tests.helpers import StopAfter, assert_same_weights
+from tests.helpers import StopAfter, assert_same_weights, flat
 from vit.registry import TASKS, task_name
 
 SHORT = 3  # epochs, where learning is not the point
@@ -63,7 +63,7 @@ def losses(report):
 def assert_same_training(first, second):
     """Up to the order of the sums."""
     assert losses(metrics(first)) == pytest.approx(losses(metrics(second)), rel=1e-4)
-    assert metrics(first)["test"] == pytest.approx(metrics(second)["test"])
+    assert flat(metrics(first)["test"]) == pytest.approx(flat(metrics(second)["test"]))
     # The keys' bias has no effect, so its gradient is rounding noise, which Adam scales up.
     weights = [
         {name: x for name, x in vit.load(out).state_dict().items() if "qkv.bias" not in name}
@@ -120,7 +120,7 @@ def test_it_trains_a_head_on_a_frozen_body(case, tmp_path, no_plots):
     body = case.tiny.body()
     report = train("whole")
     scores = vit.evaluate(case.tiny.data, tmp_path / "whole", device="cpu")
-    assert scores == pytest.approx({"split": "test", **report["test"]})
+    assert flat(scores) == pytest.approx(flat({"split": "test", **report["test"]}))
     saved = vit.load(tmp_path / "whole").state_dict()
     for name, weight in body.state_dict().items():
         assert any(key.endswith(name) and torch.equal(x, weight) for key, x in saved.items()), name
@@ -175,7 +175,7 @@ def test_it_trains_in_two_processes(case, tmp_path, no_plots, monkeypatch):
     # Only the first process reports, and the two together count each example once.
     report = json.loads(done.stdout)
     scores = vit.evaluate(case.tiny.data, tmp_path / "two", device="cpu")
-    assert scores == pytest.approx({"split": "test", **report["test"]})
+    assert flat(scores) == pytest.approx(flat({"split": "test", **report["test"]}))
     if case.tiny.independent:
         case.train(tmp_path / "one")
         assert_same_training(tmp_path / "one", tmp_path / "two")

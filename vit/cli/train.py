@@ -3,12 +3,13 @@
 import json
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from vit.cli import options
-from vit.cli.output import SMALLER_PIECES, if_gpu_is_full, resumable, say, table, watching
+from vit.cli.output import SMALLER_PIECES, if_gpu_is_full, resumable, say, watching
+from vit.cli.scores import print_scores
 from vit.registry import DEFAULT_TASK, TASKS
 
 DATA_HELP = "Class folders, a table of paths and labels, idx files, or digits, mnist, fashion-mnist, cifar10."
@@ -129,16 +130,3 @@ def evaluate(
     else:
         name = scores.pop("split")
         print_scores({name: scores})
-
-
-def print_scores(by_split: dict[str, dict[str, Any]]) -> None:
-    """A column for each split, and a row for each score that the task gives."""
-    splits = list(by_split.values())
-    rows = [[name.replace("_", " "), *(_cell(scores[name]) for scores in splits)] for name in splits[0]]
-    table(["", *by_split], rows)
-
-
-def _cell(value: float | None) -> str:
-    if value is None:
-        return "undefined"
-    return f"{value:,}" if isinstance(value, int) else f"{value:.4f}"

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
-from vit.training.loop import Epoch, fractions
+from vit.training.loop import Epoch, validation_scores
 
 
 def curves(history: Sequence[Epoch]) -> Figure:
     """Both losses in one panel, and a panel for each other validation score."""
-    names = list(fractions(history[0]))
+    names = [name for name in validation_scores(history[0]) if name != "loss"]
     figure = Figure(figsize=(4.5 * (1 + len(names)), 3.4), layout="constrained")
     loss, *others = figure.subplots(1, 1 + len(names), squeeze=False)[0]
     epochs = range(1, len(history) + 1)
@@ -20,9 +20,8 @@ def curves(history: Sequence[Epoch]) -> Figure:
     loss.set_title("loss")
     loss.legend()
     for axes, name in zip(others, names):
-        axes.plot(epochs, [fractions(epoch)[name] for epoch in history], ".-", color="C1")
+        axes.plot(epochs, [validation_scores(epoch)[name] for epoch in history], ".-", color="C1")
         axes.set_title(f"validation {name}")
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
     for axes in (loss, *others):
         axes.set_xlabel("epoch")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

@@ -64,7 +64,7 @@ def evaluate(
     examples = task.examples(loaded, {name: chosen}, where, advance)[name]
     advance = watcher.stage("Evaluating", len(chosen))
     measured = measure_all(loaded, examples, partial(task.measure, loaded), precision, advance)
-    scores = {"split": name, **task.metrics(measured)}
+    scores = {"split": name, **task.metrics(loaded, measured)}
     if name in left_out:
         scores["left_out"] = left_out[name]
     return scores

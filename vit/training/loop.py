@@ -190,12 +190,12 @@ class Trainer:
         return ValueError(f"the loss became {loss} in epoch {len(self.history) + 1}. {self.advice}")
 
 
-def fractions(epoch: Epoch) -> dict[str, float]:
-    """An epoch's validation scores other than the loss, under the objective's names for them."""
+def validation_scores(epoch: Epoch) -> dict[str, float]:
+    """An epoch's validation scores, under the objective's names for them."""
     return {
         name.removeprefix("validation_"): score
         for name, score in epoch.items()
-        if name.startswith("validation_") and name != "validation_loss"
+        if name.startswith("validation_")
     }
 
 

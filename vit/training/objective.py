@@ -37,5 +37,5 @@ class Objective(ABC):
         raise NotImplementedError(f"{type(self).__name__} has no validation scores")
 
     def score(self, measured: Batch) -> dict[str, float]:
-        """The scores of all validation examples: "loss", which chooses the best epoch, and any fractions."""
+        """The scores of all validation examples: "loss", which chooses the best epoch, and any others."""
         raise NotImplementedError(f"{type(self).__name__} has no validation scores")

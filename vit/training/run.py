@@ -23,10 +23,11 @@ from vit.diagnosis import compiler_problem
 from vit.files import PathLike, destination, free_name, is_our_picture, save_figure, write_text
 from vit.model import Classifier
 from vit.registry import find_task
+from vit.text import number
 from vit.training import distributed, folder
 from vit.training.curves import curves
 from vit.training.features import Body, body_digest, check_freezable, with_features
-from vit.training.loop import Trainer, advise_lower_rate, fractions
+from vit.training.loop import Trainer, advise_lower_rate, validation_scores
 from vit.training.memory import with_fitting_pieces
 from vit.training.migrations import check_random_body_is_the_same
 from vit.training.plan import Plan, new_plan, resumed_plan
@@ -226,8 +227,7 @@ class Run:
                 save(self.model, self.out)
 
         epoch = self.trainer.history[-1]
-        scores = [f"loss {epoch['validation_loss']:.3f}"]
-        scores += [f"{name} {score:.2%}" for name, score in fractions(epoch).items()]
+        scores = [f"{name} {number(score)}" for name, score in validation_scores(epoch).items()]
         self.watcher.note(
             f"epoch {len(self.trainer.history)}/{self.plan.recipe.epochs}: train loss {epoch['train_loss']:.3f}, "
             f"validation {' and '.join(scores)}, {epoch['seconds']:.1f} s"
@@ -253,7 +253,7 @@ class Run:
         measured = {}
         for name, examples in self.examples.items():
             measured[name] = measure_all(trainer.model, examples, measure, self.plan.recipe.precision)
-            report[name] = self.task.metrics(measured[name])
+            report[name] = self.task.metrics(self.model, measured[name])
 
         if self.writes:
             save(self.model, self.out)

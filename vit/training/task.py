@@ -101,8 +101,8 @@ class Task(ABC):
         """What `metrics` and `figures` need to know of each example."""
 
     @abstractmethod
-    def metrics(self, measured: Batch) -> dict[str, Any]:
-        """One split's entry in metrics.json."""
+    def metrics(self, model: Classifier, measured: Batch) -> dict[str, Any]:
+        """One split's entry in metrics.json: numbers by name, and perhaps a dictionary of them for each class."""
 
     @abstractmethod
     def figures(self, model: Classifier, name: str, split: Split, measured: Batch) -> "dict[str, Figure]":

@@ -1,6 +1,7 @@
 """Classification as a task."""
 
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -82,10 +83,15 @@ class Classify(Task):
     def measure(self, model: Classifier, forward: Forward, batch: Batch) -> Batch:
         return logits_and_labels(forward, batch, model.preprocessing)
 
-    def metrics(self, measured: Batch) -> dict[str, Any]:
+    def metrics(self, model: Classifier, measured: Batch) -> dict[str, Any]:
         from vit.tasks.classify.metrics import score  # scikit-learn is slow to import.
 
-        return score(measured["logits"], measured["label"])
+        # ImageNet has two classes called "crane", and each needs a key of its own.
+        counts = Counter(model.labels)
+        names = [
+            name if counts[name] == 1 else f"{name} ({index})" for index, name in enumerate(model.labels)
+        ]
+        return score(measured["logits"], measured["label"], names)
 
     def figures(self, model: Classifier, name: str, split: Split, measured: Batch) -> "dict[str, Figure]":
         from vit.tasks.classify import plots  # matplotlib is slow to import.

@@ -1,0 +1,59 @@
+"""Printing any task's scores.
+
+A split's scores are numbers by name. An entry may also hold the same numbers for each of several things,
+as "classes" does: {"cat": {"recall": 0.9, …}, "dog": …}. Such an entry gets a table of its own.
+"""
+
+from typing import Any
+
+from vit.cli.output import say, table
+from vit.text import first_few, number
+
+Scores = dict[str, Any]
+
+MOST_ROWS = 20  # of a table with a row for each class
+
+
+def print_scores(by_split: dict[str, Scores]) -> None:
+    """A column for each split. The details are those of the last one."""
+    names = dict.fromkeys(name for scores in by_split.values() for name in scores)
+    last_split, last = list(by_split.items())[-1]
+    details = [name for name in names if isinstance(last.get(name), dict)]
+    rows = [
+        [_heading(name), *(number(scores[name]) if name in scores else "" for scores in by_split.values())]
+        for name in names
+        if name not in details
+    ]
+    table(["", *by_split], rows)
+    for name in details:
+        _print_each(f"{last_split} {name}", last[name])
+    _point_out_never_predicted(last.get("classes", {}))
+
+
+def _print_each(title: str, each: dict[str, Scores]) -> None:
+    """Of very many rows, only the worst are shown. Without an F1 to tell which those are, the first are."""
+    columns = list(next(iter(each.values()), {}))
+    shown = list(each)
+    if len(shown) > MOST_ROWS and "f1" in columns:
+        shown.sort(key=lambda name: (each[name].get("images") == 0, each[name]["f1"] or 0))
+    rows = [[name, *(number(each[name][column]) for column in columns)] for name in shown[:MOST_ROWS]]
+    say()
+    table([title, *map(_heading, columns)], rows)
+    if len(each) > MOST_ROWS:
+        which = f"{MOST_ROWS} with the lowest F1" if "f1" in columns else f"first {MOST_ROWS}"
+        say(f"These are the {which}, of {len(each):,}. --json gives all, as does a run's metrics.json.")
+
+
+def _point_out_never_predicted(classes: dict[str, Scores]) -> None:
+    never = [
+        name for name, scores in classes.items() if scores.get("predicted") == 0 and scores.get("images")
+    ]
+    if never:
+        say(
+            f"Never predicted: {first_few(never)}. A rare class needs more images, or "
+            "`vit train --set class_weights=true`, which makes it count as much as a common one."
+        )
+
+
+def _heading(name: str) -> str:
+    return name.replace("_", " ")
