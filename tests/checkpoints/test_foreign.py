@@ -30,7 +30,8 @@ SIZES = [(224, 224), (112, 112), (96, 256), (112, 448)]  # the last has as many 
 
 def from_transformers(folder, architecture="ViTForImageClassification", processor=None, **changes):
     model_type = getattr(transformers, architecture)
-    model = randomize(model_type(model_type.config_class(**SMALL | changes)))
+    settings = changes if architecture.startswith("Swin") else SMALL | changes
+    model = randomize(model_type(model_type.config_class(**settings)))
     model.save_pretrained(folder)
     (processor or transformers.ViTImageProcessor()).save_pretrained(folder)
     return model
@@ -197,7 +198,7 @@ def test_sharded_half_precision_weights(tmp_path):
 @pytest.mark.parametrize(
     "make, changes, cause",
     [
-        (from_transformers, {"model_type": "swin"}, "swin"),
+        (from_transformers, {"model_type": "beit"}, "beit.*supported are vit, deit"),
         (from_transformers, {"architectures": ["ViTForMaskedImageModeling"]}, "ViTForMaskedImageModeling"),
         (from_transformers, {"hidden_act": "quick_gelu"}, "quick_gelu"),
         (from_transformers, {"use_swiglu_ffn": True}, "SwiGLU"),
@@ -222,7 +223,7 @@ def test_a_missing_third_of_qkv_is_refused(tmp_path):
     weights = {name: x.clone() for name, x in load_file(tmp_path / "model.safetensors").items()}
     del weights["vit.encoder.layer.1.attention.attention.key.bias"]
     save_file(weights, tmp_path / "model.safetensors")
-    with pytest.raises(CheckpointError, match=r"blocks\.1\.attn\.key\.bias"):
+    with pytest.raises(CheckpointError, match=r"layer\.1\.attention\.attention\.key\.bias"):
         vit.load(tmp_path)
 
 

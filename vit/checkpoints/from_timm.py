@@ -60,6 +60,9 @@ def _config(named: Any, arguments: dict[str, Any]) -> Any:
     if family == "vit" and "init_values" in arguments:
         named = DINOv2Config(**asdict(named))
     fields = asdict(named)
+    if family == "swin":  # Each stage is twice as wide as the one before.
+        first, stages = arguments.pop("embed_dim", named.dims[0]), len(arguments.get("depths", named.depths))
+        fields["dims"] = tuple(first * 2**stage for stage in range(stages))
     if unknown := [name for name in arguments.keys() - IGNORED if ARGUMENTS.get(name) not in fields]:
         raise ValueError(f"unsupported model_args: {', '.join(sorted(unknown))}")
     fields |= {ours: arguments[name] for name, ours in ARGUMENTS.items() if name in arguments}

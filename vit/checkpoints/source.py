@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from safetensors.torch import load_file
+from safetensors import safe_open
 
 from vit.checkpoints.weights import Weights
 from vit.preprocessing import Preprocessing
@@ -83,10 +83,14 @@ class Source:
         except ValueError as error:
             raise ValueError(f"{filename} is not valid JSON ({error})") from error
 
-    def weights(self, filename: str = "model.safetensors") -> Weights:
+    def weights(
+        self, filename: str = "model.safetensors", skip: Callable[[str], bool] = lambda name: False
+    ) -> Weights:
+        """The tensors whose names `skip` picks are not read, and a shard with no others is not fetched."""
         if path := self.find(filename):
-            return load_file(path)
+            with safe_open(path, "pt") as file:
+                return {name: file.get_tensor(name) for name in file.offset_keys() if not skip(name)}
         if index := self.json(f"{filename}.index.json"):
-            shards = sorted(set(index["weight_map"].values()))
-            return {name: tensor for shard in shards for name, tensor in self.weights(shard).items()}
+            shards = sorted({shard for name, shard in index["weight_map"].items() if not skip(name)})
+            return {name: tensor for shard in shards for name, tensor in self.weights(shard, skip).items()}
         raise ValueError(f"it has no {filename} (.bin and .pth files are pickles, which are never opened)")

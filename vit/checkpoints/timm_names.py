@@ -1,4 +1,4 @@
-"""For each family, how timm's weights become ours."""
+"""For each family, how timm's weights become ours. Those with a `Layout` can also be written back."""
 
 import re
 from collections.abc import Callable
@@ -6,24 +6,51 @@ from functools import partial
 from typing import Any
 
 import torch
-from einops import rearrange
 
+from vit.checkpoints.layouts import Joined, Layout, SwinLayout
 from vit.checkpoints.weights import Weights, join, rename
 from vit.model.patches import to_tokens
+from vit.variants import family_of
 
-TWO_HEADS = {r"^head\.(weight|bias)": r"head.0.\1", r"^head_dist\.": "head.1."}
+TWO_HEADS = {"head.0": "head", "head.1": "head_dist"}
 
 
-def _dinov2(weights: Weights, config: Any) -> Weights:
-    if config.registers:  # here timm gives the class token no position
+class RegistersLayout(Layout):
+    """In a DINOv2 with registers, timm gives the class token no position."""
+
+    def to_ours(self, weights: Weights) -> Weights:
         positions = weights["pos_embed"]
-        weights["pos_embed"] = torch.cat([torch.zeros_like(positions[:, :1]), positions], dim=1)
-    return weights
+        return weights | {"pos_embed": torch.cat([torch.zeros_like(positions[:, :1]), positions], dim=1)}
+
+    def to_theirs(self, weights: Weights) -> Weights:
+        own, patches = weights["pos_embed"][:, :1], weights["pos_embed"][:, 1:]
+        return weights | {"cls_token": weights["cls_token"] + own, "pos_embed": patches.contiguous()}
 
 
-def _deit(weights: Weights, config: Any) -> Weights:
-    weights["cls_token"] = torch.cat([weights["cls_token"], weights.pop("dist_token")], dim=1)
-    return rename(weights, TWO_HEADS)
+def swin_layout(config: Any, merges_open_stages: bool = True) -> Layout:
+    """timm keeps a merge with the stage after it. Older checkpoints keep it with the stage before."""
+    names = {
+        "stages.#.#.attn.relative.table": "layers.#.blocks.#.attn.relative_position_bias_table",
+        "stages.#.#": "layers.#.blocks.#",
+        "head": "head.fc",
+    }
+    for merge in range(len(config.dims) - 1):
+        stage = merge + 1 if merges_open_stages else merge
+        names[f"merges.{merge}.0"] = f"layers.{stage}.downsample.norm"
+        names[f"merges.{merge}.1"] = f"layers.{stage}.downsample.reduction"
+    return SwinLayout(names, config.heads)
+
+
+LAYOUTS: dict[str, Callable[[Any], Layout]] = {
+    "vit": lambda config: Layout({}),
+    "deit": lambda config: Layout({"cls_token": Joined(("cls_token", "dist_token"), dim=1), **TWO_HEADS}),
+    "dinov2": lambda config: RegistersLayout({}) if config.registers else Layout({}),
+    "swin": swin_layout,
+}
+
+
+def _by_layout(weights: Weights, config: Any) -> Weights:
+    return LAYOUTS[family_of(config)](config).to_ours(weights)
 
 
 def _cait(weights: Weights, config: Any) -> Weights:
@@ -57,7 +84,7 @@ def _pit(weights: Weights, config: Any) -> Weights:
     # Older checkpoints already count the pools as we do.
     names: dict[str, Any] = {r"^transformers\.(\d+)\.pool": lambda match: f"pools.{int(match[1]) - 1}"}
     names |= {r"^transformers\.(\d+)\.blocks": r"stages.\1", r"^patch_embed\.conv": "patch_embed.proj"}
-    return rename(weights, names | (TWO_HEADS if config.distilled else {}))
+    return Layout(TWO_HEADS if config.distilled else {}).to_ours(rename(weights, names))
 
 
 def _coat(weights: Weights, config: Any) -> Weights:
@@ -71,27 +98,18 @@ def _coat(weights: Weights, config: Any) -> Weights:
 
 
 def _swin(weights: Weights, config: Any) -> Weights:
-    # Older checkpoints keep a stage's merge with the stage before, and store what can be computed.
-    first = 0 if "layers.0.downsample.norm.weight" in weights else 1
-    names: dict[str, Any] = {r"^layers\.(\d+)\.downsample": lambda match: f"merges.{int(match[1]) - first}"}
-    names |= {r"^(merges\.\d+)\.norm": r"\1.0", r"^(merges\.\d+)\.reduction": r"\1.1", r"^head\.fc": "head"}
-    names |= {r"^layers\.(\d+)\.blocks": r"stages.\1", "relative_position_bias_table": "relative.table"}
-    weights = rename(weights, names)
-    for name in [name for name in weights if ".qkv." in name]:
-        heads = config.heads[int(name.split(".")[1])]
-        weights[name] = rearrange(weights[name], "(three h d) ... -> (h three d) ...", three=3, h=heads)
-    return {
-        name: x for name, x in weights.items() if not name.endswith(("relative_position_index", "attn_mask"))
-    }
+    layout = swin_layout(config, merges_open_stages="layers.0.downsample.norm.weight" not in weights)
+    computed = ("relative_position_index", "attn_mask")  # Older checkpoints store these.
+    return layout.to_ours({name: x for name, x in weights.items() if not name.endswith(computed)})
 
 
 CONVERTERS: dict[str, Callable[[Weights, Any], Weights]] = {
-    "vit": lambda weights, config: weights,
+    "vit": _by_layout,
     "cait": _cait,
     "coat": _coat,
     "crossvit": _crossvit,
-    "deit": _deit,
-    "dinov2": _dinov2,
+    "deit": _by_layout,
+    "dinov2": _by_layout,
     "pit": _pit,
     "swin": _swin,
 }

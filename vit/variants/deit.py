@@ -17,7 +17,7 @@ from vit.variants.minis import minis
 
 @dataclass(frozen=True)
 class DeiTConfig(AdaptableConfig):
-    pass
+    distilled: bool = True  # whether the distillation token has a head
 
 
 class TwoHeads(nn.ModuleList):
@@ -51,7 +51,8 @@ class DeiT(Adaptable):
     class_tokens = 2  # the class token, then the distillation token
 
     def __init__(self, config: DeiTConfig) -> None:
-        head = TwoHeads((config.dim, config.dim), config.num_classes) if config.num_classes else None
+        has_two_heads = config.distilled and config.num_classes > 0
+        head = TwoHeads((config.dim, config.dim), config.num_classes) if has_two_heads else None
         super().__init__(config, head=head)
 
     def forward(self, images: Tensor) -> Tensor:

@@ -27,6 +27,8 @@ from vit.variants.stages import NormedPatches, StagedConfig, pyramid
 class SwinConfig(StagedConfig):
     window: int = 7
     norm_eps: float = 1e-5
+    # A grid that whole windows do not cover is padded: by timm after the shift, and by transformers before it.
+    pad_before_shift: bool = False
 
     def stage_window(self, index: int) -> Grid:
         """No larger than that stage's grid."""
@@ -40,17 +42,23 @@ class SwinConfig(StagedConfig):
 
 
 class WindowAttention(GridAttention):
-    def __init__(self, config: ViTConfig, window: Grid, shifted: bool) -> None:
+    def __init__(
+        self, config: ViTConfig, window: Grid, shifted: bool, pad_before_shift: bool = False
+    ) -> None:
         super().__init__(config)
         self.window = window
         self.shifted = shifted
+        self.pad_before_shift = pad_before_shift
         self.relative = RelativeBias(window, config.heads)
 
     def mix(self, x: Tensor, mask: Tensor | None, grid: Grid) -> Tensor:
         refuse_mask(self, mask, "its scores are between the tokens of one window, not of the whole image")
         down, right = self.shift(grid)
-        x = _roll(x.unflatten(1, grid), -down, -right)  # (batch, 56, 56, 96)
-        x = _pad_to_multiple(x, self.window)
+        x = x.unflatten(1, grid)  # (batch, 56, 56, 96)
+        if self.pad_before_shift:
+            x = _pad_to_multiple(x, self.window)
+        rolled = x.shape[1], x.shape[2]
+        x = _pad_to_multiple(_roll(x, -down, -right), self.window)
         padded = x.shape[1], x.shape[2]
         sizes = {"rows": padded[0] // self.window[0], "y": self.window[0], "x": self.window[1]}
         x = rearrange(x, "b (rows y) (cols x) d -> b (y x) (rows cols) d", **sizes)  # (batch, 49, 64, 96)
@@ -62,14 +70,16 @@ class WindowAttention(GridAttention):
         x = self.attend(qkv, bias.flatten(0, 1))
 
         x = rearrange(x, "b (y x) (rows cols d) -> b (rows y) (cols x) d", d=self.proj.in_features, **sizes)
-        x = x[:, : grid[0], : grid[1]]  # without the padding
-        return _roll(x, down, right).flatten(1, 2)
+        x = _roll(x[:, : rolled[0], : rolled[1]], down, right)
+        return x[:, : grid[0], : grid[1]].flatten(1, 2)  # without the padding
 
     def shift(self, grid: Grid) -> Grid:
         """Half a window, along each side that has more than one window."""
         if not self.shifted:
             return 0, 0
         down, right = (size // 2 if side > size else 0 for side, size in zip(grid, self.window))
+        if self.pad_before_shift and not (down and right):  # transformers shifts both sides or neither.
+            return 0, 0
         return down, right
 
     def seams(self, grid: Grid, down: int, right: int, like: Tensor) -> Tensor:
@@ -99,7 +109,10 @@ def _pad_to_multiple(x: Tensor, step: Grid) -> Tensor:
 def _stage(config: SwinConfig, index: int) -> nn.ModuleList:
     blocks = nn.ModuleList()
     for number, rate in enumerate(config.drop_paths(index)):
-        attn = WindowAttention(config.stage(index), config.stage_window(index), shifted=number % 2 == 1)
+        shifted = number % 2 == 1
+        attn = WindowAttention(
+            config.stage(index), config.stage_window(index), shifted, config.pad_before_shift
+        )
         blocks.append(VariantBlock(config.stage(index), rate, attn))
     return blocks
 

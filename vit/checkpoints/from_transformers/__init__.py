@@ -1,0 +1,56 @@
+"""transformers' checkpoints, in our terms. Each kind of model has a file, which fills in a `ModelType`."""
+
+from typing import Any
+
+from vit.checkpoints.from_transformers import deit, dinov2, mae, swin, vit
+from vit.checkpoints.from_transformers.model_type import ModelType
+from vit.checkpoints.from_transformers.processors import read_preprocessing
+from vit.checkpoints.source import Description, Source
+from vit.checkpoints.weights import Weights, add_zero_qkv_biases
+
+# By the `model_type` in config.json.
+MODEL_TYPES: dict[str, ModelType] = {
+    "vit": vit.VIT,
+    "deit": deit.DEIT,
+    "dinov2": dinov2.DINOV2,
+    "dinov2_with_registers": dinov2.WITH_REGISTERS,
+    "swin": swin.SWIN,
+    "vit_mae": mae.MAE,
+}
+
+
+def describe(source: Source, settings: dict[str, Any]) -> Description:
+    model_type = _model_type(settings["model_type"])
+    settings = model_type.defaults | settings | {"architecture": _architecture(model_type, settings)}
+    labels = _labels(settings)
+    config = model_type.config(settings, len(labels))
+
+    def read_weights() -> Weights:
+        weights = model_type.our_weights(source.weights(skip=model_type.is_unused), config)
+        return weights if settings.get("qkv_bias", True) else add_zero_qkv_biases(weights)
+
+    return Description(config, labels, read_preprocessing(source, model_type, config), read_weights)
+
+
+def _model_type(name: str) -> ModelType:
+    if name not in MODEL_TYPES:
+        raise ValueError(f"unsupported model type {name!r}: supported are {', '.join(MODEL_TYPES)}")
+    return MODEL_TYPES[name]
+
+
+def _architecture(model_type: ModelType, settings: dict[str, Any]) -> str:
+    """The class that saved the checkpoint."""
+    architecture, *others = settings.get("architectures") or model_type.architectures[:1]
+    if others or architecture not in model_type.architectures:
+        named = ", ".join([architecture, *others])
+        raise ValueError(
+            f"unsupported architecture {named}: supported are {', '.join(model_type.architectures)}"
+        )
+    return architecture
+
+
+def _labels(settings: dict[str, Any]) -> list[str]:
+    if "ForImageClassification" not in settings["architecture"]:
+        return []
+    names = settings.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}  # The default is not saved.
+    return [str(names[str(index)]) for index in range(len(names))]
