@@ -2,6 +2,8 @@
 
 import re
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import pandas as pd
@@ -58,9 +60,13 @@ def _to_paste(column: str) -> str:
     return shlex.quote(" ".join(column.split()))
 
 
-def image_column(table: pd.DataFrame, name: str | None) -> str:
+def _require_header(table: pd.DataFrame) -> None:
     if any(map(sheets.names_image, table.columns)):
         raise ValueError("it has no header: add a first row such as path,label")
+
+
+def image_column(table: pd.DataFrame, name: str | None) -> str:
+    _require_header(table)
     if name:
         return named(table, name)
     with_images = [
@@ -74,8 +80,29 @@ def image_column(table: pd.DataFrame, name: str | None) -> str:
     return found[0]
 
 
+class _Questions(list[str]):
+    """What the user must still say about a table. It is asked in one message, so that one more run will do."""
+
+    @contextmanager
+    def collect(self) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as question:
+            self.append(str(question))
+
+    def ask(self) -> None:
+        if len(self) > 1:
+            raise ValueError(" ".join(f"({number}) {question}." for number, question in enumerate(self, 1)))
+        if self:
+            raise ValueError(self[0])
+
+
 def find_roles(table: pd.DataFrame, options: TableOptions, needs: TableNeeds) -> Roles:
-    image = image_column(table, options.image_column)
+    _require_header(table)
+    questions = _Questions()
+    image = ""  # A role is empty for as long as its column is in question.
+    with questions.collect():
+        image = image_column(table, options.image_column)
     labels = (
         [named(table, options.label_column)]
         if options.label_column
@@ -84,21 +111,25 @@ def find_roles(table: pd.DataFrame, options: TableOptions, needs: TableNeeds) ->
     others = [column for column in table.columns if column != image and column not in labels]
     group = _group(table[others], options, needs)
     others = [column for column in others if column != group]
-    if options.version_1 and not options.split_column:
-        splits = _splits_in_version_1(table, others)
-    else:
-        splits = _splits(table[others], options, needs, has_labels=bool(labels))
+    splits = []
+    with questions.collect():
+        if options.version_1 and not options.split_column:
+            splits = _splits_in_version_1(table, others)
+        else:
+            splits = _splits(table[others], options, needs, has_labels=bool(labels))
     labels = labels or [column for column in others if column not in splits]
     if len(labels) != 1:
-        raise ValueError(
+        questions.append(
             f"say which column holds the labels with --label-column: it has {', '.join(table.columns)}"
         )
 
-    roles = Roles(image, labels[0], group, splits[0] if splits else None)
+    roles = Roles(image, labels[0] if len(labels) == 1 else "", group, splits[0] if splits else None)
     if not (_says_how_to_group(table, options) or options.resumed or options.version_1):
         # What a trained model takes as features was judged when it was trained.
         judged = sheets.find_column(table, options.feature_columns or ()) if needs.only_scored else []
-        _refuse_unnamed_groups(table.drop(columns=[name for name in judged if name not in roles]), roles)
+        with questions.collect():
+            _refuse_unnamed_groups(table.drop(columns=[name for name in judged if name not in roles]), roles)
+    questions.ask()
     return roles
 
 
@@ -126,13 +157,14 @@ def _refuse_unnamed_groups(table: pd.DataFrame, roles: Roles) -> None:
     if roles.group and identifiers.repeats(table[roles.group]):
         return
     # A row that is listed twice, or has no label, shows nothing about groups.
-    table = table.drop_duplicates(roles.image)
-    table = table[~missing_labels(table[roles.label])]
+    if roles.image:
+        table = table.drop_duplicates(roles.image)
+    if roles.label:
+        table = table[~missing_labels(table[roles.label])]
+    labels = table[roles.label] if roles.label else pd.Series("unknown", table.index)
     others = [column for column in table.columns if column not in roles]
     suspects = [
-        column
-        for column in others
-        if identifiers.looks_like_group(_padded_alike(table[column]), table[roles.label])
+        column for column in others if identifiers.looks_like_group(_padded_alike(table[column]), labels)
     ]
     if suspects:
         column = max(suspects, key=identifiers.named_like_identifier)
