@@ -27,6 +27,7 @@ def crossval(
     group_column: options.GroupColumn = None,
     split_column: options.SplitColumn = None,
     feature_columns: options.FeatureColumns = None,
+    exclude_columns: options.ExcludeColumns = None,
     freeze: Annotated[
         bool, typer.Option("--freeze", help="Compute the backbone's features only once.")
     ] = False,
@@ -57,6 +58,7 @@ def crossval(
         "group_column": group_column,
         "split_column": split_column,
         "feature_columns": feature_columns,
+        "exclude_columns": exclude_columns,
         "freeze": freeze,
         "resume": resume,
         "fusions": fusion or None,

@@ -37,7 +37,12 @@ SplitColumn = Annotated[
 ]
 FeatureColumns = Annotated[
     str | None,
-    typer.Option(help="The table's fields to use, with commas between. By default all but identifiers."),
+    typer.Option(
+        help="The table's fields to use, with commas between; or none. By default all but identifiers."
+    ),
+]
+ExcludeColumns = Annotated[
+    str | None, typer.Option(help="Use all of the table's fields but these, with commas between.")
 ]
 
 

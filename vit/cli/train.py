@@ -42,6 +42,7 @@ def train(
     group_column: options.GroupColumn = None,
     split_column: options.SplitColumn = None,
     feature_columns: options.FeatureColumns = None,
+    exclude_columns: options.ExcludeColumns = None,
     fusion: Annotated[
         str | None,
         typer.Option(help="Read a table's fields too: concat, metablock, metanet or mat; or none."),
@@ -70,6 +71,7 @@ def train(
         "group_column": group_column,
         "split_column": split_column,
         "feature_columns": feature_columns,
+        "exclude_columns": exclude_columns,
         "device": device,
         **options.unless_auto(precision=precision),
     }

@@ -19,27 +19,33 @@ GIVES_THE_LABEL = 0.85
 
 def find_features(
     table: pd.DataFrame, roles: Roles, options: TableOptions, note: Callable[[str], None]
-) -> list[str]:
-    """The columns asked for, or else all that have no other role, are no identifier and do not give the label."""
-    if options.feature_columns is not None:
-        chosen = [named(table, name) for name in options.feature_columns]
-        for column in chosen:
-            if column in roles or identifiers.named_like_identifier(column):
-                raise ValueError(f"{column!r} is the label or an identifier, so it cannot be a feature")
-        return list(dict.fromkeys(chosen))
+) -> pd.DataFrame:
+    """The feature columns, which may be none. Those that were asked for have the names that they were asked by."""
+    excluded = {named(table, name) for name in options.exclude_columns or ()}
+    if options.feature_columns is None:
+        return table[_usable_columns(table, roles, excluded, options, note)]
 
+    name_of: dict[str, str] = {}
+    for name in options.feature_columns:
+        column = named(table, name)
+        if column in roles or identifiers.named_like_identifier(column):
+            raise ValueError(f"{column!r} is the label or an identifier, so it cannot be a feature")
+        if column not in excluded:
+            name_of.setdefault(column, name)
+    return table[list(name_of)].rename(columns=name_of)
+
+
+def _usable_columns(
+    table: pd.DataFrame, roles: Roles, excluded: set[str], options: TableOptions, note: Callable[[str], None]
+) -> list[str]:
+    """All that have no other role, are no identifier and do not give the label."""
     groups = table[roles.group] if roles.group else None
-    chosen = [column for column in table.columns if column not in roles]
+    chosen = [column for column in table.columns if column not in roles and column not in excluded]
     if left_out := [column for column in chosen if _is_identifier(table[column], groups, options)]:
         note(f"Left out as identifiers or free text: {', '.join(left_out)}.")
         chosen = [column for column in chosen if column not in left_out]
     if not options.version_1:
         chosen = _without_the_label(table[chosen], per_value(table[roles.label], value_key), groups, note)
-    if not chosen:
-        raise ValueError(
-            "it has no column to use as a feature. Name some with --feature-columns, "
-            "or for images alone use `vit train` without --fusion"
-        )
     return sorted(chosen, key=simple)  # so that the order of the columns changes nothing
 
 

@@ -52,8 +52,12 @@ def read_image_table(
         images = [find(cell) for cell in table[roles.image]]
         cells: Cells = {}
         if needs.features:
-            names = find_features(table, roles, options, note)
-            features = table[names].set_axis(list(options.feature_columns or names), axis=1)
+            features = find_features(table, roles, options, note)
+            if features.columns.empty and not needs.may_lack_features:
+                raise ValueError(
+                    "it has no column to use as a feature. Name some with --feature-columns, "
+                    "or for images alone use `vit train` without --fusion"
+                )
             cells = read_fields(features, needs.numbers, as_typed=bool(options.version_1))
 
     rows = _checked_rows(path, table, roles, images, cells, options, needs)

@@ -30,7 +30,8 @@ class TableOptions:
     image_column: str | None = None
     label_column: str | None = None
     group_column: str | None = None  # "none" for no groups
-    feature_columns: Sequence[str] | None = None
+    feature_columns: Sequence[str] | None = None  # empty for the images alone
+    exclude_columns: Sequence[str] | None = None  # These are no features, whatever else says so.
     split_column: str | None = None  # "none" if no column holds the splits
     # A run that was started with version 1 of run.json reads its table or folder by that version's rules.
     version_1: bool | None = None
@@ -43,8 +44,9 @@ class TableOptions:
         if preset is not None and preset not in PRESETS:
             raise ValueError(f"unknown preset {preset!r}: choose from {', '.join(PRESETS)}")
         given = {field.name: settings.pop(field.name, None) for field in fields(cls)}
-        if isinstance(given["feature_columns"], str):
-            given["feature_columns"] = [name.strip() for name in given["feature_columns"].split(",")]
+        for option in ("feature_columns", "exclude_columns"):
+            if isinstance(text := given[option], str):
+                given[option] = [] if text.lower() == "none" else [name.strip() for name in text.split(",")]
         return cls(**given).or_else(PRESETS.get(preset, {}))
 
     def or_else(self, defaults: dict[str, Any]) -> Self:
@@ -60,6 +62,7 @@ class TableOptions:
 @dataclass(frozen=True)
 class TableNeeds:
     features: bool = False  # read the feature columns too
+    may_lack_features: bool = False  # A table that has none will do as well.
     numbers: Sequence[str] | None = None  # the features that a trained model takes as numbers
     classes: Sequence[str] = ()  # those of a trained model, whose spelling the labels take
     # A table that is only scored may lack the run's group and split columns, and a row may lack its group.

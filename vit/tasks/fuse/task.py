@@ -39,7 +39,7 @@ class Fuse(Classify):
     def is_implied_by(self, options: Mapping[str, str], table: TableOptions) -> bool:
         if "fusion" in options:
             return options["fusion"] != "none"
-        return bool(table.feature_columns)
+        return bool(table.feature_columns or table.exclude_columns)
 
     def set_aside_validation(self, splits: Splits) -> Splits:
         """Copies of one file stay together even in a run of version 1."""
