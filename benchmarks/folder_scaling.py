@@ -22,7 +22,7 @@ CHILD = """
 import json, resource, sys, vit, vit.data.examples
 if sys.argv[3] == "streamed":
     vit.data.examples.RESIDENT_BYTES = 0
-seconds = vit.train(sys.argv[1], sys.argv[2], epochs=1)["seconds"]
+seconds = vit.train(sys.argv[1], sys.argv[2], recipe="photos-cpu", epochs=1)["seconds"]
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 print(json.dumps({"setup_seconds": seconds["setup"], "epoch_seconds": seconds["training"], "peak_mb": peak}))
 """

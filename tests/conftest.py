@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 import vit
 from tests.helpers import write_class_folders
 from tests.pretend import CARDS, pretend_card
+from vit.checkpoints.source import DownloadError
 from vit.extras import switch_off_telemetry
 from vit_kernels.backends import HAS_TRITON, device_obstacle
 
@@ -58,6 +59,13 @@ def fresh_torch():
     torch.set_float32_matmul_precision("highest")
     torch.backends.cudnn.allow_tf32, torch.backends.cudnn.deterministic = False, True
     torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_default_model():
+    """No test downloads the default model by accident. Without it, photos are learned from scratch."""
+    with patch("vit.training.default_model.load", side_effect=DownloadError("the tests are offline")):
+        yield
 
 
 @pytest.fixture

@@ -58,7 +58,7 @@ def scramble(model):
     return model.eval()
 
 
-def write_class_folders(root, names, count):
+def write_class_folders(root, names, count, side=8):
     """Makes `root/name/0.png, …` for each name. The last part of a name, its class, decides the colour."""
     colours = {"red": (255, 0, 0), "green": (0, 255, 0), "blue": (0, 0, 255)}
     for name in names:
@@ -66,7 +66,7 @@ def write_class_folders(root, names, count):
         chance = np.random.default_rng(list(name.encode()))
         colour = np.array(colours.get(name.split("/")[-1], 90))
         for index in range(count):
-            pixels = 0.7 * colour + chance.uniform(0, 70, (8, 8, 3))
+            pixels = 0.7 * colour + chance.uniform(0, 70, (side, side, 3))
             Image.fromarray(pixels.astype(np.uint8)).save(root / name / f"{index}.png")
     return root
 

@@ -166,7 +166,7 @@ def test_every_recipe_learns(name, class_folders, tmp_path, no_plots):
     [
         ("--recipe best", "mnist-cpu"),
         ("--recipe finetune", "--model"),
-        ("--freeze", "needs --model"),
+        ("--freeze --model cnn", "needs --model"),
         ("--epochs 0", "epochs"),
         ("--seed -1", "seed"),
         ("--set colour=red", "no setting colour"),

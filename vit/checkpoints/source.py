@@ -66,8 +66,8 @@ class Source:
         if cached is not None:
             return Path(cached) if isinstance(cached, str) else None
         try:
-            if filename == "config.json":  # Offline this fails at once, where a download retries for 20 s.
-                hub.get_hf_file_metadata(hub.hf_hub_url(self.name, filename))
+            # Offline this fails at once, where a download retries for 20 s. Every checkpoint has this file.
+            hub.get_hf_file_metadata(hub.hf_hub_url(self.name, "config.json"))
             return Path(hub.hf_hub_download(self.name, filename))
         except hub.errors.RemoteEntryNotFoundError:
             return None

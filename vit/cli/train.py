@@ -14,6 +14,14 @@ from vit.registry import DEFAULT_TASK, TASKS
 
 DATA_HELP = "Class folders, a table of paths and labels, idx files, or digits, mnist, fashion-mnist, cifar10."
 TASK_HELP = f"One of {', '.join(TASKS)}. By default {DEFAULT_TASK}, unless the other options imply another."
+MODEL_HELP = (
+    "A checkpoint to start from, or an architecture such as cnn to train from scratch. "
+    "By default facebook/dinov2-small for images over 48 px, and a new ViT for smaller ones."
+)
+FREEZE_HELP = (
+    "Train only a new head, or fine-tune the whole model. A --model is fine-tuned. "
+    "The default model is frozen, unless there is a GPU and 1,000 images or more."
+)
 Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
 
 
@@ -21,15 +29,13 @@ def train(
     data: Data,
     out: Annotated[Path, typer.Option(help="A new folder for the model, its metrics and plots.")],
     task: Annotated[str | None, typer.Option(help=TASK_HELP)] = None,
-    model: Annotated[
-        str | None, typer.Option(help="A checkpoint to fine-tune, or an architecture such as cnn.")
-    ] = None,
+    model: Annotated[str | None, typer.Option(help=MODEL_HELP)] = None,
     recipe: Annotated[
         str | None, typer.Option(help="By default, one that suits the images and hardware.")
     ] = None,
     epochs: int | None = None,
     seed: int | None = None,
-    freeze: Annotated[bool, typer.Option("--freeze", help="Train only a new head on --model.")] = False,
+    freeze: Annotated[bool | None, typer.Option("--freeze/--no-freeze", help=FREEZE_HELP)] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")] = False,
     teacher: Annotated[
         str | None, typer.Option(help="A model that knows these classes, to learn from too.")

@@ -116,7 +116,7 @@ def new_plan(
         task=request.task,
         model=request.model,
         pretrained=request.pretrained,
-        freeze=request.freeze,
+        freeze=bool(request.freeze),
         seed=request.seed or 0,
         recipe_name=name,
         recipe=recipe,
@@ -149,7 +149,7 @@ def resumed_plan(plan: Plan, request: Request) -> Plan:
         ("config", request.module_config, plan.module_config),
         ("recipe", request.recipe, plan.recipe_name),
         ("seed", request.seed, plan.seed),
-        ("freeze", request.freeze or None, plan.freeze),
+        ("freeze", request.freeze, plan.freeze),
     ]:
         if asked is not None:
             _require_same(name, asked, stored)

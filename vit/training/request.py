@@ -27,7 +27,7 @@ class Request:
     module: Classifier | None  # the model itself, if the user gave one and not a name
     recipe: str | None
     seed: int | None
-    freeze: bool
+    freeze: bool | None
     table: TableOptions
     options: dict[str, str]  # the task's own
     settings: dict[str, Any]  # fields of the recipe
@@ -41,7 +41,7 @@ class Request:
         model: PathLike | nn.Module | None = None,
         recipe: str | None = None,
         seed: int | None = None,
-        freeze: bool = False,
+        freeze: bool | None = None,
         **settings: Any,
     ) -> Self:
         settings = {name: value for name, value in settings.items() if value is not None}
@@ -56,7 +56,7 @@ class Request:
     @property
     def pretrained(self) -> bool:
         if self.module is not None:  # Whoever freezes a model has put weights into it that are worth keeping.
-            return self.module.pretrained or self.freeze
+            return self.module.pretrained or bool(self.freeze)
         return self.model is not None and not is_architecture_name(self.model)
 
     def inherited_record(self) -> frozenset[str]:

@@ -48,7 +48,7 @@ def train(
     recipe: str | None = None,
     epochs: int | None = None,
     seed: int | None = None,
-    freeze: bool = False,
+    freeze: bool | None = None,
     resume: bool = False,
     device: str = "auto",
     precision: str | None = None,
@@ -58,6 +58,7 @@ def train(
     """Train on `data`, keep everything in the folder `out`, and return what its metrics.json holds.
 
     `model` is a checkpoint, an architecture's name, or a module. Of a module, a copy is trained.
+    Without one, photos start from a pretrained model, which `freeze` says whether to freeze: see default_model.py.
     `settings` change fields of the recipe or of the model's config: `learning_rate=1e-3, depth=6`.
     They may also be the task's own options, such as `teacher`, and `preset` and those of `TableOptions`.
     """
@@ -100,11 +101,15 @@ class Run:
         self.writes = distributed.rank() == 0
         self.is_resumed = stored is not None
         self.task: Task = find_task(request.task)
-        inherited = folder.read_run_record(out) if stored else self.task.inherited_record(request)
         if stored:
+            inherited = folder.read_run_record(out)
             self.plan, self.splits, self.left_out = self.resume(data, request, stored, inherited)
         else:
-            self.plan, self.splits, self.left_out = self.start(data, request, inherited)
+            found = self.open(data, request.table)
+            if "train" in found:  # Data without it is refused when it is divided.
+                request = self.task.choose_model(request, found["train"], device, watcher.note)
+            inherited = self.task.inherited_record(request)
+            self.plan, self.splits, self.left_out = self.start(self.identify(found, inherited), request)
 
         has_learned = stored is not None and (out / folder.RESUME_FILE).exists()
         self.model = self.make_model(request.module, has_learned).to(device)
@@ -129,10 +134,7 @@ class Run:
             restore_trainer(self.trainer, out / folder.RESUME_FILE, self.settings)
             watcher.note(f"Resuming after epoch {len(self.trainer.history)}.")
 
-    def start(
-        self, data: PathLike, request: Request, record: frozenset[str]
-    ) -> tuple[Plan, Splits, dict[str, int]]:
-        found = self.open(data, request.table, record)
+    def start(self, found: Splits, request: Request) -> tuple[Plan, Splits, dict[str, int]]:
         splits, left_out = scorable(found, self.watcher.note)
         splits = self.task.set_aside_validation(splits)
         plan = new_plan(request, splits["train"], self.device.type == "cuda", fingerprints(found))
@@ -142,7 +144,7 @@ class Run:
         self, data: PathLike, request: Request, stored: Plan, record: frozenset[str]
     ) -> tuple[Plan, Splits, dict[str, int]]:
         plan = resumed_plan(stored, request)
-        found = self.open(data, plan.read_as_before(request.table), record)
+        found = self.identify(self.open(data, plan.read_as_before(request.table)), record)
         divided = folder.divide_as_before(self.out, plan, found, self.watcher.note)
         if divided is None:
             raise ValueError(
@@ -155,9 +157,11 @@ class Run:
             )
         return plan, splits, left_out
 
-    def open(self, data: PathLike, table: TableOptions, record: frozenset[str]) -> Splits:
+    def open(self, data: PathLike, table: TableOptions) -> Splits:
         with distributed.first_then_others():  # It may download.
-            found = self.task.open(data, table, self.watcher.note)
+            return self.task.open(data, table, self.watcher.note)
+
+    def identify(self, found: Splits, record: frozenset[str]) -> Splits:
         advance = self.watcher.stage("Looking for copies", sum(len(split) for split in found.values()))
         return identified(found, record, advance)
 

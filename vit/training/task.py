@@ -12,6 +12,7 @@ from vit.data.inputs import Inputs
 from vit.data.tables.options import TableOptions
 from vit.files import PathLike
 from vit.model import Classifier
+from vit.training.default_model import with_default_model
 from vit.training.objective import Forward, Objective
 from vit.training.plan import Plan
 from vit.training.recipe import Recipe
@@ -65,6 +66,12 @@ class Task(ABC):
     @abstractmethod
     def open(self, data: PathLike, table: TableOptions, note: Callable[[str], None]) -> Splits:
         """The data to train on, in the splits that it comes with. No image is opened yet."""
+
+    def choose_model(
+        self, request: Request, train: Split, device: torch.device, note: Callable[[str], None]
+    ) -> Request:
+        """The request, with the model to start from if it names none and a pretrained one suits the data."""
+        return with_default_model(request, train, device, note)
 
     def inherited_record(self, request: Request) -> frozenset[str]:
         """What the new model's ancestors learned from, as in `Classifier.learned_from`."""

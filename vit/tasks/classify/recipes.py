@@ -2,16 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
-from statistics import median
 from typing import Any
-
-import numpy as np
 
 from vit.checks import check_choice, check_fraction, check_number
 from vit.data.augment import Augmentation
 from vit.data.dataset import Split
-from vit.data.decoding import as_image
-from vit.data.images import ImageError
+from vit.data.survey import Survey, survey
 from vit.training.plan import find_recipe
 from vit.training.recipe import Recipe
 from vit.training.request import Request
@@ -94,7 +90,7 @@ def choose_recipe(
     """As `Task.choose_recipe`. `frozen` and `pretrained` name the recipes for those two kinds of model."""
     if "num_classes" in request.architecture:
         raise ValueError("num_classes is not a setting: the model gets one class for each label in the data")
-    side, is_grey = _survey(train)
+    images = survey(train)
     if request.recipe:
         name = request.recipe
     elif request.freeze:
@@ -102,39 +98,23 @@ def choose_recipe(
     elif request.pretrained:
         name = pretrained
     else:
-        name = _from_scratch(side, is_grey, on_gpu)
+        name = _from_scratch(images, on_gpu)
 
     recipe = find_recipe(name, ClassificationRecipe).fitted(len(train))
     if not request.model and not recipe.architecture:
         raise ValueError(f"the recipe {name} has no model of its own: give one with --model")
     if request.pretrained or request.module is not None:  # Its sizes are settled.
         return name, replace(recipe, architecture={})
-    architecture = _architecture(request.model, recipe, side)
+    architecture = _architecture(request.model, recipe, images.side)
     architecture["channels"] = 1 if not train.on_disk and train.images.ndim == 3 else 3
     return name, replace(recipe, architecture=architecture)
 
 
-def _from_scratch(side: int, is_grey: bool, on_gpu: bool) -> str:
+def _from_scratch(images: Survey, on_gpu: bool) -> str:
     hardware = "gpu" if on_gpu else "cpu"
-    if side > 48:
+    if images.shows_photos:
         return f"photos-{hardware}"
-    return f"mnist-{hardware}" if is_grey else f"colour-{hardware}"
-
-
-def _survey(split: Split) -> tuple[int, bool]:
-    """The usual longer side of the images, and whether they are grey, from a few across the set."""
-    sides = []
-    is_grey = True
-    for item in split.images[:: math.ceil(len(split) / 32)]:
-        try:
-            image = as_image(item)
-        except ImageError:
-            continue  # It is listed with the others when all files are checked.
-        sides.append(max(image.size))
-        thumbnail = np.asarray(image.convert("RGB").resize((16, 16)))
-        if np.ptp(thumbnail, axis=2).any():  # Some pixel's channels differ.
-            is_grey = False
-    return round(median(sides or [32])), is_grey
+    return f"mnist-{hardware}" if images.is_grey else f"colour-{hardware}"
 
 
 def _architecture(model: str | None, recipe: Recipe, side: int) -> dict[str, Any]:
