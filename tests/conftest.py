@@ -17,6 +17,7 @@ from vit.extras import switch_off_telemetry
 from vit_kernels.backends import HAS_TRITON, device_obstacle
 
 switch_off_telemetry()
+os.environ["VIT_CACHE"] = "off"  # for subprocesses too. A test that wants a cache takes `feature_cache`.
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=25,
@@ -153,6 +154,23 @@ def stand_in(tmp_path_factory):
     torch.manual_seed(0)
     vit.save(vit.create("vit_mini_32", patch_size=8, dim=16, depth=1), folder / "backbone")
     return write_stand_in(folder, patients=45, photos=2)
+
+
+@pytest.fixture
+def feature_cache(tmp_path, monkeypatch):
+    """The folder of a cache of the test's own."""
+    monkeypatch.setenv("VIT_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """It gains an item for each image whose frozen features are computed."""
+    from vit.training.extractor import Extractor
+
+    images, compute = [], Extractor._compute
+    monkeypatch.setattr(Extractor, "_compute", lambda self, some: images.extend(some) or compute(self, some))
+    return images
 
 
 @pytest.fixture

@@ -10,8 +10,7 @@ import vit
 from tests.helpers import relative_error, scramble, small_vit
 from tests.pretend import pretend_card
 from vit.data.examples import Examples
-from vit.tasks.fuse.crossval import cache_name
-from vit.training.features import with_features
+from vit.training.features import Body, with_features
 from vit.training.runner import compute_outputs
 from vit.training.watcher import Watcher
 
@@ -78,15 +77,14 @@ def test_half_precision_weights_keep_their_dtype_unless_told(photo):
     assert dtypes == [torch.bfloat16, torch.float32, torch.float16]
 
 
-def test_cached_features_are_kept_apart_by_precision(card, tmp_path):
+def test_cached_features_are_kept_apart_by_precision(card, feature_cache):
     def features(model, precision):
-        cache = tmp_path / cache_name(model, ["a"], precision)
-        examples = with_features(examples_for(model), model, model.preprocessing, precision, Watcher(), cache)
+        examples = with_features(examples_for(model), Body(model), model.preprocessing, precision, Watcher())
         return examples["features"].cpu()
 
     backbone = scramble(small_vit(num_classes=0))
     on_cpu = features(backbone, "auto")
     backbone = copy.deepcopy(backbone).cuda()
     half, full = features(backbone, "auto"), features(backbone, "fp32")
-    assert len(list(tmp_path.iterdir())) == 2 and torch.equal(full, on_cpu)
+    assert torch.equal(full, on_cpu)
     assert 0 < relative_error(half, full) < 0.05

@@ -42,7 +42,7 @@ def crossval(
     epochs: int | None = None,
     settings: options.Settings = None,
     cache: Annotated[
-        Path | None, typer.Option(help="Where frozen features are kept. By default --out.")
+        Path | None, typer.Option(help="A folder for frozen features. By default the user's cache.")
     ] = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",

@@ -22,6 +22,9 @@ resume.py        the file from which a run continues
 migrations.py    the run folders of earlier versions
 memory.py        how many pieces of a batch fit on a GPU
 features.py      a frozen body's outputs, computed once
+extractor.py     those outputs image by image, from the cache or computed
+feature_key.py   a hash of all that they depend on
+feature_cache.py the file in which they are kept between commands
 curves.py        the picture of a run's history
 watcher.py       notes and progress
 """

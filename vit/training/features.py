@@ -1,32 +1,34 @@
 """A frozen body gives the same features in every epoch, so they are computed once and only a head is trained."""
 
-import hashlib
-from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from vit.data.examples import Examples
-from vit.files import write_tensors
+from vit.data.examples import Batch, Examples
 from vit.model import Classifier
 from vit.preprocessing import Preprocessing
-from vit.training.runner import compute_outputs
+from vit.training import distributed
+from vit.training.extractor import extracting
+from vit.training.objective import Forward
+from vit.training.runner import Runner
 from vit.training.watcher import Watcher
+
+IMAGES_AT_ONCE = 64
 
 
 class Body(nn.Module):
-    """A model up to where its head begins."""
+    """A model up to where its head begins, or with `method="features"` up to its one vector for each image."""
 
-    def __init__(self, model: Classifier) -> None:
+    def __init__(self, model: Classifier, method: str = "head_input") -> None:
         super().__init__()
         self.model = model
+        # In most models the two are the same. Under one name they share their entries in the cache.
+        is_same = getattr(model.head_input, "__func__", None) is Classifier.head_input
+        self.method = "features" if is_same else method
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.model.head_input(images)
+        return getattr(self.model, self.method)(images)
 
 
 @torch.no_grad()
@@ -66,19 +68,6 @@ def check_freezable(model: Classifier, examples: Examples) -> None:
         )
 
 
-def body_digest(model: Classifier) -> str:
-    """A short hash of every weight but the head's."""
-    return tensors_digest(x for name, x in model.state_dict().items() if not name.startswith("head."))
-
-
-def tensors_digest(tensors: Iterable[Tensor], prefix: str = "") -> str:
-    """A short hash of the text `prefix` and then of the tensors' bytes."""
-    digest = hashlib.sha256(prefix.encode())
-    for tensor in tensors:
-        digest.update(tensor.cpu().flatten().contiguous().view(torch.uint8).numpy().data)
-    return digest.hexdigest()[:16]
-
-
 def with_features(
     examples: Examples,
     body: nn.Module,
@@ -89,18 +78,22 @@ def with_features(
 ) -> Examples:
     """The examples with "features", the outputs of `body`, in the place of their "pixels".
 
-    `cache` is a file that keeps the features. Its name must change with all that they depend on.
+    Only images that the user's cache lacks are computed. `cache` is a folder to use in its place.
     """
-    others = {name: column for name, column in examples.columns.items() if name != "pixels"}
-    if cache:
-        with suppress(FileNotFoundError, SafetensorError):
-            features = load_file(cache)["features"].to(examples.device)
-            watcher.note(f"Using the features in {cache}.")
-            return Examples(features=features, **others)
+    everyone = torch.arange(len(examples), device=examples.device)
+    own = everyone[distributed.rank() :: distributed.world_size()]
 
-    advance = watcher.stage("Computing features", len(examples))
-    features = compute_outputs(body, examples, preprocessing, precision, advance)
-    if cache:
-        cache.parent.mkdir(parents=True, exist_ok=True)
-        write_tensors(cache, {"features": features})
-    return Examples(features=features, **others)
+    def extract_own(forward: Forward) -> Batch:
+        advance = watcher.stage("Computing features", len(own))
+        batches = examples.batches(own.split(IMAGES_AT_ONCE)) if len(own) else []
+        images = (image for batch in batches for image in batch["pixels"].cpu())
+        with extracting(forward, body, preprocessing, precision, cache) as extractor:
+            # Each process fills its own rows and leaves the others zero, so the sum over all is the whole.
+            features = torch.zeros(len(examples), *extractor.shape)
+            for number, row in extractor.features(zip(own.tolist(), images)):
+                features[number] = row
+                advance()
+        return {"features": distributed.add_up(features.to(examples.device))}
+
+    others = {name: column for name, column in examples.columns.items() if name != "pixels"}
+    return Examples(**Runner(body, precision).run(extract_own), **others)

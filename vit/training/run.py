@@ -26,7 +26,8 @@ from vit.registry import find_task
 from vit.text import number
 from vit.training import distributed, folder
 from vit.training.curves import curves
-from vit.training.features import Body, body_digest, check_freezable, with_features
+from vit.training.feature_key import body_digest
+from vit.training.features import Body, check_freezable, with_features
 from vit.training.loop import Trainer, advise_lower_rate, validation_scores
 from vit.training.memory import with_fitting_pieces
 from vit.training.migrations import check_random_body_is_the_same

@@ -135,14 +135,14 @@ def test_the_same_picture_under_another_patient_and_format_shares_a_fold(table, 
     assert rows[rows["group"].isin([f"P{n}" for n in range(7)])]["fold"].nunique() == 1
 
 
-def test_features_are_cached_until_an_image_changes(table, predictions, tmp_path, monkeypatch):
+def test_features_are_cached_until_an_image_changes(table, predictions, tmp_path, computed):
     first = predictions(cache=tmp_path / "cache")
-    with monkeypatch.context() as patch:
-        patch.setattr("vit.training.features.compute_outputs", None)
-        pd.testing.assert_frame_equal(first, predictions(cache=tmp_path / "cache"))
+    computed.clear()
+    pd.testing.assert_frame_equal(first, predictions(cache=tmp_path / "cache"))
+    assert not computed
     Image.new("RGB", (32, 32)).save(first["image"][0])
     predictions(cache=tmp_path / "cache")
-    assert len(list((tmp_path / "cache").iterdir())) == 2
+    assert len(computed) == 1
 
 
 @pytest.mark.parametrize(

@@ -19,18 +19,18 @@ from vit.data.tables.image_table import read_image_table
 from vit.data.tables.options import TableNeeds, TableOptions
 from vit.devices import choose_device, choose_precision
 from vit.files import PathLike, destination, remove_drafts
-from vit.model import Classifier
-from vit.speed.precision import NotFiniteError, precision_for
+from vit.speed.precision import NotFiniteError
 from vit.tasks.classify.objective import Classification
 from vit.tasks.classify.recipes import ClassificationRecipe
 from vit.tasks.fuse import encoder, progress
 from vit.tasks.fuse.folds import assign_folds, check_class_sizes, foldable, pixel_digests
-from vit.tasks.fuse.fusions import BASELINES, FUSIONS, REGIONS, Head
+from vit.tasks.fuse.fusions import BASELINES, FUSIONS, Head
 from vit.tasks.fuse.model import Adapter, Fused
 from vit.tasks.fuse.recipes import RECIPES
 from vit.tasks.fuse.report import Report, summarise, write_pictures, write_report
 from vit.tasks.fuse.task import new_backbone
-from vit.training.features import tensors_digest, with_features
+from vit.training.feature_key import tensors_digest
+from vit.training.features import with_features
 from vit.training.folder import locked
 from vit.training.loop import Trainer, advise_lower_rate
 from vit.training.memory import with_fitting_pieces
@@ -86,7 +86,9 @@ def crossval(
     with locked(out):
         progress.check_folder(out, resume)
         remove_drafts(out)
-        return study.compare([*BASELINES, *dict.fromkeys(fusions)], out, destination(cache or out))
+        return study.compare(
+            [*BASELINES, *dict.fromkeys(fusions)], out, destination(cache) if cache else None
+        )
 
 
 class Study:
@@ -136,12 +138,11 @@ class Study:
             self.watcher.note(f"The {len(splits['test'])} rows of the test split are left out.")
         return splits["train"]
 
-    def freeze(self, cache: Path) -> None:
+    def freeze(self, cache: Path | None) -> None:
         """Put the backbone's features in the place of the images."""
         precision = self.plan.recipe.precision
-        file = cache / cache_name(self.backbone, self.digests, precision)
         self.examples = with_features(
-            self.examples, Adapter(self.backbone), self.backbone.preprocessing, precision, self.watcher, file
+            self.examples, Adapter(self.backbone), self.backbone.preprocessing, precision, self.watcher, cache
         )
 
     def fixed_settings(self) -> dict[str, Any]:
@@ -158,7 +159,7 @@ class Study:
             "the data": tensors_digest([torch.from_numpy(self.fold_of)], prefix=self.data.fingerprint()),
         }
 
-    def compare(self, methods: list[str], out: Path, cache: Path) -> Report:
+    def compare(self, methods: list[str], out: Path, cache: Path | None) -> Report:
         """Each method is written to `out` as it finishes. Those that are there already are kept."""
         settings = self.fixed_settings()
         logits = progress.read(out, settings, shape=(len(self.data), len(self.classes)))
@@ -260,10 +261,3 @@ class Study:
             return Fused.around(copy.deepcopy(self.backbone), method, fields, self.classes)
         dim = examples["features"].shape[2]
         return Head(method, dim, [field.width for field in fields], len(self.classes))
-
-
-def cache_name(backbone: Classifier, digests: Sequence[str], precision: str) -> str:
-    """It holds a hash of the weights, the settings, the precision and the pixels, so a cache is never stale."""
-    settings = (backbone.config, backbone.preprocessing, REGIONS, precision_for(backbone, precision))
-    key = tensors_digest(backbone.state_dict().values(), prefix=repr((settings, list(digests))))
-    return progress.CACHED_FEATURES.replace("*", key)

@@ -11,18 +11,17 @@ from safetensors import safe_open
 from torch import Tensor
 
 from vit.files import require_empty, write_tensors
+from vit.training import feature_cache
 from vit.training.resume import check_settings, naming_failures
 
 FINISHED = "finished-methods.safetensors"
 VERSION = 1
-# These files are no result, so a folder that holds them may be used again.
-CACHED_FEATURES = "features-*.safetensors"
 
 
 def check_folder(out: Path, resume: bool) -> None:
     """Refuse a folder in which anything could be lost."""
     if not (out / FINISHED).exists():
-        require_empty(out, apart_from=[CACHED_FEATURES])
+        require_empty(out, apart_from=[f"{feature_cache.FILE}*"])  # --cache may name this folder.
     elif not resume:
         raise FileExistsError(
             f"{out} is not empty: continue its cross-validation with --resume, or choose another folder"
