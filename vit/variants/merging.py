@@ -21,15 +21,15 @@ def match(keys: Tensor, pairs: int, protected: int) -> Tensor:
 
     Every even token picks the odd one that is most like it, and the `pairs` best matches are made.
     """
-    keys = F.normalize(keys.float(), dim=-1)
-    similarity = keys[:, ::2] @ keys[:, 1::2].mT  # cosines: (batch, even, odd)
     # The first `protected` tokens, such as the class token, neither pick nor are picked.
-    similarity[:, : (protected + 1) // 2] = -torch.inf
-    similarity[:, :, : protected // 2] = -torch.inf
+    first_even = protected + protected % 2
+    first_odd = protected + 1 - protected % 2
+    keys = F.normalize(keys.float(), dim=-1)
+    similarity = keys[:, first_even::2] @ keys[:, first_odd::2].mT  # cosines: (batch, even, odd)
     best, partner = similarity.max(dim=2)
     chosen = best.topk(pairs, dim=1).indices
-    leaving = 2 * chosen  # counted among all tokens, and no longer among the even ones
-    receiving = 2 * partner.gather(1, chosen) + 1
+    leaving = first_even + 2 * chosen  # counted among all tokens, and no longer among the even ones
+    receiving = first_odd + 2 * partner.gather(1, chosen)
 
     stays = torch.ones_like(keys[..., 0], dtype=torch.long).scatter(1, leaving, 0)
     place = stays.cumsum(dim=1) - 1
