@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from vit.checkpoints import save as save
     from vit.data.images import load_image as load_image
     from vit.explain.steps import trace as trace
+    from vit.exporting.export import export as export
     from vit.inference import predict as predict
     from vit.model import ViT as ViT
     from vit.model import ViTConfig as ViTConfig
@@ -34,6 +35,7 @@ _HOMES = {
     "create": "vit.variants",
     "crossval": "vit.tasks.fuse.crossval",
     "evaluate": "vit.training.evaluate",
+    "export": "vit.exporting.export",
     "load": "vit.checkpoints",
     "load_image": "vit.data.images",
     "merge_tokens": "vit.variants",

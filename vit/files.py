@@ -60,21 +60,21 @@ def require_replaceable(picture: Path) -> None:
     """Refuse the name of a .png or an .html that cannot be written, or that holds anything but a picture of ours."""
     if not picture.parent.is_dir():
         raise ValueError(f"cannot write {picture}: there is no folder {picture.parent}")
-    if _is_taken(picture, is_our_picture):
+    if is_taken(picture, is_our_picture):
         raise FileExistsError(f"{picture} exists, and is not a picture that vit drew: choose another name")
 
 
 def free_name(path: Path, is_ours: Callable[[Path], bool], note: Callable[[str], None]) -> Path:
     """Where a result goes in a folder to which the user may have added: curves-2.png, if curves.png is theirs."""
-    if not _is_taken(path, is_ours):
+    if not is_taken(path, is_ours):
         return path
     others = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
-    free = next(other for other in others if not _is_taken(other, is_ours))
+    free = next(other for other in others if not is_taken(other, is_ours))
     note(f"{path} is not as vit writes it, so it is kept. The new one is {free.name}.")
     return free
 
 
-def _is_taken(path: Path, is_ours: Callable[[Path], bool]) -> bool:
+def is_taken(path: Path, is_ours: Callable[[Path], bool]) -> bool:
     return path.is_symlink() or (path.exists() and not (path.is_file() and is_ours(path)))
 
 

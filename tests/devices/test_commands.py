@@ -45,6 +45,7 @@ SLOW_CASES = {
 ALL_CASES = CASES | SLOW_CASES
 EACH_CASE = [*CASES, *(pytest.param(name, marks=pytest.mark.slow) for name in SLOW_CASES)]
 TESTED_WITH_THE_BENCHMARKS = {"bench", "demo"}  # in tests/bench/
+RUN_ONLY_ON_THE_CPU = {"export"}  # tests/exporting/ gives it a model that is on a card.
 RUN_NO_MODEL_OF_THE_USERS = {"shapes", "course", "check"}
 HALF = {"Pretend H100": torch.bfloat16, "Pretend T4": torch.float16}
 
@@ -88,7 +89,7 @@ def test_every_command_that_runs_a_model_has_the_options_and_a_case():
     covered = {commands[-1].split()[0] for commands in CASES.values()}
     for command in app.registered_commands:
         name, options = command.callback.__name__, inspect.signature(command.callback).parameters
-        if name in RUN_NO_MODEL_OF_THE_USERS:
+        if name in RUN_NO_MODEL_OF_THE_USERS | RUN_ONLY_ON_THE_CPU:
             assert "device" not in options
             continue
         assert {"device", "precision"} <= options.keys(), f"vit {name} lacks an option"

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from vit.cli import bench, check, course, crossval, demo, explain, predict, prune, shapes, train
+from vit.cli import bench, check, course, crossval, demo, explain, export, predict, prune, shapes, train
 from vit.cli.importing import import_users_code
 from vit.cli.output import FREE_THE_GPU, complain, if_gpu_is_full, if_memory_is_full, inform
 
@@ -26,6 +26,7 @@ app.command()(train.train)
 app.command()(train.evaluate)
 app.command()(crossval.crossval)
 app.command()(prune.prune)
+app.command()(export.export)
 app.command()(course.course)
 app.command()(check.check)
 

@@ -1,4 +1,4 @@
-"""All that `vit.train`, `vit.evaluate` and `vit.predict` know of a task. The tasks are in vit/tasks/."""
+"""All that `vit.train`, `vit.evaluate`, `vit.predict` and `vit.export` know of a task. The tasks are in vit/tasks/."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -124,3 +124,17 @@ class Task(ABC):
         self, model: Classifier, inputs: Inputs, top_k: int, batch_size: int | None, precision: str
     ) -> Iterator[Result]:
         """A result for each image, in order. Wrong arguments are refused at once, and not on iteration."""
+
+    def example_inputs(self, model: Classifier, count: int) -> Batch:
+        """A random batch of the model's arguments, in their order, under the names that they get in an export."""
+        channels = len(model.preprocessing.mean)
+        tints = torch.randn(count, channels, 1, 1)  # Without them, all noise looks alike to a model.
+        return {"images": tints + torch.randn(count, channels, *model.preprocessing.size)}
+
+    def output_names(self, model: Classifier) -> list[str]:
+        """In an export: one name for the tensor that the model returns, or one for each in its tuple."""
+        return ["logits" if model.labels else "features"]
+
+    def export_metadata(self, model: Classifier) -> dict[str, Any]:
+        """What the reader of an export must know beside labels and preprocessing. Each value is stored as JSON."""
+        return {}

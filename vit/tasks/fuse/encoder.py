@@ -75,6 +75,18 @@ def encode(fields: Sequence[Field], table: Cells) -> Tensor:
     )
 
 
+def random_cells(fields: Sequence[Field], count: int) -> Cells:
+    """Rows that could have been among the training rows, drawn by PyTorch's generator."""
+    table = {}
+    for field in fields:
+        if field.categories is None:
+            table[field.name] = field.mean + field.std * torch.randn(count).double().numpy()
+        else:
+            choices = np.array([*field.categories, ""], dtype=object)
+            table[field.name] = choices[torch.randint(len(choices), (count,)).numpy()]
+    return table
+
+
 def check_categories(fields: Sequence[Field], table: Cells) -> None:
     """A new category counts as a blank. A column of nothing else may be coded in another way than in training.
 

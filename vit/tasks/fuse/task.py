@@ -2,15 +2,15 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
-from typing import ClassVar
+from dataclasses import asdict, replace
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 
 from vit.checkpoints.timm_backbone import is_foreign, load_timm_backbone
 from vit.data.dataset import Split, Splits, with_validation
-from vit.data.examples import Examples
+from vit.data.examples import Batch, Examples
 from vit.data.groups import join_groups
 from vit.data.inputs import Inputs
 from vit.data.tables.options import TableNeeds, TableOptions
@@ -105,6 +105,13 @@ class Fuse(Classify):
             encoder.check_categories(config.fields, cells)
             rows.append(encoder.encode(config.fields, cells))
         return classify_files(model, inputs.images, top_k, batch_size, precision, {"row": torch.cat(rows)})
+
+    def example_inputs(self, model: Classifier, count: int) -> Batch:
+        rows = encoder.encode(model.config.fields, encoder.random_cells(model.config.fields, count))
+        return super().example_inputs(model, count) | {"rows": rows}
+
+    def export_metadata(self, model: Classifier) -> dict[str, Any]:
+        return {"fields": [asdict(field) for field in model.config.fields]}
 
 
 def new_backbone(plan: Plan, train: Split, module: Classifier | None) -> Classifier:

@@ -1,0 +1,1 @@
+"""`vit.export`: a model in another library's format. Start reading at export.py."""
