@@ -9,6 +9,8 @@ from torch import Tensor, nn
 
 from vit.checks import as_pair
 from vit.preprocessing import Preprocessing
+from vit.registry import DEFAULT_TASK
+from vit.units import InUnits, Units
 
 Grid = tuple[int, int]  # rows and columns of patches
 
@@ -47,6 +49,7 @@ class Classifier(nn.Module):
     """
 
     head: nn.Module
+    task = DEFAULT_TASK  # It says what the outputs mean: how they are learned, scored and shown.
     pretrained = False  # whether its weights come from a checkpoint, so that `vit.train` fine-tunes them
     # Hashes of the images and groups that it and its ancestors learned from. None is ever scored as held out.
     learned_from: frozenset[str] = frozenset()
@@ -60,6 +63,12 @@ class Classifier(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         return self.head(self.head_input(images))  # (batch, classes)
+
+    def set_task(self, task: str, units: Units | None = None) -> None:
+        """For a model that has just been built. With `units`, its head answers in them."""
+        self.task = task
+        if units is not None:
+            self.head = InUnits(self.head, units)
 
     def blank_inputs(self, images: Tensor) -> tuple[Tensor, ...]:
         """For a model that reads more than images: values for its further arguments that tell it nothing."""

@@ -16,7 +16,7 @@ HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backwa
 # These are stored apart from the weights, or do not change what a model computes.
 IGNORED = {
     *vars(nn.Module()),  # PyTorch's own bookkeeping, and the mode
-    *("labels", "preprocessing", "pretrained", "learned_from", "backend"),
+    *("labels", "preprocessing", "pretrained", "learned_from", "task", "backend"),
     *("_compiled_call_impl", "_flat_weights", "_flat_weight_refs"),  # PyTorch's compile, and its RNNs
     *("pretrained_cfg", "default_cfg", "grad_checkpointing"),  # timm's
 }

@@ -6,6 +6,7 @@ from torch import nn
 
 from vit.backends import modules_with_backend, set_backend
 from vit.classifier import Classifier
+from vit.units import units_of
 from vit.variants import build, override, skeleton
 from vit.variants.deit import TwoHeads
 
@@ -23,6 +24,7 @@ def starting_from(model: Classifier, changes: dict[str, Any], new_head: bool) ->
         _silence(new.head)
     else:
         new.labels = list(model.labels)
+        new.set_task(model.task, units_of(model.head))
 
     new.load_state_dict(new.state_dict() | weights)
     for name, parameter in new.named_parameters():

@@ -14,6 +14,7 @@ from vit.checkpoints.edits import DROPOUTS, Edit, find_edits
 from vit.checkpoints.probe import probe, same_outputs
 from vit.checkpoints.weights import Weights, weights_mismatch
 from vit.classifier import Classifier
+from vit.units import units_of
 from vit.variants.catalogue import family_of, find_family
 from vit.variants.skeletons import fill, skeleton_for
 
@@ -47,6 +48,7 @@ def _harmless_edits(model: Classifier) -> list[Edit]:
     """The edits that loading would drop, none of which changes a prediction. Any other difference is refused."""
     weights = model.state_dict()
     built = skeleton_for(_as_stored(model.config), weights)
+    built.set_task(model.task, units_of(model.head))
     if mismatch := weights_mismatch(built, weights):
         raise _misfit(mismatch, _cure_for_weights(built, weights))
     if len(model.labels) != model.config.num_classes:
@@ -70,6 +72,7 @@ def _try_out(edits: list[Edit], model: Classifier, built: Classifier) -> list[Ed
 
     # What a model sets by itself as it runs, such as a cache or a counter, is no edit.
     unused = skeleton_for(model.config, model.state_dict())
+    unused.set_task(model.task, units_of(model.head))
     running = {edit.name for edit in find_edits(built, unused)}
     if any(edit.kind == "setting" and edit.name not in running for edit in edits):
         probe(built, training=True)

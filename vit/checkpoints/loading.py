@@ -84,13 +84,16 @@ def _describe(source: Source) -> Description:
 
 
 def _assemble(description: Description) -> Classifier:
-    config, labels, preprocessing, read_weights = description
+    config, labels, preprocessing, read_weights, task, units = description
     if not isinstance(labels, list) or not all(isinstance(label, str) for label in labels):
         raise ValueError('its labels must be a list of names, such as ["cat", "dog"]')
     if len(labels) != config.num_classes:
         raise ValueError(f"it has {len(labels)} labels for {config.num_classes} classes")
+    if units and len(units.means) != len(labels):
+        raise ValueError(f"it has units for {len(units.means)} outputs, and {len(labels)} labels")
     weights = read_weights()
     model = skeleton_for(config, weights)
+    model.set_task(task or model.task, units)
     if mismatch := weights_mismatch(model, weights):
         raise ValueError(mismatch)
 

@@ -19,7 +19,9 @@ from vit.checkpoints.weights import Weights
 from vit.files import TOKEN, PathLike, destination, new_token, write_tensors, write_text
 from vit.model import Classifier
 from vit.preprocessing import EARLIER_READING, Preprocessing
+from vit.registry import TASKS
 from vit.speed.acceleration import unwrapped
+from vit.units import Units, units_of
 from vit.variants import family_of
 from vit.variants.catalogue import find_family
 
@@ -44,7 +46,10 @@ def save(model: Classifier, folder: PathLike) -> None:
         "preprocessing": asdict(model.preprocessing),
         "weights": weights.name,
         "labels": list(model.labels),
+        "task": model.task,
     }
+    if units := units_of(model.head):
+        settings["units"] = asdict(units)
     text = json.dumps(settings, indent=2)
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -76,12 +81,17 @@ def _saved_as(weights: Path) -> str | None:
 def describe(source: Source, settings: dict[str, Any]) -> Description:
     if settings["format_version"] > FORMAT_VERSION:
         raise ValueError(f"it has format version {settings['format_version']}: upgrade vit-from-scratch")
+    task = settings.get("task")
+    if task is not None and task not in TASKS:
+        raise ValueError(f"it is for the unknown task {task!r}: upgrade vit-from-scratch")
     config_type, _ = find_family(settings["family"])
     return Description(
         config_type(**settings["config"]),
         settings["labels"],
         Preprocessing(**EARLIER_READING | settings["preprocessing"]),
         lambda: _read_weights(source, settings),
+        task,
+        Units(**settings["units"]) if "units" in settings else None,
     )
 
 

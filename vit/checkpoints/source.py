@@ -11,6 +11,7 @@ from safetensors import safe_open
 
 from vit.checkpoints.weights import Weights
 from vit.preprocessing import Preprocessing
+from vit.units import Units
 
 
 class CheckpointError(ValueError):
@@ -28,6 +29,8 @@ class Description(NamedTuple):
     labels: list[str]
     preprocessing: Preprocessing
     read_weights: Callable[[], Weights]  # under our names
+    task: str | None = None  # None for that of the model's class
+    units: Units | None = None
 
 
 class Source:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from vit.classifier import Classifier
 from vit.recording import record
+from vit.units import without_units
 from vit.variants.adaptable import Adaptable, AdaptableConfig
 from vit.variants.minis import minis
 
@@ -40,7 +41,7 @@ def tokens_for_head(model: Classifier, images: Tensor) -> Tensor:
     tokens = model.encode(images)
     features = tokens[:, 0]  # (batch, 192)
     record(model, features=features)
-    if not isinstance(model.head, TwoHeads):
+    if not isinstance(without_units(model.head), TwoHeads):
         return features
     both_tokens = tokens[:, :2].flatten(1)  # (batch, 2 × 192)
     record(model, both_tokens=both_tokens)

@@ -13,6 +13,7 @@ from torch.overrides import TorchFunctionMode
 
 from vit.backends import modules_with_backend, set_backend
 from vit.classifier import Classifier
+from vit.units import units_of
 from vit.variants.factory import build, is_adaptable, override, runs_users_code
 
 MOST_BLOCKS = 1000
@@ -63,6 +64,7 @@ def fill(model: Classifier, weights: dict[str, Tensor]) -> None:
 def rebuilt(model: Classifier, changes: dict[str, Any], weights: dict[str, Tensor]) -> Classifier:
     """A new model with these changes to the config and copies of these weights, otherwise like `model`."""
     new = skeleton_for(override(model.config, changes), weights)
+    new.set_task(model.task, units_of(model.head))
     fill(new, weights)
     new.labels = list(model.labels)
     new.preprocessing = model.preprocessing

@@ -4,6 +4,7 @@ from typing import Any
 
 from vit.checkpoints.from_transformers import deit, dinov2, mae, swin, vit
 from vit.checkpoints.from_transformers.model_type import ModelType
+from vit.checkpoints.from_transformers.problem_types import task_in
 from vit.checkpoints.from_transformers.processors import read_preprocessing
 from vit.checkpoints.source import Description, Source
 from vit.checkpoints.weights import Weights, add_zero_qkv_biases
@@ -29,7 +30,8 @@ def describe(source: Source, settings: dict[str, Any]) -> Description:
         weights = model_type.our_weights(source.weights(skip=model_type.is_unused), config)
         return weights if settings.get("qkv_bias", True) else add_zero_qkv_biases(weights)
 
-    return Description(config, labels, read_preprocessing(source, model_type, config), read_weights)
+    preprocessing = read_preprocessing(source, model_type, config)
+    return Description(config, labels, preprocessing, read_weights, task_in(settings, len(labels)))
 
 
 def _model_type(name: str) -> ModelType:
