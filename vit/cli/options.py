@@ -28,7 +28,10 @@ Preset = Annotated[str | None, typer.Option(help="The columns of a known table: 
 ImageColumn = Annotated[
     str | None, typer.Option(help="The table's column of image files, if it is not obvious.")
 ]
-LabelColumn = Annotated[str | None, typer.Option(help="The table's column of labels, if it is not obvious.")]
+LabelColumn = Annotated[
+    str | None,
+    typer.Option(help="The table's column of labels, if it is not obvious; or several, such as a,b,c."),
+]
 GroupColumn = Annotated[
     str | None, typer.Option(help="The column of patients or the like, whose rows stay together; or none.")
 ]

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -59,11 +59,14 @@ class Identity:
 @dataclass(frozen=True)
 class Split:
     images: np.ndarray  # file names; or bytes, (count, height, width) or (count, height, width, 3)
-    labels: np.ndarray  # each image's class, by name, so that no split can number the classes differently
+    # Each image's class, by name, so that no split can number the classes differently.
+    # Where there are `targets`, it only sorts the images into kinds, of each of which validation gets a share.
+    labels: np.ndarray
     groups: np.ndarray | None = None  # such as patients: a group's images are never parted
     fields: Cells = field(default_factory=dict)  # a table's feature columns
     known_digests: np.ndarray | None = None  # kept by `hashed`
     identity: Identity | None = None  # found by `held_out.identified`
+    targets: Cells = field(default_factory=dict)  # what is to be learned, if that is not one class
 
     @classmethod
     def of_files(cls, paths: Sequence[Path], labels: Sequence[str]) -> "Split":
@@ -83,19 +86,15 @@ class Split:
         fields = {name: column[chosen] for name, column in self.fields.items()}
         digests = None if self.known_digests is None else self.known_digests[chosen]
         identity = None if self.identity is None else self.identity[chosen]
-        return Split(self.images[chosen], self.labels[chosen], groups, fields, digests, identity)
+        targets = {name: column[chosen] for name, column in self.targets.items()}
+        return Split(self.images[chosen], self.labels[chosen], groups, fields, digests, identity, targets)
 
     @property
     def on_disk(self) -> bool:
         return self.images.dtype == object
 
     def classes(self) -> list[str]:
-        """In natural order: 2 comes before 10."""
-
-        def natural(name: str) -> list:
-            return [[int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name)], name]
-
-        return sorted(set(self.labels), key=natural)
+        return natural_order(self.labels)
 
     def digests(self) -> np.ndarray:
         """A short hash of each image's contents, whatever its name."""
@@ -113,9 +112,10 @@ class Split:
         return self.identity
 
     def fingerprint(self, with_groups: bool = True) -> str:
-        """Changes when images, labels, fields or groups do, but not when the folder moves."""
+        """Changes when images, labels, targets, fields or groups do, but not when the folder moves."""
         parts = [*self.labels, *self.digests()]
         parts += [column.tolist() for column in self.fields.values()]
+        parts += [column.tolist() for column in self.targets.values()]
         if with_groups and self.groups is not None:
             # A group is known by its first row. Its name may be a path, which changes when the folder moves.
             _, first_rows, group_of_row = np.unique(self.groups, return_index=True, return_inverse=True)
@@ -162,10 +162,19 @@ class Split:
         return sorted(unlearned, key=lambda rows: digests[rows[0]][::-1])
 
 
-def describe_classes(classes: Sequence[str]) -> str:
+def natural_order(names: Iterable[str]) -> list[str]:
+    """Each name once, with 2 before 10."""
+
+    def natural(name: str) -> list:
+        return [[int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name)], name]
+
+    return sorted(set(names), key=natural)
+
+
+def describe_classes(classes: Sequence[str], noun: str = "classes") -> str:
     """Such as "2 classes (cat, dog)". The first few names show whether the right thing is being learned."""
     names = [*classes[:5], "…"] if len(classes) > 5 else classes
-    return f"{len(classes):,} classes ({', '.join(names)})"
+    return f"{len(classes):,} {noun} ({', '.join(names)})"
 
 
 def image_digest(image: str | np.ndarray) -> str:
@@ -180,6 +189,11 @@ def image_digest(image: str | np.ndarray) -> str:
 
 
 Splits = dict[str, Split]  # "train", "validation" and "test", or some of them
+
+
+def describe_sizes(splits: Splits) -> str:
+    """Such as "80 train, 20 validation images"."""
+    return ", ".join(f"{len(split):,} {name}" for name, split in splits.items()) + " images"
 
 
 def hashed(splits: Splits) -> Splits:

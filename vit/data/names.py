@@ -49,6 +49,12 @@ def value_key(cell: str) -> str:
     return {"true": "1", "false": "0"}.get(key, key)
 
 
+def label_key(label: str) -> str:
+    """A word is the same in full-width letters, or with a period after it. Single signs stay apart."""
+    word = normalize("NFKC", label).removesuffix(".")
+    return value_key(word if len(word) > 2 and word.replace(" ", "").isalpha() else label)
+
+
 def group_key(cell: str) -> str:
     """Spreadsheets and pandas turn the id 00100 into 100. Taking them for one patient is the safe side."""
     return re.sub(r"(?<![\d.,])0+(?=\d)", "", value_key(cell))

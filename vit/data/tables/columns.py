@@ -45,6 +45,7 @@ class Roles(NamedTuple):
     label: str
     group: str | None
     split: str | None
+    labels: tuple[str, ...]  # `label`, and any further label columns
 
 
 def named(table: pd.DataFrame, name: str) -> str:
@@ -103,11 +104,8 @@ def find_roles(table: pd.DataFrame, options: TableOptions, needs: TableNeeds) ->
     image = ""  # A role is empty for as long as its column is in question.
     with questions.collect():
         image = image_column(table, options.image_column)
-    labels = (
-        [named(table, options.label_column)]
-        if options.label_column
-        else sheets.find_column(table, LABEL_NAMES)
-    )
+    asked = _asked_for_labels(table, options, needs)
+    labels = asked or sheets.find_column(table, LABEL_NAMES)
     others = [column for column in table.columns if column != image and column not in labels]
     group = _group(table[others], options, needs)
     others = [column for column in others if column != group]
@@ -118,12 +116,14 @@ def find_roles(table: pd.DataFrame, options: TableOptions, needs: TableNeeds) ->
         else:
             splits = _splits(table[others], options, needs, has_labels=bool(labels))
     labels = labels or [column for column in others if column not in splits]
-    if len(labels) != 1:
+    if len(labels) != 1 and not asked:
         questions.append(
-            f"say which column holds the labels with --label-column: it has {', '.join(table.columns)}"
+            f"say which column holds the labels with --label-column: it has {', '.join(table.columns)}. "
+            "Several labels or measurements go with commas between them"
         )
+        labels = []
 
-    roles = Roles(image, labels[0] if len(labels) == 1 else "", group, splits[0] if splits else None)
+    roles = Roles(image, labels[0] if labels else "", group, splits[0] if splits else None, tuple(labels))
     if not (_says_how_to_group(table, options) or options.resumed or options.version_1):
         # What a trained model takes as features was judged when it was trained.
         judged = sheets.find_column(table, options.feature_columns or ()) if needs.only_scored else []
@@ -131,6 +131,17 @@ def find_roles(table: pd.DataFrame, options: TableOptions, needs: TableNeeds) ->
             _refuse_unnamed_groups(table.drop(columns=[name for name in judged if name not in roles]), roles)
     questions.ask()
     return roles
+
+
+def _asked_for_labels(table: pd.DataFrame, options: TableOptions, needs: TableNeeds) -> list[str]:
+    """The columns in --label-column, or else those that are named like a trained model's outputs."""
+    text = options.label_column
+    if text:
+        names = [text] if sheets.find_column(table, [text]) else text.strip(",").split(",")
+        return list(dict.fromkeys(named(table, name.strip()) for name in names))
+    if needs.labels != "classes" and all(sheets.find_column(table, [name]) for name in needs.classes):
+        return [named(table, name) for name in needs.classes]
+    return []
 
 
 def _says_how_to_group(table: pd.DataFrame, options: TableOptions) -> bool:
@@ -162,7 +173,7 @@ def _refuse_unnamed_groups(table: pd.DataFrame, roles: Roles) -> None:
     if roles.label:
         table = table[~missing_labels(table[roles.label])]
     labels = table[roles.label] if roles.label else pd.Series("unknown", table.index)
-    others = [column for column in table.columns if column not in roles]
+    others = [column for column in table.columns if column not in (*roles, *roles.labels)]
     suspects = [
         column for column in others if identifiers.looks_like_group(_padded_alike(table[column]), labels)
     ]

@@ -4,18 +4,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from vit.data.dataset import Cells, DataError, Split, Splits
-from vit.data.names import group_key, known_spellings, name_key, tidy, usual_spellings, value_key
+from vit.data.names import group_key, known_spellings, label_key, name_key, tidy, usual_spellings
 from vit.data.tables import columns, sheets
 from vit.data.tables.features import find_features
 from vit.data.tables.fields import is_blank_text, missing_labels, read_fields
 from vit.data.tables.finder import Finder
+from vit.data.tables.label_kinds import Finding, find_kind
 from vit.data.tables.options import TableNeeds, TableOptions
+from vit.data.tables.targets import read_targets, strata
 
 
 @contextmanager
@@ -36,7 +37,13 @@ class Row(NamedTuple):
     split: str
     group: str  # "" for none
     label: str
-    features: tuple[str, ...]
+    values: tuple[str, ...]  # its features and targets
+
+
+def kind_of_labels(path: Path, options: TableOptions) -> Finding:
+    with _reading(path, options) as table:
+        roles = columns.find_roles(table, options, TableNeeds())
+        return find_kind(table[list(roles.labels)])
 
 
 def read_image_table(
@@ -46,8 +53,17 @@ def read_image_table(
         if joined := table.attrs.get("sheets"):
             note(f"The sheets {', '.join(map(repr, joined))} are read as one table.")
         roles = columns.find_roles(table, options, needs)
-        if not options.version_1:
-            table = _labelled_rows(table, roles, needs, note)
+        targets: Cells = {}
+        if needs.labels == "classes":
+            _require_classes(table[list(roles.labels)], options, needs)
+            if not options.version_1:
+                table = _labelled_rows(table, roles, needs, note)
+            labels = _read_labels(table[roles.label], options, needs)
+        else:
+            numbers = _known_targets(table[list(roles.labels)], needs, note)
+            table = table.loc[numbers.index]
+            labels = strata(numbers, needs)
+            targets = {name: column.to_numpy() for name, column in numbers.items()}
         find = Finder(path, options)
         images = [find(cell) for cell in table[roles.image]]
         cells: Cells = {}
@@ -60,13 +76,42 @@ def read_image_table(
                 )
             cells = read_fields(features, needs.numbers, as_typed=bool(options.version_1))
 
-    rows = _checked_rows(path, table, roles, images, cells, options, needs)
+    rows = _checked_rows(path, table, roles, images, labels, {**cells, **targets}, options, needs)
     if not needs.only_scored:
         note(_describe_split(roles, rows))
     splits = {}
     for name in dict.fromkeys(row.split for row in rows.values()):
-        splits[name] = _as_split({file: row for file, row in rows.items() if row.split == name}, cells)
+        own_rows = {file: row for file, row in rows.items() if row.split == name}
+        splits[name] = _as_split(own_rows, cells, targets)
     return splits
+
+
+def _require_classes(labels: pd.DataFrame, options: TableOptions, needs: TableNeeds) -> None:
+    """Measurements and lists of labels are never taken for classes, unless the user or a trained model says so."""
+    if len(labels.columns) > 1:
+        raise ValueError(
+            "this takes one column of classes. Several label columns are for the tasks multilabel and regress"
+        )
+    if options.are_classes or options.resumed or needs.only_scored:
+        return
+    kind, reason = find_kind(labels)
+    if kind != "classes":
+        task = "multilabel" if kind == "labels" else "regress"
+        raise ValueError(
+            f"{reason}. This takes one class for each image, and `vit train --task {task}` takes such a table. "
+            "If they are classes, give them names such as class_17"
+        )
+
+
+def _known_targets(labels: pd.DataFrame, needs: TableNeeds, note: Callable[[str], None]) -> pd.DataFrame:
+    """The targets of the rows that have any."""
+    targets = read_targets(labels, needs, note)
+    is_missing = targets.isna().all(axis=1)
+    _report_unlabelled(labels.iloc[:, 0], is_missing, note)
+    targets = targets[~is_missing]
+    if gaps := targets.isna().sum(axis=None):
+        note(f"{gaps:,} cells of other rows are blank or not known. They count in no loss and no score.")
+    return targets
 
 
 def _labelled_rows(
@@ -80,16 +125,19 @@ def _labelled_rows(
         if all(PureWindowsPath(cell).parent.name == label for cell in rows[roles.image]):
             known.add(label)
     is_missing &= ~labels.isin(known)
+    _report_unlabelled(labels, is_missing, note)
+    return table[~is_missing]
 
+
+def _report_unlabelled(labels: pd.Series, is_missing: pd.Series, note: Callable[[str], None]) -> None:
     if is_missing.all():
-        raise ValueError(f"the column {roles.label!r} holds no labels")
+        raise ValueError(f"the column {labels.name!r} holds no labels")
     if is_missing.any():
         markers = ", ".join(sorted({label or "empty" for label in labels[is_missing]}))
         note(
-            f"Left out for having no label ({markers}): {is_missing.sum():,} of {len(table):,} rows, "
+            f"Left out for having no label ({markers}): {is_missing.sum():,} of {len(labels):,} rows, "
             f"starting with row {is_missing.idxmax()}."
         )
-    return table[~is_missing]
 
 
 def _describe_split(roles: columns.Roles, rows: dict[str, Row]) -> str:
@@ -104,14 +152,8 @@ def _read_labels(cells: pd.Series, options: TableOptions, needs: TableNeeds) -> 
     """With one spelling for each class: the model's, or else the commonest."""
     labels = cells.map(tidy)
     if needs.classes:
-        return labels.map(known_spellings(labels, needs.classes, _label_key))
-    return labels if options.version_1 else labels.map(usual_spellings(labels, _label_key))
-
-
-def _label_key(label: str) -> str:
-    """A word is the same in full-width letters, or with a period after it. Single signs stay apart."""
-    word = normalize("NFKC", label).removesuffix(".")
-    return value_key(word if len(word) > 2 and word.replace(" ", "").isalpha() else label)
+        return labels.map(known_spellings(labels, needs.classes, label_key))
+    return labels if options.version_1 else labels.map(usual_spellings(labels, label_key))
 
 
 def _read_groups(cells: pd.Series, options: TableOptions) -> pd.Series:
@@ -146,12 +188,12 @@ def _checked_rows(
     table: pd.DataFrame,
     roles: columns.Roles,
     images: list[Path],
+    labels: pd.Series,
     cells: Cells,
     options: TableOptions,
     needs: TableNeeds,
 ) -> dict[str, Row]:
     """Each image's row. Every bad row is reported, not only the first."""
-    labels = _read_labels(table[roles.label], options, needs)
     groups = _read_groups(table[roles.group], options) if roles.group else [""] * len(table)
     splits = _checked_splits(path, table[roles.split]) if roles.split else ["train"] * len(table)
     needs_group = roles.group and not needs.only_scored and not options.version_1
@@ -184,7 +226,7 @@ def _checked_rows(
     return {str(image): row for image, row in rows.items()}
 
 
-def _as_split(rows: dict[str, Row], cells: Cells) -> Split:
+def _as_split(rows: dict[str, Row], cells: Cells, targets: Cells) -> Split:
     files = sorted(rows)  # So the order of the rows does not decide which images are set aside.
     places = [rows[file].place for file in files]
     return Split(
@@ -192,4 +234,5 @@ def _as_split(rows: dict[str, Row], cells: Cells) -> Split:
         labels=np.array([rows[file].label for file in files], dtype=object),
         groups=np.array([rows[file].group or file for file in files], dtype=object),
         fields={name: column[places] for name, column in cells.items()},
+        targets={name: column[places] for name, column in targets.items()},
     )

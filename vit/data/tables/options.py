@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from vit.files import PathLike
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")  # of the tables that can be read
+
+# What a row says of its image: one class, any number of labels, or numbers.
+LabelKind = Literal["classes", "labels", "measurements"]
 
 # PAD-UFES-20's 21 clinical fields. `biopsed` is not among them: a biopsy follows from the diagnosis.
 PAD_FIELDS = (
@@ -28,7 +31,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 class TableOptions:
     images: PathLike | None = None  # the folder in which the images are; by default the table's
     image_column: str | None = None
-    label_column: str | None = None
+    label_column: str | None = None  # or several, with commas between them
     group_column: str | None = None  # "none" for no groups
     feature_columns: Sequence[str] | None = None  # empty for the images alone
     exclude_columns: Sequence[str] | None = None  # These are no features, whatever else says so.
@@ -36,6 +39,7 @@ class TableOptions:
     # A run that was started with version 1 of run.json reads its table or folder by that version's rules.
     version_1: bool | None = None
     resumed: bool | None = None  # A run's groups are settled when it starts, and not asked about again.
+    are_classes: bool | None = None  # The user says that the labels are classes, whatever they look like.
 
     @classmethod
     def take(cls, settings: dict[str, Any]) -> Self:
@@ -47,6 +51,8 @@ class TableOptions:
         for option in ("feature_columns", "exclude_columns"):
             if isinstance(text := given[option], str):
                 given[option] = [] if text.lower() == "none" else [name.strip() for name in text.split(",")]
+        if isinstance(given["label_column"], list | tuple):
+            given["label_column"] = ",".join(given["label_column"])
         return cls(**given).or_else(PRESETS.get(preset, {}))
 
     def or_else(self, defaults: dict[str, Any]) -> Self:
@@ -68,6 +74,7 @@ class TableNeeds:
     # A table that is only scored may lack the run's group and split columns, and a row may lack its group.
     only_scored: bool = False
     validation: bool = True  # if not, the rows that are marked for validation join the training rows
+    labels: LabelKind = "classes"
 
 
 IMAGES_AND_LABELS = TableNeeds()

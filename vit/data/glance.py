@@ -1,0 +1,28 @@
+"""A first look at DATA, from which each task can tell whether the data is meant for it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from vit.data.tables.options import LabelKind, TableOptions
+
+
+@dataclass(frozen=True)
+class Glance:
+    path: Path
+    table: TableOptions
+
+    def evidence_of(self, kind: LabelKind) -> str | None:
+        """What shows that the data is a table with labels of this kind, if it is."""
+        found, reason = self._labels
+        if found == "unclear":
+            raise ValueError(f"{self.path}: {reason}. Give --task regress or --task classify")
+        return reason if found == kind else None
+
+    @cached_property
+    def _labels(self) -> tuple[str | None, str]:
+        if not self.path.is_file() or self.table.are_classes:
+            return None, ""
+        from vit.data.tables.image_table import kind_of_labels  # pandas is slow to import.
+
+        return kind_of_labels(self.path, self.table)
