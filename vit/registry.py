@@ -1,8 +1,7 @@
 """The tasks, by name.
 
 A task has a line here and a folder in vit/tasks/. An option of its own also needs a flag in vit/cli/train.py.
-The shared code takes a model to be a `Classifier` and data to be images with one label each, so a task
-that needs other models or data must widen those too.
+The shared code takes a model to be a `Classifier`, and data to be images with a class or with `Split.targets`.
 
 The tasks are imported on first use, so that any layer can ask for one and `vit --help` waits for none.
 """
@@ -15,6 +14,8 @@ from typing import Any
 TASKS = {
     "classify": "vit.tasks.classify.task",
     "fuse": "vit.tasks.fuse.task",
+    "multilabel": "vit.tasks.multilabel.task",
+    "regress": "vit.tasks.regress.task",
 }
 DEFAULT_TASK = next(iter(TASKS))
 
@@ -31,7 +32,7 @@ def all_tasks() -> Iterator[Any]:
 
 
 def task_name(model: object) -> str:
-    """A model that is made for another task than the default names it in its attribute `task`."""
+    """The attribute `task` is set on the model, or on its class if that serves no other task."""
     return getattr(model, "task", DEFAULT_TASK)
 
 

@@ -13,7 +13,9 @@ from vit.cli.scores import print_scores
 from vit.registry import DEFAULT_TASK, TASKS
 
 DATA_HELP = "Class folders, a table of paths and labels, idx files, or digits, mnist, fashion-mnist, cifar10."
-TASK_HELP = f"One of {', '.join(TASKS)}. By default {DEFAULT_TASK}, unless the other options imply another."
+TASK_HELP = (
+    f"One of {', '.join(TASKS)}. By default {DEFAULT_TASK}, unless the labels or options imply another."
+)
 MODEL_HELP = (
     "A checkpoint to start from, or an architecture such as cnn to train from scratch. "
     "By default facebook/dinov2-small for images over 48 px, and a new ViT for smaller ones."

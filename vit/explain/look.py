@@ -9,6 +9,7 @@ from torch import Tensor
 from vit.explain.steps import trace
 from vit.model import Classifier, ViT
 from vit.model.patches import patch_grid, to_image
+from vit.registry import DEFAULT_TASK
 from vit.speed.precision import finite
 
 MOST_WEIGHTS = 200_000_000  # layers × heads × tokens²; all of them are held at once
@@ -75,7 +76,15 @@ class Look:
         return values[..., -self.patches :].unflatten(-1, self.grid)
 
     def probabilities(self) -> Tensor:
-        return finite(self.steps["logits"][0]).detach().float().softmax(dim=0)
+        logits = finite(self.steps["logits"][0]).detach().float()
+        if self.model.task == "multilabel":
+            return logits.sigmoid()
+        if self.model.task != DEFAULT_TASK:
+            raise ValueError(f"a model of the task {self.model.task} gives no probabilities")
+        return logits.softmax(dim=0)
+
+    def has_classes(self) -> bool:
+        return bool(self.model.labels) and self.model.task in (DEFAULT_TASK, "multilabel")
 
     def weights(self) -> Tensor:
         """Every attention weight: (layers, heads, queries, keys)."""

@@ -17,6 +17,7 @@ from vit.explain.explorer.experiments import run_experiments
 from vit.explain.look import Look, pca
 from vit.files import destination, require_replaceable, save_figure, write_text
 from vit.model import Classifier
+from vit.registry import DEFAULT_TASK
 from vit.speed.precision import autocast, precision_for, redoing_overflow, with_weights_for
 
 if TYPE_CHECKING:
@@ -99,6 +100,8 @@ def _page(
     dtype: torch.dtype,
 ) -> str:
     look = _look(model, pixels, dtype)
+    if model.task != DEFAULT_TASK:
+        raise ValueError(f"a page explains a classifier, not a model of the task {model.task}: save a .png")
     middle = (len(look.model.blocks) - 1) // 2
     layer = middle if layer is None else _find_layer(look, layer)
     with autocast(look.model, dtype):
@@ -126,7 +129,7 @@ def _figure(
         return figures.beside_photo(seen, {}, pca(features[0]))
 
     look = _look(model, pixels, dtype)
-    wants_class = method == "relevance" or target is not None or (method == "overview" and model.labels)
+    wants_class = method == "relevance" or target is not None or (method == "overview" and look.has_classes())
     chosen = _find_class(look, target) if wants_class else None
     return figures.draw(method, look, seen, chosen, _find_layer(look, layer))
 
@@ -158,6 +161,10 @@ def _find_class(look: Look, target: int | str | None) -> int:
     labels = look.model.labels
     if not labels:
         raise ValueError("this model has no classification head, so there is no class to explain")
+    if not look.has_classes():
+        raise ValueError(
+            f"a model of the task {look.model.task} has no class to explain: try --method rollout or pca"
+        )
     if target is None:
         return int(look.probabilities().argmax())
     if target in labels:

@@ -1,6 +1,7 @@
 """What the user asked `vit.train` for, sorted by whom it concerns."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -11,6 +12,7 @@ from torch import nn
 from vit.checkpoints.loadable import check_trainable
 from vit.checkpoints.loading import find_config, find_record, is_architecture_name
 from vit.classifier import Classifier
+from vit.data.glance import Glance
 from vit.data.tables.options import TableOptions
 from vit.files import PathLike
 from vit.registry import DEFAULT_TASK, TASKS, all_tasks, find_task
@@ -123,6 +125,18 @@ def _implied_task(options: dict[str, str], table: TableOptions) -> str:
         if find_task(name).is_implied_by(options, table):
             return name
     return DEFAULT_TASK
+
+
+def task_for_data(data: PathLike, request: Request, note: Callable[[str], None]) -> str:
+    """For a request that named no task: the one that the data is meant for, or else the request's."""
+    if request.task != DEFAULT_TASK:  # The options imply it, and it refuses data that it cannot take.
+        return request.task
+    glance = Glance(Path(data).expanduser(), request.table)
+    for name in TASKS:
+        if evidence := find_task(name).evidence_in(glance):
+            note(f"The task is {name}, since {evidence}. --task chooses another.")
+            return name
+    return request.task
 
 
 def _own_options(task: str, options: dict[str, str]) -> dict[str, str]:

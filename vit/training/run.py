@@ -22,7 +22,7 @@ from vit.devices import choose_precision
 from vit.diagnosis import compiler_problem
 from vit.files import PathLike, destination, free_name, is_our_picture, save_figure, write_text
 from vit.model import Classifier
-from vit.registry import find_task
+from vit.registry import DEFAULT_TASK, find_task
 from vit.text import number
 from vit.training import distributed, folder
 from vit.training.curves import curves
@@ -32,7 +32,7 @@ from vit.training.loop import Trainer, advise_lower_rate, validation_scores
 from vit.training.memory import with_fitting_pieces
 from vit.training.migrations import check_random_body_is_the_same
 from vit.training.plan import Plan, new_plan, resumed_plan
-from vit.training.request import Request
+from vit.training.request import Request, task_for_data
 from vit.training.resume import freeze_as_before, restore_trainer, save_trainer
 from vit.training.runner import measure_all
 from vit.training.task import Task
@@ -69,12 +69,18 @@ def train(
     if stored and task is None:
         task = stored.task
     settings.update(epochs=epochs, precision=precision)
-    request = Request.of(task=task, model=model, recipe=recipe, seed=seed, freeze=freeze, **settings)
+    if task == DEFAULT_TASK:
+        settings.update(are_classes=True)
+    request_for = partial(Request.of, model=model, recipe=recipe, seed=seed, freeze=freeze, **settings)
+    request = request_for(task=task)
     _refuse_shadowing(out, data, request)
 
     with distributed.join(device) as where:
         is_first = distributed.rank() == 0  # Only the first process speaks and writes.
-        run = Run(data, out, request, stored, where, watcher if watcher and is_first else Watcher())
+        watcher = watcher if watcher and is_first else Watcher()
+        if task is None and (found := task_for_data(data, request, watcher.note)) != request.task:
+            request = request_for(task=found)
+        run = Run(data, out, request, stored, where, watcher)
         distributed.wait_for_all()  # Everyone has seen the folder as it was before this run.
         with folder.owning(out, resume) if is_first else nullcontext():
             setup_seconds = time.perf_counter() - began

@@ -8,6 +8,7 @@ import torch
 
 from vit.data.dataset import Split, Splits, with_validation
 from vit.data.examples import Batch, Examples
+from vit.data.glance import Glance
 from vit.data.inputs import Inputs
 from vit.data.tables.options import TableOptions
 from vit.files import PathLike
@@ -62,6 +63,10 @@ class Task(ABC):
     def is_implied_by(self, options: Mapping[str, str], table: TableOptions) -> bool:
         """Whether a user who names no task, and gives these options, means this one and not the default."""
         return False
+
+    def evidence_in(self, data: Glance) -> str | None:
+        """For a user who names no task: what shows that the data is meant for this one, if anything does."""
+        return None
 
     @abstractmethod
     def open(self, data: PathLike, table: TableOptions, note: Callable[[str], None]) -> Splits:

@@ -55,6 +55,10 @@ class Distillation(Classification):
     def __init__(
         self, train: Examples, student: Classifier, teacher: Classifier, recipe: ClassificationRecipe
     ) -> None:
+        if teacher.task != student.task:
+            raise ValueError(
+                f"the teacher is a model of the task {teacher.task}, and only a classifier can teach"
+            )
         if unknown := [name for name in student.labels if name not in teacher.labels]:
             raise ValueError(
                 f"the teacher does not know the class {unknown[0]!r}: train it on this data first"

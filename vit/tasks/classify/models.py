@@ -12,9 +12,10 @@ from vit.data.decoding import decode_batches
 from vit.data.grey_range import grey_range_of
 from vit.model import Classifier
 from vit.preprocessing import EARLIER_READING, Preprocessing
-from vit.registry import DEFAULT_TASK, task_name
+from vit.registry import DEFAULT_TASK
 from vit.training.memory import check_model_fits
 from vit.training.plan import Plan
+from vit.units import units_of
 from vit.variants import FAMILIES, build, named_config, override
 
 # The settings that leave the shapes of a model's weights as they are, apart from the head's.
@@ -63,13 +64,16 @@ def centred(preprocessing: Preprocessing, images: np.ndarray) -> Preprocessing:
 def _for_classes(start: Classifier, classes: list[str], plan: Plan) -> Classifier:
     """A model with the weights of `start`, and a head for these classes."""
     settings = plan.recipe.architecture
-    if (task := task_name(start)) != DEFAULT_TASK:
+    if (task := type(start).task) != DEFAULT_TASK:  # Its whole class is made for that task.
         raise ValueError(f"a model of the task {task} cannot be trained further: start from its backbone")
     if fixed := settings.keys() - FREE_SETTINGS:
         raise ValueError(f"{', '.join(sorted(fixed))} is not a setting that a model with weights can change")
 
     # A head that has learned is kept for the same classes, and one that has not for as many classes.
     keeps_head = start.labels == classes if start.pretrained else len(start.labels) == len(classes)
+    # Another task's logits mean something else, and units belong to the data that they were found in.
+    if (start.pretrained and start.task != plan.task) or units_of(start.head):
+        keeps_head = False
     changes = settings | {"num_classes": len(classes)}
     # The config keeps its own size, since the positions are resized as the model runs.
     size = changes.pop("image_size", None)

@@ -25,6 +25,7 @@ from vit.data.images import describe_passed_over, find_images
 from vit.data.tables.options import TableNeeds, TableOptions
 from vit.files import PathLike, contents
 from vit.model import Classifier
+from vit.registry import DEFAULT_TASK, task_of
 from vit.tasks.classify.sources import open_data
 from vit.training.loop import Trainer
 from vit.training.objective import Forward, Objective
@@ -59,7 +60,7 @@ def prune(
     if not 0 < share < 1:
         raise ValueError(f"the share to cut must be above 0 and below 1, not {share}")
     _check_prunable(model)
-    images = _open_images(data, options, (watcher or Watcher()).note)
+    images = _open_images(data, options, (watcher or Watcher()).note, model)
     if len(images) < 2:
         raise ValueError(f"{data} has only one image, and pruning needs two or more")
     sample = _choose_sample(images, model.learned_from)
@@ -96,7 +97,9 @@ def _check_prunable(model: Classifier) -> None:
     override(config, {"kept_heads": one_in_each_block, "kept_units": one_in_each_block})
 
 
-def _open_images(data: PathLike, options: TableOptions, note: Callable[[str], None]) -> Split:
+def _open_images(
+    data: PathLike, options: TableOptions, note: Callable[[str], None], model: Classifier
+) -> Split:
     """The images in a folder that has no folders inside, or else the training images of DATA."""
     path = Path(data).expanduser()
     is_flat_folder = path.is_dir() and not any(inside.is_dir() for inside in contents(path))
@@ -105,7 +108,10 @@ def _open_images(data: PathLike, options: TableOptions, note: Callable[[str], No
         if passed_over:
             note(describe_passed_over(path, passed_over))
         return Split.of_files(files, [""] * len(files))
-    splits = open_data(data, options, note, TableNeeds(only_scored=True))
+    if path.is_file() and model.task != DEFAULT_TASK:  # Such a table is not one of classes.
+        splits = task_of(model).open_to_score(model, data, options)
+    else:
+        splits = open_data(data, options, note, TableNeeds(only_scored=True))
     if "train" not in splits:
         raise ValueError(f"{data} has no train split")
     return splits["train"]
@@ -117,19 +123,22 @@ class KeepingOutputs(Objective):
     def __init__(self, scored: Classifier, readers: list[Scored], expected: Tensor) -> None:
         self.scored = scored
         self.readers = readers
-        self.variance = expected.var()
+        # Measurements have a unit each, and features have one between them.
+        self.variance = expected.var(dim=0) if scored.task == "regress" else expected.var()
 
     def losses(self, forward: Forward, batch: Batch, dice: Tensor) -> Tensor:
         self.scored.eval()  # Dropout would be blamed on the scores.
         found = forward(self.scored.preprocessing.normalize(batch["pixels"].float())).float()
         expected = batch["expected"]
-        if self.scored.labels:  # The outputs are logits.
+        if self.scored.task == "multilabel":  # Each label is a choice between two classes, yes and no.
+            found, expected = (torch.stack([x, torch.zeros_like(x)], dim=1) for x in (found, expected))
+        if self.scored.labels and self.scored.task != "regress":  # The outputs are logits.
             divergence = F.kl_div(
                 found.log_softmax(1), expected.log_softmax(1), reduction="none", log_target=True
             )
-            change = divergence.sum(dim=1)
-        else:  # The outputs are features.
-            change = torch.stack([F.mse_loss(*pair) for pair in zip(found, expected)]) / self.variance
+            change = divergence.flatten(1).sum(dim=1)
+        else:  # The outputs are features or measurements.
+            change = ((found - expected).square() / self.variance).mean(dim=1)
         return change + self.penalty()
 
     def penalty(self) -> Tensor:

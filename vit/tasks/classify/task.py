@@ -9,7 +9,7 @@ import torch
 
 from vit.checkpoints import load
 from vit.checkpoints.loading import find_record
-from vit.data.dataset import Split, Splits, describe_classes
+from vit.data.dataset import Split, Splits, describe_classes, describe_sizes
 from vit.data.examples import Batch, Examples, load_examples
 from vit.data.inputs import Inputs
 from vit.data.tables.options import IMAGES_AND_LABELS, TableNeeds, TableOptions
@@ -18,14 +18,14 @@ from vit.model import Classifier
 from vit.tasks.classify import models
 from vit.tasks.classify.distillation import Distillation
 from vit.tasks.classify.objective import Classification, logits_and_labels
-from vit.tasks.classify.predict import Result, classify_files
+from vit.tasks.classify.predict import classify_files
 from vit.tasks.classify.recipes import RECIPES, ClassificationRecipe, choose_recipe
 from vit.tasks.classify.sources import open_data
 from vit.training.objective import Forward, Objective
 from vit.training.plan import Plan
 from vit.training.recipe import Recipe
 from vit.training.request import Request
-from vit.training.task import Task
+from vit.training.task import Result, Task
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -59,16 +59,20 @@ class Classify(Task):
             )
         return choose_recipe(request, train, on_gpu, frozen="freeze", pretrained="finetune")
 
+    def outputs_for(self, train: Split) -> list[str]:
+        """A name for each of the new model's outputs."""
+        return train.classes()
+
     def new_model(self, plan: Plan, train: Split, module: Classifier | None) -> Classifier:
-        model = models.new_model(plan, train.classes(), module)
+        model = models.new_model(plan, self.outputs_for(train), module)
+        model.task = plan.task
         model.preprocessing = models.preprocessing_for(plan, model.preprocessing, train.images)
         if module is None and not plan.pretrained and not plan.is_version_1:
             model.preprocessing = models.centred(model.preprocessing, train.images)
         return model
 
     def describe(self, plan: Plan, splits: Splits) -> str:
-        counts = ", ".join(f"{len(split):,} {name}" for name, split in splits.items())
-        return f"{describe_classes(splits['train'].classes())}; {counts} images."
+        return f"{describe_classes(splits['train'].classes())}; {describe_sizes(splits)}."
 
     def examples(
         self, model: Classifier, splits: Splits, device: torch.device, advance: Callable[[int], None]
