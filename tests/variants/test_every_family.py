@@ -92,7 +92,7 @@ def test_train_then_predict(name, changes, class_folders, tmp_path):
 def test_explain_works_or_says_why_not(name, changes):
     model = vit.create(name, **changes)
     assert len(vit.explain.explain(model, sample_photo(), method="pca").axes) == 2
-    if name.startswith(("vit", "deit", "localvit", "t2t")) and "merge" not in changes:
+    if name.startswith(("vit", "deit", "localvit", "t2t", "clip", "siglip")) and "merge" not in changes:
         assert len(vit.explain.explain(model, sample_photo()).axes) == 4
     else:
         with pytest.raises(ValueError, match=r"do not apply to this \w+: .{20,}"):

@@ -28,7 +28,7 @@ def draw(method: str, look: Look, photo: Image.Image, target: int | None, layer:
 
     maps = {}
     if method in ("overview", "rollout"):
-        maps["rollout: what reaches\nthe class token"] = look.rollout()
+        maps[f"rollout: what reaches\n{look.reader}"] = look.rollout()
     if target is not None:
         label = caption(look.model.labels[target].split(", ")[0])
         maps[f"relevance for\n{label} ({look.probabilities()[target]:.0%})"] = look.relevance(target)
@@ -79,7 +79,7 @@ def plot_positions(axes: Axes, similarity: Tensor) -> None:
 def _heads(look: Look, photo: Image.Image, layer: int) -> Figure:
     maps = look.attention()[layer]
     figure, panels = _panels(len(maps), 6, photo, width=2.2)
-    figure.suptitle(f"where the class token looks in layer {layer}")
+    figure.suptitle(f"where {look.reader} looks in layer {layer}")
     for head, axes in enumerate(panels):
         overlay(axes, photo, maps[head], f"head {head}")
     return figure

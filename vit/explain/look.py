@@ -11,6 +11,8 @@ from vit.model import Classifier, ViT
 from vit.model.patches import patch_grid, to_image
 from vit.registry import DEFAULT_TASK
 from vit.speed.precision import finite
+from vit.variants.clip import CLIP
+from vit.variants.siglip import SigLIP
 
 MOST_WEIGHTS = 200_000_000  # layers × heads × tokens²; all of them are held at once
 
@@ -50,7 +52,11 @@ class Look:
         if not isinstance(model, ViT):
             raise ValueError(f"{refusal}: it is not a ViT")
         self.model = model.eval()
+        if isinstance(model, SigLIP):
+            image = model.whole_patches(image)
         self.grid = patch_grid(image[None], model.config)
+        self.pools_patches = isinstance(model, CLIP | SigLIP) and model.config.pool_patches
+        self.reader = "the pooled vector" if self.pools_patches else "the class token"
         self.patches = self.grid[0] * self.grid[1]  # They are the last tokens.
         if model.config.depth * model.config.heads * self.patches**2 > MOST_WEIGHTS:
             raise ValueError(
@@ -58,7 +64,7 @@ class Look:
             )
         # `relevance` needs gradients, even if the weights are frozen.
         with torch.inference_mode(False), torch.enable_grad():
-            self.steps = trace(model, image.to(model.cls_token)[None].clone().requires_grad_())
+            self.steps = trace(model, image.to(next(model.parameters()))[None].clone().requires_grad_())
 
     def each_block(self, name: str) -> list[Tensor]:
         steps = [f"blocks.{index}.{name}" for index in range(len(self.model.blocks))]
@@ -74,6 +80,15 @@ class Look:
     def on_grid(self, values: Tensor) -> Tensor:
         """(..., tokens) -> (..., rows, columns)."""
         return values[..., -self.patches :].unflatten(-1, self.grid)
+
+    def readers_row(self, rows: Tensor) -> Tensor:
+        """(..., tokens, tokens) -> (..., tokens). A model that pools its patches mixes their rows as it pools."""
+        if not self.pools_patches:
+            return rows[..., 0, :]
+        if (pooling := self.steps.get("attention_pool.attn.weights")) is not None:  # (1, heads, 1, patches)
+            shares = pooling.detach().float().mean(dim=1).flatten()
+            return (shares[:, None] * rows).sum(dim=-2)
+        return rows[..., -self.patches :, :].mean(dim=-2)
 
     def probabilities(self) -> Tensor:
         logits = finite(self.steps["logits"][0]).detach().float()
@@ -92,11 +107,11 @@ class Look:
 
     def attention(self) -> Tensor:
         """Where the class token looks: (layers, heads, rows, columns)."""
-        return self.on_grid(self.weights()[:, :, 0])
+        return self.on_grid(self.readers_row(self.weights()))
 
     def rollout(self) -> Tensor:
         """How much of each patch reaches the class token through all layers: (rows, columns)."""
-        return self.on_grid(rollout(self.weights().mean(dim=1))[0])
+        return self.on_grid(self.readers_row(rollout(self.weights().mean(dim=1))))
 
     def weight_gradients(self, target: int) -> Tensor:
         """∂logit/∂weights, shaped like `weights`."""
@@ -111,7 +126,7 @@ class Look:
         relevance = torch.eye(helpful.shape[-1], device=helpful.device)
         for layer in helpful:
             relevance = relevance + layer @ relevance
-        return self.on_grid(relevance[0])
+        return self.on_grid(self.readers_row(relevance))
 
     def distance(self) -> Tensor:
         """How far away a patch looks on average, among the patches, in pixels: (layers, heads)."""

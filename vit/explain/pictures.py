@@ -102,6 +102,8 @@ def _page(
     look = _look(model, pixels, dtype)
     if model.task != DEFAULT_TASK:
         raise ValueError(f"a page explains a classifier, not a model of the task {model.task}: save a .png")
+    if look.pools_patches:
+        raise ValueError("the page follows a class token, and this model pools its patches: save a .png")
     middle = (len(look.model.blocks) - 1) // 2
     layer = middle if layer is None else _find_layer(look, layer)
     with autocast(look.model, dtype):

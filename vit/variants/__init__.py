@@ -6,9 +6,11 @@ pit.py        pooling between stages                   t2t.py        tokens-to-t
 swin.py       shifted windows                          crossvit.py   two patch sizes
 coat.py       attention in linear time                 dinov2.py     registers
 conv_stem.py  early convolutions                       cnn.py        no attention at all
+clip.py       a space shared with texts                siglip.py     pooling by attention
 
 positions.py, merging.py and pruning.py change a plain ViT, through adaptable.py.
 parts.py, cross_attention.py, across_heads.py and stages.py hold what several variants share.
+timm_backbone.py wraps any other network that timm has.
 catalogue.py lists the names, factory.py builds a model, and skeletons.py builds one without weights.
 """
 

@@ -6,7 +6,22 @@ from typing import Any
 
 from vit.model import Classifier, ViT, ViTConfig
 from vit.registry import all_tasks
-from vit.variants import cait, cnn, coat, conv_stem, crossvit, deepvit, deit, dinov2, localvit, pit, swin, t2t
+from vit.variants import (
+    cait,
+    clip,
+    cnn,
+    coat,
+    conv_stem,
+    crossvit,
+    deepvit,
+    deit,
+    dinov2,
+    localvit,
+    pit,
+    siglip,
+    swin,
+    t2t,
+)
 from vit.variants.adaptable import Adaptable, AdaptableConfig
 from vit.variants.minis import minis
 from vit.variants.timm_backbone import TimmBackbone, TimmConfig
@@ -16,6 +31,7 @@ FAMILIES: dict[str, tuple[type, type[Classifier]]] = {
     "vit": (ViTConfig, ViT),
     "adaptable": (AdaptableConfig, Adaptable),
     "cait": (cait.CaiTConfig, cait.CaiT),
+    "clip": (clip.CLIPConfig, clip.CLIP),
     "cnn": (cnn.CNNConfig, cnn.CNN),
     "coat": (coat.CoaTConfig, coat.CoaT),
     "conv_stem": (conv_stem.ConvStemConfig, conv_stem.ConvStemViT),
@@ -25,13 +41,14 @@ FAMILIES: dict[str, tuple[type, type[Classifier]]] = {
     "dinov2": (dinov2.DINOv2Config, dinov2.DINOv2),
     "localvit": (localvit.LocalViTConfig, localvit.LocalViT),
     "pit": (pit.PiTConfig, pit.PiT),
+    "siglip": (siglip.SigLIPConfig, siglip.SigLIP),
     "swin": (swin.SwinConfig, swin.Swin),
     "t2t": (t2t.T2TConfig, t2t.T2T),
     "timm": (TimmConfig, TimmBackbone),
 }
 
 NAMED: dict[str, Any] = minis("vit", ViTConfig)
-for _module in (cait, cnn, coat, conv_stem, crossvit, deepvit, deit, localvit, pit, swin, t2t):
+for _module in (cait, clip, cnn, coat, conv_stem, crossvit, deepvit, deit, localvit, pit, siglip, swin, t2t):
     NAMED |= _module.NAMED
 
 SIZES: dict[str, dict[str, Any]] = {

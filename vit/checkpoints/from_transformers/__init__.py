@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vit.checkpoints.from_transformers import deit, dinov2, mae, swin, vit
+from vit.checkpoints.from_transformers import clip, deit, dinov2, mae, siglip, swin, vit
 from vit.checkpoints.from_transformers.model_type import ModelType
 from vit.checkpoints.from_transformers.problem_types import task_in
 from vit.checkpoints.from_transformers.processors import read_preprocessing
@@ -17,6 +17,10 @@ MODEL_TYPES: dict[str, ModelType] = {
     "dinov2_with_registers": dinov2.WITH_REGISTERS,
     "swin": swin.SWIN,
     "vit_mae": mae.MAE,
+    "clip": clip.CLIP,
+    "clip_vision_model": clip.VISION,
+    "siglip": siglip.SIGLIP,
+    "siglip_vision_model": siglip.VISION,
 }
 
 
@@ -36,7 +40,10 @@ def describe(source: Source, settings: dict[str, Any]) -> Description:
 
 def _model_type(name: str) -> ModelType:
     if name not in MODEL_TYPES:
-        raise ValueError(f"unsupported model type {name!r}: supported are {', '.join(MODEL_TYPES)}")
+        raise ValueError(
+            f"unsupported model type {name!r}: supported are {', '.join(MODEL_TYPES)}. "
+            "Most other networks load from timm's checkpoints, such as timm/resnet50.a1_in1k"
+        )
     return MODEL_TYPES[name]
 
 
