@@ -6,7 +6,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import vit
 from tests.helpers import relative_error, scramble, small_vit
 from tests.variants.families import every_family
-from vit.checkpoints.timm_backbone import load_timm_backbone
 
 
 @every_family
@@ -78,7 +77,7 @@ def test_the_maps_compile_to_one_graph(name):
 @torch.no_grad()
 def test_timms_backbones_have_the_maps_of_its_feature_extractors(name):
     timm = pytest.importorskip("timm")
-    backbone, images = load_timm_backbone(name, {}).eval(), torch.randn(1, 3, 64, 96)
+    backbone, images = vit.create(name).eval(), torch.randn(1, 3, 64, 96)
     maps = backbone.feature_maps(images, at=(-1, 1, 2))
     sizes = [backbone.map_sizes[index] for index in (-1, 1, 2)]
     assert [x.shape[1:] for x in maps] == [(dim, 64 // stride, 96 // stride) for dim, stride in sizes]

@@ -1,15 +1,17 @@
 """timm's checkpoints, in our terms."""
 
-import math
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
+from vit.checkpoints import timm_backbone
 from vit.checkpoints.source import Description, Source
 from vit.checkpoints.timm_names import CONVERTERS
 from vit.checkpoints.weights import Weights, add_zero_qkv_biases
-from vit.preprocessing import Preprocessing
-from vit.variants import family_of, named_config
+from vit.variants import family_of
+from vit.variants.catalogue import own_config
 from vit.variants.dinov2 import DINOv2Config
+from vit.variants.timm_backbone import timm_preprocessing
 
 # timm's constructor arguments -> our config's fields.
 ARGUMENTS = {
@@ -35,17 +37,24 @@ IGNORED = {"dynamic_img_size", "drop_rate", "pos_drop_rate", "patch_drop_rate", 
 
 def describe(source: Source, settings: dict[str, Any]) -> Description:
     architecture, data = settings["architecture"], settings.get("pretrained_cfg", settings)
+    named = own_config(architecture)
+    if named is None:
+        backbone = timm_backbone.read_config(settings, data)
+        labels = _labels(data | settings, backbone.num_classes)
+        read_weights = partial(timm_backbone.read_weights, source, backbone, data | settings)
+        return Description(backbone, labels, timm_preprocessing(data), read_weights)
+
     channels, height, width = data["input_size"]
     arguments = {"img_size": height if height == width else (height, width), "in_chans": channels}
     arguments |= {name: settings[name] for name in ("num_classes", "global_pool") if name in settings}
     arguments |= {name: value for name, value in settings.get("model_args", {}).items() if value is not None}
     has_qkv_bias = arguments.pop("qkv_bias", not architecture.endswith("_miil"))
 
-    config = _config(named_config(architecture), arguments)
+    config = _config(named, arguments)
     return Description(
         config,
         _labels(data | settings, config.num_classes),
-        preprocessing(data),
+        timm_preprocessing(data),
         lambda: _weights(source.weights(), config, has_qkv_bias),
     )
 
@@ -81,6 +90,8 @@ def _weights(weights: Weights, config: Any, has_qkv_bias: bool) -> Weights:
 
 
 def _labels(settings: dict[str, Any], num_classes: int) -> list[str]:
+    if not num_classes:
+        return []
     if names := settings.get("label_names") or settings.get("labels"):
         if isinstance(names, dict):
             names = [names[str(index)] for index in range(num_classes)]
@@ -91,21 +102,3 @@ def _labels(settings: dict[str, Any], num_classes: int) -> list[str]:
 
         return list(ViT_B_16_Weights.DEFAULT.meta["categories"])
     return [str(index) for index in range(num_classes)]
-
-
-def preprocessing(data: dict[str, Any]) -> Preprocessing:
-    channels, height, width = data["input_size"]
-    mode = data.get("crop_mode", "center")
-    if mode not in ("center", "squash"):
-        raise ValueError(f"unsupported crop_mode {mode!r}")
-    rows, columns = (math.floor(side / data.get("crop_pct", 0.875)) for side in (height, width))
-    mean, std = data["mean"], data["std"]
-    return Preprocessing(
-        resize=(rows, columns),
-        size=(height, width),
-        mean=mean if len(mean) == channels else (sum(mean) / len(mean),) * channels,
-        std=std if len(std) == channels else (sum(std) / len(std),) * channels,
-        interpolation=data["interpolation"],
-        keep_proportions=mode == "center",
-        margin_rounding="even",
-    )

@@ -42,6 +42,8 @@ class Source:
             raise ValueError("this is a file: give the folder that holds config.json")
         # Something that is plainly a path is never sent to the hub.
         looks_like_repository = isinstance(name, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)
+        if not self.folder and re.fullmatch(r"[a-z]\w+\.[\w-]+", self.name):
+            raise ValueError(f"no such folder. If you mean timm's checkpoint, give timm/{self.name}")
         if not self.folder and not looks_like_repository:
             raise ValueError("no such folder, and not a hub name such as google/vit-base-patch16-224")
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import Any
 
 from vit.model import Classifier, ViT, ViTConfig
@@ -24,7 +25,7 @@ from vit.variants import (
 )
 from vit.variants.adaptable import Adaptable, AdaptableConfig
 from vit.variants.minis import minis
-from vit.variants.timm_backbone import TimmBackbone, TimmConfig
+from vit.variants.timm_backbone import TimmBackbone, TimmConfig, timm_defaults
 
 # The name in a saved model's config.json -> its config and its model.
 FAMILIES: dict[str, tuple[type, type[Classifier]]] = {
@@ -61,6 +62,30 @@ SIZES: dict[str, dict[str, Any]] = {
 
 
 def named_config(name: str) -> Any:
+    """The config of one of our architectures, or else of one of timm's."""
+    if (config := own_config(name)) is not None:
+        return config
+    if "/" in name:
+        raise ValueError(f"{name} is a checkpoint, not an architecture: open it with vit.load")
+    if re.fullmatch(r"\w+\.[\w-]+", name):
+        raise ValueError(f"for the pretrained weights of {name}, load timm/{name}")
+    try:
+        defaults = timm_defaults(name)
+    except ValueError as error:
+        raise ValueError(f"unknown architecture {name!r}: {_suggestion(name)}. {error}") from error
+    return TimmConfig(name, tuple(defaults["input_size"][1:]), num_classes=defaults["num_classes"])
+
+
+def _suggestion(name: str) -> str:
+    usual = [f"{kind}_{size}_patch16_224" for kind in ("vit", "deit") for size in SIZES]
+    known = [*NAMED, *usual, *(f"vit_{size}_patch14_dinov2" for size in ("small", "base", "large"))]
+    if close := [other for other in known if other.startswith(name)] or get_close_matches(name, known):
+        return f"did you mean {' or '.join(close[:3])}? Ours are listed in docs/family.md"
+    return "ours are listed in docs/family.md, such as vit_base_patch16_224, swin_mini_32 and cnn"
+
+
+def own_config(name: str) -> Any:
+    """The config of one of our architectures, or None."""
     if name in NAMED:
         return NAMED[name]
     sizes = "|".join(SIZES)
@@ -73,9 +98,7 @@ def named_config(name: str) -> Any:
         return dinov2.DINOv2Config(
             image_size=518, patch_size=14, num_classes=0, registers=registers, **SIZES[match[1]]
         )
-    related = [known for known in NAMED if known.startswith(name[:3])]
-    examples = related or ["vit_base_patch16_224", "swin_tiny_patch4_window7_224", "pit_mini_32", "cnn"]
-    raise ValueError(f"unsupported architecture {name!r}: names look like {', '.join(examples)}")
+    return None
 
 
 def families() -> Iterator[tuple[str, tuple[type, type[Classifier]]]]:

@@ -6,7 +6,7 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 from vit.classifier import Classifier
-from vit.variants.catalogue import FAMILIES, NAMED, families, named_config
+from vit.variants.catalogue import FAMILIES, NAMED, families, own_config
 
 _USERS_NAMES: set[str] = set()
 
@@ -36,11 +36,7 @@ def register(name: str, config_type: type, model_type: type[Classifier]) -> None
 
 
 def _is_taken(name: str) -> bool:
-    try:
-        named_config(name)
-    except ValueError:
-        return name in dict(families())
-    return True
+    return own_config(name) is not None or name in dict(families())
 
 
 def _default_config(config_type: Any) -> Any:

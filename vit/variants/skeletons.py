@@ -30,7 +30,8 @@ def skeleton(config: Any) -> Classifier:
             return build(config)
     _check_depth(config)
     try:
-        with torch.device("meta"), _NoNormalDraws():
+        # Only a backbone of timm's draws anything here.
+        with torch.device("meta"), _NoNormalDraws(), torch.random.fork_rng(devices=[]):
             return build(config)
     except (RuntimeError, TypeError, OverflowError) as error:
         if not isinstance(error, OverflowError) and "overflow" not in str(error).lower():

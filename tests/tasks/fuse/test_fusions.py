@@ -1,5 +1,3 @@
-import sys
-
 import numpy as np
 import pytest
 import torch
@@ -7,10 +5,10 @@ from torch.testing import assert_close
 
 import vit
 from tests.helpers import scramble, small_vit
-from vit.checkpoints.timm_backbone import is_foreign, load_timm_backbone
 from vit.tasks.fuse import encoder
 from vit.tasks.fuse.fusions import FUSIONS, Head, summary
-from vit.tasks.fuse.model import Fused, region_tokens
+from vit.tasks.fuse.model import Fused, check_backbone, region_tokens
+from vit.variants.catalogue import own_config
 
 TABLE = {"age": np.array([10, 30, np.nan]), "site": np.array(["arm", "", "leg"], dtype=object)}
 
@@ -61,6 +59,8 @@ def test_each_method_reads_what_it_claims_and_every_weight_learns(method):
     [
         "swin_mini_32",
         "crossvit_mini_32",
+        "clip_mini_32",
+        "siglip_mini_32",
         "cnn",
         "resnet10t",
         "mobilenetv3_small_050",
@@ -69,9 +69,10 @@ def test_each_method_reads_what_it_claims_and_every_weight_learns(method):
     ],
 )
 def test_any_backbone_saves_and_loads_with_its_encoder(name, tmp_path):
-    if is_foreign(name):
+    if own_config(name) is None:
         pytest.importorskip("timm")
-    backbone = load_timm_backbone(name, {}) if is_foreign(name) else vit.create(name, num_classes=0)
+    backbone = vit.create(name, num_classes=0)
+    check_backbone(backbone)
     model = Fused.around(backbone, "metablock", encoder.fit(TABLE), ["a", "b"]).eval()
     vit.save(model, tmp_path)
     loaded, images = vit.load(tmp_path), torch.randn(3, 3, *model.preprocessing.size)
@@ -84,33 +85,6 @@ def test_any_backbone_saves_and_loads_with_its_encoder(name, tmp_path):
     assert_close(loaded(images, rows), model(images, rows))
     with pytest.raises(ValueError, match="table's row"):
         loaded(images)
-
-
-def test_a_timm_checkpoint_brings_its_weights_and_preprocessing(tmp_path):
-    timm = pytest.importorskip("timm")
-    theirs = timm.create_model(
-        "resnet10t", num_classes=7, pretrained_cfg_overlay={"mean": (0.1, 0.2, 0.3)}
-    ).eval()
-    timm.models._hub.save_for_hf(theirs, tmp_path, safe_serialization=True)
-    backbone, images = load_timm_backbone(str(tmp_path), {"image_size": 64}).eval(), torch.randn(2, 3, 64, 64)
-    assert (backbone.preprocessing.mean, backbone.preprocessing.size) == ((0.1, 0.2, 0.3), (64, 64))
-    assert_close(
-        backbone.features(images), theirs.forward_head(theirs.forward_features(images), pre_logits=True)
-    )
-
-
-def test_backbones_that_cannot_be_had_are_named(monkeypatch):
-    pytest.importorskip("timm")
-    for name, cause in [
-        ("resnet19", "neither"),
-        ("resnet18.a1_in1k", "timm/resnet18.a1_in1k"),
-        ("local-dir:x", "neither"),
-    ]:
-        with pytest.raises(ValueError, match=cause):
-            load_timm_backbone(name, {})
-    monkeypatch.setitem(sys.modules, "timm", None)
-    with pytest.raises(ValueError, match="pip install timm"):
-        load_timm_backbone("resnet18", {})
 
 
 @pytest.mark.parametrize("fusion", FUSIONS)

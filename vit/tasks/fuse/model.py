@@ -16,6 +16,7 @@ from vit.training.features import read_by_head, same_features
 from vit.variants import build, family_of
 from vit.variants.catalogue import find_family
 from vit.variants.dinov2 import DINOv2
+from vit.variants.timm_backbone import TimmBackbone
 
 
 def region_tokens(backbone: Classifier, images: Tensor) -> Tensor:
@@ -33,6 +34,8 @@ def check_backbone(backbone: Classifier) -> None:
     read = read_by_head(backbone, noise)
     if read is not None and isinstance(backbone, DINOv2) and backbone.config.pool_patches:
         read, _ = read.chunk(2, dim=1)  # The other half is the mean patch, which the regions hold.
+    if read is not None and isinstance(backbone, TimmBackbone):
+        vector = vector[:, : read.shape[1]]  # Zeros follow if its map is wider.
     if read is None or not same_features(read, vector):
         raise ValueError(
             f"fusion reads `pool` of a backbone's last level, and {type(backbone).__name__} gives its head "

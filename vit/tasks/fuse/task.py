@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from vit.checkpoints.timm_backbone import is_foreign, load_timm_backbone
 from vit.data.dataset import Split, Splits, with_validation
 from vit.data.examples import Batch, Examples
 from vit.data.groups import join_groups
@@ -24,7 +23,6 @@ from vit.tasks.classify.task import Classify
 from vit.tasks.fuse import encoder
 from vit.tasks.fuse.model import Fused, FusedConfig, check_backbone
 from vit.tasks.fuse.recipes import RECIPES
-from vit.training.memory import check_model_fits
 from vit.training.plan import Plan
 from vit.training.recipe import Recipe
 from vit.training.request import Request
@@ -116,12 +114,8 @@ class Fuse(Classify):
 
 def new_backbone(plan: Plan, train: Split, module: Classifier | None) -> Classifier:
     """A model with no head, ours or timm's, that is to learn from the images of `train`."""
-    if module is None and plan.model and is_foreign(plan.model):
-        backbone = load_timm_backbone(plan.model, plan.recipe.architecture)
-        check_model_fits(backbone.config, backbone.preprocessing.size, plan.freeze)
-    else:
-        backbone = new_model(plan, [], module)
-        check_backbone(backbone)
+    backbone = new_model(plan, [], module)
+    check_backbone(backbone)
     # A backbone saw the whole photo in a run of version 1 too.
     backbone.preprocessing = preprocessing_for(plan, backbone.preprocessing.uncropped(), train.images)
     return backbone
