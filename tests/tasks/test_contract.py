@@ -99,7 +99,7 @@ def test_it_is_loaded_as_it_was_trained(case, tmp_path, no_plots, monkeypatch):
         trained.append(model)
         vit.save(model, folder)
 
-    monkeypatch.setattr("vit.training.run.save", keep_and_save)
+    monkeypatch.setattr("vit.training.run.write_model", keep_and_save)
     case.train(tmp_path, epochs=1)
     model, copy = trained[-1], vit.load(tmp_path)
     assert (task_name(copy), copy.config) == (case.task, model.config)

@@ -33,6 +33,15 @@ SAVED_AS = "saved_as"  # The weights' header has their file's name, which tells 
 
 def save(model: Classifier, folder: PathLike) -> None:
     """Write the model to `folder`. It may replace a model saved by this function, and nothing else."""
+    if all((destination(folder) / name).exists() for name in ("run.json", "metrics.json")):
+        raise FileExistsError(
+            f"{folder} holds a finished run, whose scores and plots are of its own model: choose another folder"
+        )
+    write_model(model, folder)
+
+
+def write_model(model: Classifier, folder: PathLike) -> None:
+    """As `save`, for a run that owns the folder."""
     model = unwrapped(model)
     folder = destination(folder)
     check_loadable(model)

@@ -16,7 +16,10 @@ MOST_ROWS = 20  # of a table with a row for each class
 
 def print_scores(by_split: dict[str, Scores]) -> None:
     """A column for each split. The details are those of the last one."""
-    names = dict.fromkeys(name for scores in by_split.values() for name in scores)
+    from vit.training.folder import CHOSE_THE_EPOCH  # It imports PyTorch, for which --help should not wait.
+
+    names = dict.fromkeys(name for scores in by_split.values() for name in scores if name != CHOSE_THE_EPOCH)
+    choosers = [split for split, scores in by_split.items() if scores.get(CHOSE_THE_EPOCH)]
     last_split, last = list(by_split.items())[-1]
     details = [name for name in names if isinstance(last.get(name), dict)]
     rows = [
@@ -24,7 +27,11 @@ def print_scores(by_split: dict[str, Scores]) -> None:
         for name in names
         if name not in details
     ]
-    table(["", *by_split], rows)
+    table(["", *(f"{split} (chose the epoch)" if split in choosers else split for split in by_split)], rows)
+    if choosers:
+        say(
+            "The epoch that did best on the validation images was kept, so their scores are a little optimistic."
+        )
     for name in details:
         _print_each(f"{last_split} {name}", last[name])
     _point_out_never_predicted(last.get("classes", {}))

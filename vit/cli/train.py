@@ -8,9 +8,9 @@ from typing import Annotated
 import typer
 
 from vit.cli import options
-from vit.cli.output import SMALLER_PIECES, if_gpu_is_full, resumable, say, watching
-from vit.cli.scores import print_scores
-from vit.registry import DEFAULT_TASK, TASKS
+from vit.cli.output import SMALLER_PIECES, if_gpu_is_full, resumable, say, table, watching
+from vit.cli.scores import Scores, print_scores
+from vit.registry import DEFAULT_TASK, TASKS, find_task
 
 DATA_HELP = "Class folders, a table of paths and labels, idx files, or digits, mnist, fashion-mnist, cifar10."
 TASK_HELP = (
@@ -24,7 +24,32 @@ FREEZE_HELP = (
     "Train only a new head, or fine-tune the whole model. A --model is fine-tuned. "
     "The default model is frozen, unless there is a GPU and 1,000 images or more."
 )
+RECIPE_HELP = (
+    "Such as photos-cpu, which trains from scratch. By default one that suits the data and hardware."
+)
+ALL_DATA_HELP = "Make a final model: set nothing aside for validation. A test split is still held out."
+SPLIT_HELP = (
+    "train, val, test, or all, which includes what the model has learned from. "
+    "By default test, else validation, else the images that it has not learned from."
+)
 Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
+
+
+def _list_settings(is_asked: bool) -> None:
+    if not is_asked:
+        return
+    from vit.training.settings import model_settings, recipe_settings
+
+    rows = []
+    for name in TASKS:
+        task = find_task(name)
+        rows.append([name, ", ".join(task.recipes), ", ".join(recipe_settings(task.recipe_type))])
+    table(["task", "--recipe", "--set, for the recipe"], rows, text_columns=3)
+    say()
+    rows = [[family, ", ".join(names)] for family, names in model_settings().items()]
+    table(["family", "--set, for a new model"], rows, text_columns=2)
+    say("docs/training.md and docs/model.md explain them, and a run's run.json has the values that it used.")
+    raise typer.Exit
 
 
 def train(
@@ -32,17 +57,32 @@ def train(
     out: Annotated[Path, typer.Option(help="A new folder for the model, its metrics and plots.")],
     task: Annotated[str | None, typer.Option(help=TASK_HELP)] = None,
     model: Annotated[str | None, typer.Option(help=MODEL_HELP)] = None,
-    recipe: Annotated[
-        str | None, typer.Option(help="By default, one that suits the images and hardware.")
+    recipe: Annotated[str | None, typer.Option(help=RECIPE_HELP)] = None,
+    epochs: Annotated[
+        int | None, typer.Option(help="Passes over the images. By default the recipe's.")
     ] = None,
-    epochs: int | None = None,
-    seed: int | None = None,
+    seed: Annotated[
+        int | None, typer.Option(help="Of the first weights, the order and augmentation. By default 0.")
+    ] = None,
     freeze: Annotated[bool | None, typer.Option("--freeze/--no-freeze", help=FREEZE_HELP)] = None,
+    all_data: Annotated[bool, typer.Option("--all-data", help=ALL_DATA_HELP)] = False,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")] = False,
+    tensorboard: Annotated[
+        bool, typer.Option("--tensorboard", help="Log each epoch to OUT/tensorboard.")
+    ] = False,
     teacher: Annotated[
         str | None, typer.Option(help="A model that knows these classes, to learn from too.")
     ] = None,
     settings: options.Settings = None,
+    list_settings: Annotated[
+        bool,
+        typer.Option(
+            "--list-settings",
+            help="List the recipes and what --set takes.",
+            is_eager=True,
+            callback=_list_settings,
+        ),
+    ] = False,
     images: options.Images = None,
     preset: options.Preset = None,
     image_column: options.ImageColumn = None,
@@ -59,7 +99,15 @@ def train(
     precision: options.Precision = "auto",
     as_json: options.Json = False,
 ) -> None:
-    """Train a model from scratch, or fine-tune one."""
+    """Train a model on your images.
+
+    \b
+    Examples:
+      vit train pets/ --out runs/pets
+      vit train pets/ --out runs/tuned --no-freeze --set flip=true
+      vit train pets/ --out runs/final --all-data
+      vit train digits --out runs/digits --epochs 10
+    """
     given = {
         "data": data,
         "out": out,
@@ -69,7 +117,9 @@ def train(
         "epochs": epochs,
         "seed": seed,
         "freeze": freeze,
+        "all_data": all_data,
         "resume": resume,
+        "tensorboard": tensorboard,
         "teacher": teacher,
         "fusion": fusion,
         "images": images,
@@ -94,7 +144,9 @@ def train(
     if as_json:
         print(json.dumps(report))
         return
-    print_scores({name: report[name] for name in ("validation", "test") if name in report})
+    scored: dict[str, Scores] = {name: report[name] for name in ("validation", "test") if name in report}
+    if scored:
+        print_scores(scored)
     seconds = report["seconds"]
     say(
         f"Set-up {seconds['setup']:.0f} s, training {seconds['training']:.0f} s. The model and plots are in {out}."
@@ -104,9 +156,7 @@ def train(
 def evaluate(
     data: Data,
     model: Annotated[str, typer.Option(help="A run folder, a saved model or a hub name.")],
-    split: Annotated[
-        str | None, typer.Option(help="By default test, else validation, else all images.")
-    ] = None,
+    split: Annotated[str | None, typer.Option(help=SPLIT_HELP)] = None,
     images: options.Images = None,
     preset: options.Preset = None,
     image_column: options.ImageColumn = None,
@@ -117,7 +167,13 @@ def evaluate(
     precision: options.Precision = "auto",
     as_json: options.Json = False,
 ) -> None:
-    """Score a model on labelled images."""
+    """Score a model on labelled images.
+
+    \b
+    Examples:
+      vit evaluate new-pets/ --model runs/pets
+      vit evaluate pets/ --model runs/pets --split val --json
+    """
     import vit
 
     with watching() as watcher:

@@ -9,6 +9,7 @@ import torch
 from vit.checkpoints import load
 from vit.data.dataset import SPLIT_NAMES, Split, Splits
 from vit.data.held_out import identified, scorable, unlearned
+from vit.data.joining import joined
 from vit.data.tables.options import TableOptions
 from vit.devices import choose_device, choose_precision
 from vit.files import PathLike
@@ -33,7 +34,7 @@ def evaluate(
     """The scores of a saved model on the test split, else the validation split, else all of `data`.
 
     Images that the model or its ancestors learned from, their copies and their groups are left out,
-    unless `split` is "train".
+    unless `split` is "train" or "all".
     `table` has the options of `TableOptions`. The columns are by default those that the run used.
     """
     watcher = watcher or Watcher()
@@ -53,12 +54,17 @@ def evaluate(
         options = options.or_else({"group_column": "none"})
     splits = task.open_to_score(loaded, data, options)
     left_out: dict[str, int] = {}
+    divided = None
     if loaded.learned_from:
         advance = watcher.stage("Looking for copies", sum(len(part) for part in splits.values()))
         splits = identified(splits, loaded.learned_from, advance)
-        divided = folder.divide_as_before(run, plan, splits, watcher.note) if plan else None
-        splits, left_out = divided or scorable(splits, watcher.note)
-    name, chosen = _choose_split(data, splits, split, left_out, watcher)
+    if split and split.lower() == "all":
+        name, chosen = "all", joined(list(splits.values()))
+    else:
+        if loaded.learned_from:
+            divided = folder.divide_as_before(run, plan, splits, watcher.note) if plan else None
+            splits, left_out = divided or scorable(splits, watcher.note)
+        name, chosen = _choose_split(data, splits, split, left_out, watcher)
 
     advance = watcher.stage("Reading images", len(chosen))
     examples = task.examples(loaded, {name: chosen}, where, advance)[name]
@@ -67,7 +73,26 @@ def evaluate(
     scores = {"split": name, **task.metrics(loaded, measured)}
     if name in left_out:
         scores["left_out"] = left_out[name]
+    if name == "all" and chosen.identity is not None and chosen.identity.is_learned.any():
+        scores["learned"] = int(chosen.identity.is_learned.sum())
+        watcher.note(
+            f"The model has learned from {scores['learned']:,} of these images or their groups, "
+            "so the scores do not show how it does on new ones."
+        )
+    if plan and _chose_the_epoch(plan, name, chosen, is_runs_data=divided is not None):
+        scores[folder.CHOSE_THE_EPOCH] = True
     return scores
+
+
+def _chose_the_epoch(plan: Plan, name: str, scored: Split, is_runs_data: bool) -> bool:
+    """Whether the run's validation images are among the held-out ones that were scored."""
+    if not plan.recipe.chooses_epoch:
+        return False
+    if is_runs_data:
+        return name == "validation"
+    if "validation" in plan.fingerprints:  # They may have been given without the other splits.
+        return scored.fingerprint(not plan.is_version_1) == plan.fingerprints["validation"]
+    return name == "unseen"  # The data has changed since, and what the run set aside is among the rest.
 
 
 def _choose_split(

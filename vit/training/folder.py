@@ -15,6 +15,7 @@ from vit.checkpoints.native import remove_orphans
 from vit.checkpoints.record import TRAINED_ON, read_trained_on
 from vit.data.dataset import Splits
 from vit.data.held_out import scorable
+from vit.data.joining import without_validation
 from vit.files import contents, json_in, remove_drafts, require_empty, write_text
 from vit.registry import find_task
 from vit.training.plan import Plan
@@ -23,6 +24,7 @@ from vit.variants import FAMILIES
 PLAN = "run.json"
 RESUME_FILE = "checkpoint.safetensors"
 METRICS = "metrics.json"
+CHOSE_THE_EPOCH = "chose_the_epoch"  # marks scores that are a little optimistic for that reason
 LOCK = ".vit.lock"  # Locking empties the file, so its name is one that no other program uses.
 
 
@@ -32,8 +34,11 @@ def write_trained_on(out: Path, record: frozenset[str]) -> None:
 
 def is_our_metrics(path: Path) -> bool:
     metrics = json_in(path)
-    always = {"recipe", "parameters", "seconds", "history", "validation"}
-    return isinstance(metrics, dict) and metrics.keys() - {"test", "left_out"} == always
+    always = {"recipe", "parameters", "seconds", "history"}
+    return (
+        isinstance(metrics, dict)
+        and metrics.keys() - {"validation", "test", "left_out", "best_epoch"} == always
+    )
 
 
 def read_run_record(out: Path) -> frozenset[str]:
@@ -121,6 +126,9 @@ def divide_as_before(
     if plan.is_version_1:
         divided = _divide_by_position(out, plan, splits)
         return scorable(divided, note) if divided else None
+
+    if plan.all_data:
+        return scorable(without_validation(splits), note)
 
     splits, left_out = scorable(splits, note)
     if "validation" not in splits:  # The run learned from all that it did not set aside.

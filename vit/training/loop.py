@@ -16,6 +16,7 @@ from vit.speed.acceleration import accelerate
 from vit.speed.precision import NotFiniteError, autocast
 from vit.training import distributed
 from vit.training.accumulation import own_pieces
+from vit.training.gradient_checkpointing import checkpointed
 from vit.training.objective import Objective
 from vit.training.optimizers import make_optimizers
 from vit.training.recipe import Recipe
@@ -39,9 +40,9 @@ class Trainer:
     ) -> None:
         if not isinstance(objective, Objective):
             raise TypeError(f"Trainer's fourth argument is an Objective, not {objective!r}")
-        if validation is None and (recipe.patience or recipe.plateau):
+        if validation is None and (recipe.patience or recipe.plateau or recipe.keep_best):
             raise ValueError(
-                "patience and plateau follow the validation loss, so they need validation examples"
+                "patience, plateau and keep_best follow a validation score, so they need validation examples"
             )
         self.model = model
         self.train = train
@@ -55,7 +56,9 @@ class Trainer:
         self.steps_per_epoch = len(train) // self.batch_size  # The few left over differ in each epoch.
         self.pieces = own_pieces(self.batch_size, recipe.accumulate, objective.together)
         self.history: list[Epoch] = []
-        self.best_weights: dict[str, Tensor] = {}
+        self.keeps_best = bool(recipe.keep_best or recipe.patience)
+        self.chosen_by = "loss" if recipe.patience else objective.chosen_by
+        self.best_weights: dict[str, Tensor] = {}  # on the CPU, where they take none of a GPU's memory
         self.first_step_seconds = 0.0  # with compilation, if there is any
         self.advice = "Try a lower rate"  # for a loss that is not finite. Each command words its own.
 
@@ -64,7 +67,10 @@ class Trainer:
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
         # A CUDA graph overwrites its gradients, so it cannot add up several pieces or processes.
         graphs = len(self.pieces) == 1 and not distributed.active()
-        self.module = accelerate(objective.training_module(model), graphs, compile=bool(recipe.compile))
+        module = objective.training_module(model)
+        if recipe.gradient_checkpointing:
+            module = checkpointed(module)
+        self.module = accelerate(module, graphs, compile=bool(recipe.compile))
         self.shared = DistributedDataParallel(self.module) if distributed.active() else None
 
     @property
@@ -83,8 +89,10 @@ class Trainer:
             epoch["seconds"] = time.perf_counter() - start
             self.history.append(epoch)
 
-            if self.recipe.patience and self.best_epoch() == len(self.history) - 1:
-                self.best_weights = {name: x.clone() for name, x in self.model.state_dict().items()}
+            if self.keeps_best and self.would_keep_latest():
+                self.best_weights = {
+                    name: x.to("cpu", copy=True) for name, x in self.model.state_dict().items()
+                }
             after_epoch()
         if self.best_weights:
             self.model.load_state_dict(self.best_weights)
@@ -173,8 +181,16 @@ class Trainer:
         return [epoch["validation_loss"] for epoch in self.history]
 
     def best_epoch(self) -> int:
-        losses = self.validation_losses()
-        return losses.index(min(losses))
+        """Counted from 0. Of epochs with the same score, it is the one with the lowest loss."""
+        sign = 1 if self.chosen_by == "loss" else -1
+        ranks = [
+            (sign * epoch[f"validation_{self.chosen_by}"], epoch["validation_loss"]) for epoch in self.history
+        ]
+        return ranks.index(min(ranks))
+
+    def would_keep_latest(self) -> bool:
+        """Whether the latest epoch's weights would be the result, if training ended now."""
+        return not self.keeps_best or self.best_epoch() == len(self.history) - 1
 
     def out_of_patience(self) -> bool:
         if not self.recipe.patience or not self.history:

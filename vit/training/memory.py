@@ -1,7 +1,7 @@
 """Whether a model can be trained in the memory that there is, and how many pieces a batch must be cut into."""
 
 import math
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -15,13 +15,14 @@ from vit.model import Classifier
 from vit.speed.precision import autocast
 from vit.training import distributed
 from vit.training.accumulation import run_length
+from vit.training.gradient_checkpointing import blocks_of
 from vit.training.plan import Plan
 from vit.training.request import Request
 from vit.variants.skeletons import skeleton
 
 # Of the free memory. The backward pass, CUDA graphs and the allocator's gaps get the rest.
 USABLE_SHARE = 0.5
-# The gradient, AdamW's two averages, and the copy in half precision or of the best epoch.
+# The gradient, AdamW's two averages, and the copy in half precision.
 COPIES_OF_WEIGHTS = 4
 
 
@@ -69,6 +70,8 @@ def _check_batch_fits(plan: Plan, model: Classifier) -> None:
     if _surely_fits(model, size, per_piece):
         return
     per_image = _least_bytes_per_image(skeleton(model.config), size)
+    if plan.recipe.gradient_checkpointing:  # One block's outputs are in memory at a time.
+        per_image //= max(1, len(list(blocks_of(model))))
 
     # The estimate is a floor, so the pieces that are suggested leave much room.
     pieces = min(images, math.ceil(4 * images * per_image / computer_memory()))
@@ -127,7 +130,9 @@ def with_fitting_pieces(plan: Plan, request: Request, model: Classifier, togethe
 
     weights = sum(parameter.nbytes for parameter in model.parameters())
     room = USABLE_SHARE * free_memory(device) - COPIES_OF_WEIGHTS * weights
-    per_image = bytes_per_image(model, choose_precision(recipe.precision, device))
+    per_image = bytes_per_image(
+        model, choose_precision(recipe.precision, device), recipe.gradient_checkpointing
+    )
     runs_per_piece = max(1, room // (together * per_image))
     images_per_piece = max(2, together * runs_per_piece)  # BatchNorm cannot take one alone.
 
@@ -137,18 +142,29 @@ def with_fitting_pieces(plan: Plan, request: Request, model: Classifier, togethe
     return replace(plan, recipe=replace(recipe, accumulate=agreed))
 
 
-def bytes_per_image(model: Classifier, dtype: torch.dtype) -> int:
+def bytes_per_image(model: Classifier, dtype: torch.dtype, checkpointing: bool = False) -> int:
     """What one more image adds to the tensors that are kept for the backward pass."""
-    return _saved_bytes(model, 2, dtype) - _saved_bytes(model, 1, dtype)
+    return _saved_bytes(model, 2, dtype, checkpointing) - _saved_bytes(model, 1, dtype, checkpointing)
 
 
-def _saved_bytes(model: Classifier, batch_size: int, dtype: torch.dtype) -> int:
+def _saved_bytes(model: Classifier, batch_size: int, dtype: torch.dtype, checkpointing: bool) -> int:
     sizes: dict[int, int] = {}  # by address, because many tensors are views of the same memory
 
     def note(x: Tensor) -> Tensor:
         storage = x.untyped_storage()
         sizes[storage.data_ptr()] = storage.nbytes()
         return x.detach()
+
+    # With gradient checkpointing a block keeps its inputs, and only one block at a time holds more.
+    block_inputs = [0]
+    inside_blocks = [0]
+
+    def enter(block: nn.Module, inputs: tuple[Any, ...]) -> None:
+        block_inputs.append(sum(x.nbytes for x in inputs if isinstance(x, Tensor)))
+        inside_blocks.append(-sum(sizes.values()))
+
+    def leave(block: nn.Module, inputs: Any, output: Any) -> None:
+        inside_blocks[-1] += sum(sizes.values())
 
     shape = (batch_size, len(model.preprocessing.mean), *model.preprocessing.size)
     images = next(model.parameters()).new_zeros(shape)
@@ -157,6 +173,11 @@ def _saved_bytes(model: Classifier, batch_size: int, dtype: torch.dtype) -> int:
         torch.enable_grad(),
         autocast(model, dtype),
         torch.autograd.graph.saved_tensors_hooks(note, lambda x: x),
+        ExitStack() as hooks,
     ):
+        for block in blocks_of(model) if checkpointing else []:
+            hooks.enter_context(block.register_forward_pre_hook(enter))
+            hooks.enter_context(block.register_forward_hook(leave))
         model.head_input(images)
-    return images.nbytes + sum(sizes.values())
+    outside_blocks = images.nbytes + sum(sizes.values()) - sum(inside_blocks)
+    return outside_blocks + sum(block_inputs) + max(inside_blocks)

@@ -19,6 +19,8 @@ class Objective(ABC):
     # How many neighbouring examples must stay in one piece of a batch, because the loss mixes them.
     # None asks for the whole batch, and then gradient accumulation and several processes are refused.
     together: int | None = 1
+    # Which of the names that `score` gives chooses the best epoch: the lowest "loss", or the highest of any other.
+    chosen_by = "loss"
 
     def training_module(self, model: nn.Module) -> nn.Module:
         """What `forward` calls in `losses`: the model, or a module around it that returns more."""
@@ -37,5 +39,5 @@ class Objective(ABC):
         raise NotImplementedError(f"{type(self).__name__} has no validation scores")
 
     def score(self, measured: Batch) -> dict[str, float]:
-        """The scores of all validation examples: "loss", which chooses the best epoch, and any others."""
+        """The scores of all validation examples: "loss", and any others."""
         raise NotImplementedError(f"{type(self).__name__} has no validation scores")

@@ -16,8 +16,8 @@ from vit.training.recipe import Recipe
 from vit.training.request import Request
 
 PLAN_VERSION = 2
-# A run may be made longer, and the other three suit it to its machine.
-MAY_CHANGE_ON_RESUME = ("epochs", "accumulate", "compile", "precision")
+# A run may be made longer, and the others suit it to its machine.
+MAY_CHANGE_ON_RESUME = ("epochs", "accumulate", "compile", "precision", "gradient_checkpointing")
 
 
 @dataclass(frozen=True)
@@ -35,10 +35,11 @@ class Plan:
     columns: dict[str, str | None]  # the table's, as the user named them
     fingerprints: dict[str, str]  # of the data's splits, before any is set aside for validation
     module_config: dict[str, Any] | None = None  # if the model was given as a module, whose family `model` is
+    all_data: bool = False  # whether it learns from the validation images too
 
     def __post_init__(self) -> None:
         check_at_least(0, self, "seed")
-        check_choice(self, pretrained=(True, False), freeze=(True, False))
+        check_choice(self, pretrained=(True, False), freeze=(True, False), all_data=(True, False))
         for name in ("options", "columns", "fingerprints"):
             if not isinstance(value := getattr(self, name), dict):
                 raise ValueError(f"{name} must be a dictionary, not {value!r}")
@@ -124,6 +125,7 @@ def new_plan(
         columns=request.table.column_names(),
         fingerprints=fingerprints or {},
         module_config=request.module_config,
+        all_data=request.all_data,
     )
 
 
@@ -150,6 +152,7 @@ def resumed_plan(plan: Plan, request: Request) -> Plan:
         ("recipe", request.recipe, plan.recipe_name),
         ("seed", request.seed, plan.seed),
         ("freeze", request.freeze, plan.freeze),
+        ("all_data", request.all_data or None, plan.all_data),
     ]:
         if asked is not None:
             _require_same(name, asked, stored)

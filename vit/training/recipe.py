@@ -23,6 +23,10 @@ class Recipe:
     weight_decay: float = 0.05
     # Early stopping: end after this many epochs without a lower validation loss, and keep the best one.
     patience: int = 0
+    # End with the weights of the epoch that had the best validation score. `vit.train` turns this on.
+    keep_best: bool = False
+    # Save memory by keeping only each block's input, and running the block again in the backward pass.
+    gradient_checkpointing: bool = False
     precision: str = "auto"  # of training and of validation: fp32 on a CPU, bf16 on a GPU, fp16 on a T4
     compile: bool = False  # torch.compile the model: about a minute, repaid only by long runs
     architecture: dict[str, Any] = field(default_factory=dict)  # fields of the model's config
@@ -35,7 +39,14 @@ class Recipe:
         check_number(self, "learning_rate", "head_boost", "weight_decay")
         check_choice(self, optimizer=("muon", "adamw", "sgd"))
         check_choice(self, precision=("auto", *PRECISIONS))
-        check_choice(self, compile=(True, False))
+        check_choice(
+            self, compile=(True, False), keep_best=(True, False), gradient_checkpointing=(True, False)
+        )
+
+    @property
+    def chooses_epoch(self) -> bool:
+        """Whether the validation examples decide which epoch's weights are kept."""
+        return self.epochs > 1 and bool(self.keep_best or self.patience)
 
     def fitted(self, images: int) -> Self:
         """For a training set of this size: a large one gets fewer epochs, and a small one smaller batches."""

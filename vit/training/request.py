@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +17,7 @@ from vit.data.tables.options import TableOptions
 from vit.files import PathLike
 from vit.registry import DEFAULT_TASK, TASKS, all_tasks, find_task
 from vit.speed.acceleration import unwrapped
+from vit.training.settings import recipe_settings, refuse_unknown
 from vit.variants import family_of
 
 
@@ -34,6 +35,8 @@ class Request:
     options: dict[str, str]  # the task's own
     settings: dict[str, Any]  # fields of the recipe
     architecture: dict[str, Any]  # fields of the model's config
+    all_data: bool = False
+    tensorboard: bool = False
 
     @classmethod
     def of(
@@ -44,6 +47,8 @@ class Request:
         recipe: str | None = None,
         seed: int | None = None,
         freeze: bool | None = None,
+        all_data: bool = False,
+        tensorboard: bool = False,
         **settings: Any,
     ) -> Self:
         settings = {name: value for name, value in settings.items() if value is not None}
@@ -53,7 +58,20 @@ class Request:
         name, module = _name_and_module(model)
         options = _own_options(task, options)
         settings, architecture = _sort_settings(settings, task, _config_fields(name, module))
-        return cls(task, name, module, recipe, seed, freeze, table, options, settings, architecture)
+        return cls(
+            task,
+            name,
+            module,
+            recipe,
+            seed,
+            freeze,
+            table,
+            options,
+            settings,
+            architecture,
+            all_data,
+            tensorboard,
+        )
 
     @property
     def pretrained(self) -> bool:
@@ -99,7 +117,7 @@ def _sort_settings(
     settings: dict[str, Any], task: str, config_fields: set[str]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The recipe's settings, and the model's. A name that both have needs "recipe." or "model." in front."""
-    recipe_fields = {field.name for field in fields(find_task(task).recipe_type)} - {"architecture"}
+    recipe_fields = set(recipe_settings(find_task(task).recipe_type))
     # These two are arguments of `vit.train` as well, so they always mean the recipe's.
     ambiguous = (recipe_fields & config_fields) - {"epochs", "precision"}
     for_recipe = {}
@@ -111,6 +129,7 @@ def _sort_settings(
             for_recipe[name.removeprefix("recipe.")] = value
         else:
             for_model[name.removeprefix("model.")] = value
+    refuse_unknown(for_model, own=config_fields)
     return for_recipe, for_model
 
 

@@ -109,7 +109,7 @@ def _restore(
         raise ValueError(f"it is another model's, with {mismatch}")
     if changed := set(notes["frozen"]) ^ set(frozen_names(model)):
         raise ValueError(f"{min(changed)} is frozen in only one of it and the model")
-    _check_history(notes["history"], validates=trainer.validation is not None)
+    _check_history(notes["history"], trainer)
 
     optimizers = {type(optimizer).__name__: optimizer for optimizer in trainer.optimizers}
     if unused := parts.keys() - optimizers.keys():
@@ -167,10 +167,12 @@ def check_settings(stored: dict[str, Any], settings: dict[str, Any]) -> None:
             raise ValueError(f"it was trained with {name} {before}, and this run has {now}")
 
 
-def _check_history(history: list[dict[str, Any]], validates: bool) -> None:
+def _check_history(history: list[dict[str, Any]], trainer: Trainer) -> None:
     keys = ["train_loss", "seconds"]
-    if validates:
+    if trainer.validation is not None:
         keys.append("validation_loss")
+    if trainer.keeps_best:
+        keys.append(f"validation_{trainer.chosen_by}")
     for epoch in history:
         if not all(isinstance(epoch[key], int | float) for key in keys):
             raise ValueError("its history holds something other than numbers")

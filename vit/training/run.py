@@ -2,7 +2,7 @@
 
 import json
 import time
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -11,33 +11,29 @@ from typing import Any
 import torch
 from torch import nn
 
-from vit.checkpoints import load, save
+from vit.checkpoints import load
 from vit.checkpoints.loadable import check_loadable
-from vit.data.dataset import Splits, fingerprints
+from vit.checkpoints.native import write_model
 from vit.data.examples import Batch, Examples
-from vit.data.grey_range import describe_grey_range
-from vit.data.held_out import identified, record_of, scorable
-from vit.data.tables.options import TableOptions
-from vit.devices import choose_precision
-from vit.diagnosis import compiler_problem
+from vit.data.held_out import record_of
 from vit.files import PathLike, destination, free_name, is_our_picture, save_figure, write_text
 from vit.model import Classifier
 from vit.registry import DEFAULT_TASK, find_task
-from vit.text import number
-from vit.training import distributed, folder
+from vit.training import distributed, folder, messages
+from vit.training.beginning import begin_afresh, begin_again
 from vit.training.curves import curves
 from vit.training.feature_key import body_digest
 from vit.training.features import Body, check_freezable, with_features
-from vit.training.loop import Trainer, advise_lower_rate, validation_scores
+from vit.training.loop import Trainer, advise_lower_rate
 from vit.training.memory import with_fitting_pieces
 from vit.training.migrations import check_random_body_is_the_same
-from vit.training.plan import Plan, new_plan, resumed_plan
+from vit.training.plan import Plan
 from vit.training.request import Request, task_for_data
 from vit.training.resume import freeze_as_before, restore_trainer, save_trainer
 from vit.training.runner import measure_all
 from vit.training.task import Task
+from vit.training.tensorboard import TensorBoardLog, has_log
 from vit.training.watcher import Watcher
-from vit_kernels.backends import device_obstacle
 
 
 def train(
@@ -50,7 +46,9 @@ def train(
     epochs: int | None = None,
     seed: int | None = None,
     freeze: bool | None = None,
+    all_data: bool = False,
     resume: bool = False,
+    tensorboard: bool = False,
     device: str = "auto",
     precision: str | None = None,
     watcher: Watcher | None = None,
@@ -60,6 +58,7 @@ def train(
 
     `model` is a checkpoint, an architecture's name, or a module. Of a module, a copy is trained.
     Without one, photos start from a pretrained model, which `freeze` says whether to freeze: see default_model.py.
+    With `all_data`, nothing is set aside for validation. With `tensorboard`, the history is logged for it too.
     `settings` change fields of the recipe or of the model's config: `learning_rate=1e-3, depth=6`.
     They may also be the task's own options, such as `teacher`, and `preset` and those of `TableOptions`.
     """
@@ -68,7 +67,7 @@ def train(
     stored = Plan.read(out / folder.PLAN) if folder.has_run(out, resume) else None
     if stored and task is None:
         task = stored.task
-    settings.update(epochs=epochs, precision=precision)
+    settings.update(epochs=epochs, precision=precision, all_data=all_data, tensorboard=tensorboard)
     if task == DEFAULT_TASK:
         settings.update(are_classes=True)
     request_for = partial(Request.of, model=model, recipe=recipe, seed=seed, freeze=freeze, **settings)
@@ -108,20 +107,18 @@ class Run:
         self.writes = distributed.rank() == 0
         self.is_resumed = stored is not None
         self.task: Task = find_task(request.task)
+        self.log = TensorBoardLog(out) if request.tensorboard or has_log(out) else None
         if stored:
-            inherited = folder.read_run_record(out)
-            self.plan, self.splits, self.left_out = self.resume(data, request, stored, inherited)
+            beginning = begin_again(data, out, request, stored, watcher)
         else:
-            found = self.open(data, request.table)
-            if "train" in found:  # Data without it is refused when it is divided.
-                request = self.task.choose_model(request, found["train"], device, watcher.note)
-            inherited = self.task.inherited_record(request)
-            self.plan, self.splits, self.left_out = self.start(self.identify(found, inherited), request)
+            beginning = begin_afresh(data, request, device, watcher)
+        self.plan, self.splits, self.left_out, inherited = beginning
 
         has_learned = stored is not None and (out / folder.RESUME_FILE).exists()
         self.model = self.make_model(request.module, has_learned).to(device)
         self.model.learned_from |= inherited | record_of(self.splits["train"])
-        self.introduce()
+        for line in messages.introduction(self.plan, self.task, self.model, self.splits, device):
+            watcher.note(line)
         self.examples = self.read_examples()
         train = self.examples.pop("train")
         objective = self.task.objective(self.plan, self.model, train)
@@ -134,43 +131,12 @@ class Run:
         learner = self.model.head if self.plan.freeze else self.model
         if has_learned:
             freeze_as_before(learner, out / folder.RESUME_FILE)
-        validation = self.examples["validation"]
+        validation = self.examples.get("validation")
         self.trainer = Trainer(learner, train, validation, objective, self.plan.recipe, self.plan.seed)
         advise_lower_rate(self.trainer, for_fp32="go on with --resume --precision fp32")
         if has_learned:
             restore_trainer(self.trainer, out / folder.RESUME_FILE, self.settings)
             watcher.note(f"Resuming after epoch {len(self.trainer.history)}.")
-
-    def start(self, found: Splits, request: Request) -> tuple[Plan, Splits, dict[str, int]]:
-        splits, left_out = scorable(found, self.watcher.note)
-        splits = self.task.set_aside_validation(splits)
-        plan = new_plan(request, splits["train"], self.device.type == "cuda", fingerprints(found))
-        return plan, splits, left_out
-
-    def resume(
-        self, data: PathLike, request: Request, stored: Plan, record: frozenset[str]
-    ) -> tuple[Plan, Splits, dict[str, int]]:
-        plan = resumed_plan(stored, request)
-        found = self.identify(self.open(data, plan.read_as_before(request.table)), record)
-        divided = folder.divide_as_before(self.out, plan, found, self.watcher.note)
-        if divided is None:
-            raise ValueError(
-                "cannot resume: the images, labels or groups are not those that this run started with"
-            )
-        splits, left_out = divided
-        if "validation" not in splits:
-            raise ValueError(
-                "cannot resume: all validation images are copies of training images. Start a new run"
-            )
-        return plan, splits, left_out
-
-    def open(self, data: PathLike, table: TableOptions) -> Splits:
-        with distributed.first_then_others():  # It may download.
-            return self.task.open(data, table, self.watcher.note)
-
-    def identify(self, found: Splits, record: frozenset[str]) -> Splits:
-        advance = self.watcher.stage("Looking for copies", sum(len(split) for split in found.values()))
-        return identified(found, record, advance)
 
     def make_model(self, module: Classifier | None, has_learned: bool) -> Classifier:
         if module is None and has_learned and (self.out / "config.json").exists():
@@ -183,18 +149,6 @@ class Run:
         if has_learned and self.plan.is_version_1 and self.plan.freeze and not self.plan.pretrained:
             check_random_body_is_the_same(model)
         return model
-
-    def introduce(self) -> None:
-        plan = self.plan
-        height, width = self.model.preprocessing.size
-        dtype = str(choose_precision(plan.recipe.precision, self.device)).removeprefix("torch.")
-        self.watcher.note(
-            f"Recipe {plan.recipe_name}: {plan.describe_model()}, {_parameters(self.model):,} parameters, "
-            f"{height}×{width} px, {plan.recipe.epochs} epochs on {self.device} in {dtype}. "
-            f"{self.task.describe(plan, self.splits)}{describe_grey_range(self.model.preprocessing.grey_range)}"
-        )
-        if self.device.type == "cuda":
-            _note_slowness(plan, self.device, self.watcher)
 
     def read_examples(self) -> dict[str, Examples]:
         advance = self.watcher.stage("Reading images", sum(len(split) for split in self.splits.values()))
@@ -224,32 +178,33 @@ class Run:
                 folder.write_trained_on(self.out, self.model.learned_from)
             self.plan.write(self.out / folder.PLAN)
         steps = (self.plan.recipe.epochs - len(trainer.history)) * trainer.steps_per_epoch
-        trainer.fit(self.after_epoch, self.watcher.stage("Training", steps))
-        if trainer.best_weights:
-            self.watcher.note(
-                f"Keeping epoch {trainer.best_epoch() + 1}, which had the lowest validation loss."
-            )
+        with closing(self.log) if self.log else nullcontext():
+            trainer.fit(self.after_epoch, self.watcher.stage("Training", steps))
+            if self.log and self.writes:  # A finished run that is resumed has had no epoch in which to log.
+                self.log.update(trainer.history)
+        if self.plan.recipe.chooses_epoch:
+            self.watcher.note(messages.kept_line(trainer))
 
     def after_epoch(self) -> None:
+        trainer = self.trainer
         if self.writes:
-            save_trainer(self.trainer, self.out / folder.RESUME_FILE, self.settings)
+            save_trainer(trainer, self.out / folder.RESUME_FILE, self.settings)
             # A frozen body is large and its epochs are short, so it is saved only at the end.
-            if not self.plan.freeze:
-                save(self.model, self.out)
+            if not self.plan.freeze and trainer.would_keep_latest():
+                write_model(self.model, self.out)
+            if self.log:
+                self.log.update(trainer.history)
 
-        epoch = self.trainer.history[-1]
-        scores = [f"{name} {number(score)}" for name, score in validation_scores(epoch).items()]
-        self.watcher.note(
-            f"epoch {len(self.trainer.history)}/{self.plan.recipe.epochs}: train loss {epoch['train_loss']:.3f}, "
-            f"validation {' and '.join(scores)}, {epoch['seconds']:.1f} s"
-        )
+        self.watcher.epoch(len(trainer.history), dict(trainer.history[-1]))
+        if line := messages.epoch_line(self.plan, trainer.history):
+            self.watcher.note(line)
 
     def finish(self, setup_seconds: float) -> dict[str, Any]:
         """Score the model, and write it with its metrics and pictures."""
         trainer = self.trainer
         report: dict[str, Any] = {
             "recipe": self.plan.recipe_name,
-            "parameters": _parameters(self.model),
+            "parameters": messages.count_parameters(self.model),
             "seconds": {
                 "setup": setup_seconds,
                 "training": sum(epoch["seconds"] for epoch in trainer.history),
@@ -265,18 +220,23 @@ class Run:
         for name, examples in self.examples.items():
             measured[name] = measure_all(trainer.model, examples, measure, self.plan.recipe.precision)
             report[name] = self.task.metrics(self.model, measured[name])
+        if self.plan.recipe.chooses_epoch:
+            report["best_epoch"] = trainer.best_epoch() + 1
+            report["validation"][folder.CHOSE_THE_EPOCH] = True
 
         if self.writes:
-            save(self.model, self.out)
+            write_model(self.model, self.out)
             metrics = free_name(self.out / folder.METRICS, folder.is_our_metrics, self.watcher.note)
             write_text(metrics, json.dumps(report, indent=2))
-            shown = "test" if "test" in measured else "validation"
-            self.draw(shown, measured[shown])
+            self.draw(measured)
         return report
 
-    def draw(self, name: str, measured: Batch) -> None:
-        figures = {"curves.png": curves(self.trainer.history)}
-        figures |= self.task.figures(self.model, name, self.splits[name], measured)
+    def draw(self, measured: dict[str, Batch]) -> None:
+        kept = self.trainer.best_epoch() + 1 if self.plan.recipe.chooses_epoch else None
+        figures = {"curves.png": curves(self.trainer.history, kept)}
+        if measured:
+            name = "test" if "test" in measured else "validation"
+            figures |= self.task.figures(self.model, name, self.splits[name], measured[name])
         for file, figure in figures.items():
             save_figure(free_name(self.out / file, is_our_picture, self.watcher.note), figure)
 
@@ -291,17 +251,3 @@ def _refuse_shadowing(out: Path, data: PathLike, request: Request) -> None:
             raise ValueError(
                 f"--out {out} would be mistaken for {name} or a part of it: choose a folder elsewhere"
             )
-
-
-def _parameters(model: Classifier) -> int:
-    return sum(parameter.numel() for parameter in model.parameters())
-
-
-def _note_slowness(plan: Plan, gpu: torch.device, watcher: Watcher) -> None:
-    obstacle = device_obstacle(gpu)
-    if obstacle and not compiler_problem(gpu):  # which has had a line of its own, with the cure
-        watcher.note(f"Attention is PyTorch's. Our kernel cannot run: {obstacle}.")
-    if plan.recipe_name.endswith("-gpu") and torch.cuda.get_device_capability(gpu) < (8, 0):
-        watcher.note(
-            "This recipe was sized for an H100, and will take longer here. --epochs sets its length."
-        )

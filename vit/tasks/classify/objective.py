@@ -30,6 +30,7 @@ class Classification(Objective):
         self.classes = classes
         self.recipe = recipe
         self.preprocessing = preprocessing
+        self.chosen_by = "balanced_accuracy" if recipe.class_weights else "accuracy"
         self.class_weights = None
         if recipe.class_weights:
             counts = train["label"].bincount(minlength=classes).clamp(min=1)
@@ -63,8 +64,15 @@ class Classification(Objective):
         logits = measured["logits"]
         labels = measured["label"]
         loss = F.cross_entropy(logits, labels, weight=self.class_weights)
-        accuracy = (logits.argmax(dim=1) == labels).float().mean()
-        return {"loss": loss.item(), "accuracy": accuracy.item()}
+        is_right = (logits.argmax(dim=1) == labels).float()
+        scores = {"loss": loss.item(), "accuracy": is_right.mean().item()}
+        if (
+            self.class_weights is not None
+        ):  # Plain accuracy would favour an epoch that ignores the rare classes.
+            members = F.one_hot(labels, self.classes).float()
+            recalls = (members * is_right[:, None]).sum(dim=0) / members.sum(dim=0)  # NaN for an absent class
+            scores["balanced_accuracy"] = recalls.nanmean().item()
+        return scores
 
 
 def compute_logits(forward: Forward, batch: Batch, preprocessing: Preprocessing | None) -> Tensor:

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from torch import Tensor
 
 from vit.data.dataset import Split
@@ -45,7 +46,7 @@ def draw_confusion(axes: Axes, labels: Tensor, predicted: Tensor, classes: Seque
     axes.set_yticks(range(len(names)), names)
     if len(shown) < len(classes):
         title += f": the {len(shown)} most confused of {len(classes)} classes"
-    axes.set(title=title, xlabel="predicted", ylabel="true")
+    axes.set(title=title, xlabel="predicted", ylabel="labelled")
 
 
 def worst_mistakes(
@@ -62,7 +63,7 @@ def worst_mistakes(
     worst = wrong[confidence[wrong].argsort(descending=True)[:MOST_MISTAKES]].tolist()
 
     rows = max(1, (len(worst) + 5) // 6)
-    figure = Figure(figsize=(11, 0.4 + 2.2 * rows), layout="constrained")
+    figure = Figure(figsize=(11, 0.4 + 2.5 * rows), layout=ConstrainedLayoutEngine(h_pad=0.12))
     title = f"{len(wrong)} mistakes in {len(labels)} {title}"
     if len(worst) < len(wrong):
         title += ": the most confident"
@@ -74,7 +75,7 @@ def worst_mistakes(
         axes.imshow(image)
         truth = caption(classes[int(labels[index])])
         said = caption(classes[int(predicted[index])])
-        axes.set_title(f"true: {truth}\nsaid: {said} ({confidence[index]:.0%})", size=9)
+        axes.set_title(f"labelled: {truth}\nsaid: {said} ({confidence[index]:.0%})", size=9)
         if split.on_disk:
             axes.set_xlabel(caption(Path(split.images[index]).name), size=8)
     return figure
