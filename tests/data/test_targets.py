@@ -142,3 +142,9 @@ def test_validation_covers_the_range_and_parts_no_group_or_copy(tmp_path):
     assert set(validation.targets["target"] // 20) == {0, 1, 2}
     for image, target in zip(validation.images, validation.targets["target"]):
         assert image.endswith(f"{int(target)}.png")
+
+
+def test_a_group_with_a_measurement_of_its_own_is_noticed(tmp_path):
+    table = write_table(tmp_path, ["target", "cow"], [[400.5 + n // 3, f"C{n // 3}"] for n in range(45)])
+    with pytest.raises(ValueError, match="--group-column cow"):
+        open_data(table, TableOptions(), needs=TableNeeds(labels="measurements"))

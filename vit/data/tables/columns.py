@@ -19,8 +19,9 @@ from vit.data.names import (
     words_of,
 )
 from vit.data.tables import identifiers, sheets
-from vit.data.tables.fields import missing_labels
+from vit.data.tables.fields import any_number, missing_labels
 from vit.data.tables.options import TableNeeds, TableOptions
+from vit.data.tables.targets import bands
 
 PATH_NAMES = (
     "path",
@@ -128,7 +129,8 @@ def find_roles(table: pd.DataFrame, options: TableOptions, needs: TableNeeds) ->
         # What a trained model takes as features was judged when it was trained.
         judged = sheets.find_column(table, options.feature_columns or ()) if needs.only_scored else []
         with questions.collect():
-            _refuse_unnamed_groups(table.drop(columns=[name for name in judged if name not in roles]), roles)
+            unjudged = table.drop(columns=[name for name in judged if name not in roles])
+            _refuse_unnamed_groups(_with_coarse_labels(unjudged, roles, needs), roles)
     questions.ask()
     return roles
 
@@ -162,6 +164,16 @@ def _group(table: pd.DataFrame, options: TableOptions, needs: TableNeeds) -> str
         people = [column for column in people if len(identifiers.filled(table[column]))]
         people.sort(key=lambda column: not identifiers.repeats(table[column]))
     return people[0] if people else None
+
+
+def _with_coarse_labels(table: pd.DataFrame, roles: Roles, needs: TableNeeds) -> pd.DataFrame:
+    """Groups are found by their labels. If each animal had a weight of its own, its id would pass for a class's."""
+    if needs.labels == "classes" or not roles.label:
+        return table
+    cells = table[roles.label]
+    if needs.labels == "measurements":
+        return table.assign(**{roles.label: bands(sheets.per_value(cells, any_number).astype(float))})
+    return table.assign(**{roles.label: cells.replace("", "no label")})
 
 
 def _refuse_unnamed_groups(table: pd.DataFrame, roles: Roles) -> None:

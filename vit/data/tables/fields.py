@@ -67,8 +67,14 @@ def _number_patterns(decimal: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
     return re.compile(number), re.compile(apart)
 
 
+def any_number(text: str) -> float | None:
+    """With a decimal point if it can be read so, and otherwise with a decimal comma."""
+    number = parse_number(text, ".")
+    return parse_number(text, ",") if number is None else number
+
+
 def looks_numeric(text: str) -> bool:
-    return parse_number(text, ".") is not None or parse_number(text, ",") is not None
+    return any_number(text) is not None
 
 
 def read_fields(

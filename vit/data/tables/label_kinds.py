@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import pandas as pd
 
 from vit.data.names import value_key, words_of
-from vit.data.tables.fields import looks_numeric, missing_labels, parse_number
+from vit.data.tables.fields import any_number, looks_numeric, missing_labels
 from vit.data.tables.options import LabelKind
 
 YES = {"1", "yes", "y", "x", "✓", "wahr", "vrai", "verdadero", "verdadeiro"}
@@ -109,7 +109,7 @@ def _example_of_list(counts: Counter[str]) -> str | None:
 
 def _numbers_among(counts: Counter[str]) -> dict[str, float]:
     """The number in each cell that has one. It is empty unless the column is one of numbers."""
-    numbers = {text: number for text in counts if (number := _either_way(text)) is not None}
+    numbers = {text: number for text in counts if (number := any_number(text)) is not None}
     with_units = {
         text: match for text in counts.keys() - numbers.keys() if (match := WITH_UNIT.fullmatch(text))
     }
@@ -117,15 +117,10 @@ def _numbers_among(counts: Counter[str]) -> dict[str, float]:
     # A few doses such as "2.5 mg" are classes, and so are codes such as 1a, 1b and 2c.
     if len(counts) > FEW_CLASSES and len(units) <= 2:
         for text in sorted(with_units):
-            if (number := _either_way(with_units[text][1])) is not None:
+            if (number := any_number(with_units[text][1])) is not None:
                 numbers[text] = number
     are_most_rows = 2 * sum(counts[text] for text in numbers) > counts.total()
     return numbers if are_most_rows and 2 * len(numbers) >= len(counts) else {}
-
-
-def _either_way(text: str) -> float | None:
-    number = parse_number(text, ".")
-    return parse_number(text, ",") if number is None else number
 
 
 def _may_be_measured(rows_of: Counter[float], header: set[str]) -> bool:

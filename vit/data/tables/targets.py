@@ -38,12 +38,16 @@ def strata(targets: pd.DataFrame, needs: TableNeeds) -> pd.Series:
     That is the row's rarest label, or the band in which its first measurement lies.
     """
     if needs.labels == "measurements":
-        bands = min(MOST_BANDS, max(1, len(targets) // 20))
-        ranks = targets.iloc[:, 0].rank(pct=True).fillna(0)
-        return ranks.map(lambda rank: f"band {math.ceil(rank * bands)}")
+        return bands(targets.iloc[:, 0])
     applies = targets == 1
     rarest_first = applies[applies.sum().sort_values(kind="stable").index]
     return rarest_first.idxmax(axis=1).where(applies.any(axis=1), "no label")
+
+
+def bands(numbers: pd.Series) -> pd.Series:
+    """Each number's band. The bands hold equally many, and blanks have one of their own."""
+    count = min(MOST_BANDS, max(1, len(numbers) // 20))
+    return numbers.rank(pct=True).fillna(0).map(lambda rank: f"band {math.ceil(rank * count)}")
 
 
 def _is_unknown(cells: pd.Series) -> pd.Series:

@@ -25,7 +25,7 @@ def answers_and_truth(measured: Batch, names: Sequence[str], title: str) -> Figu
 
     columns = min(ACROSS, len(shown))
     rows = math.ceil(len(shown) / ACROSS)
-    figure = Figure(figsize=(4.8 * columns, 0.6 + 4.7 * rows), layout="constrained")
+    figure = Figure(figsize=(4.8 * columns, 0.7 + 4.8 * rows), layout="constrained")
     figure.suptitle(title)
     for place, (name, pair) in enumerate(shown, 1):
         _draw_output(figure.add_subplot(rows, columns, place), caption(name), *pair)
@@ -45,4 +45,4 @@ def _draw_output(axes: Axes, name: str, truth: np.ndarray, answers: np.ndarray) 
     if scores["r2"] is not None:
         title += f", R² {scores['r2']:.2f}"
     axes.set_title(title, size=10, pad=16)  # A power of ten may stand above the axis.
-    axes.set(xlabel=f"{name} in the table", ylabel=f"predicted {name}", box_aspect=1)
+    axes.set(xlabel=f"{name} in the table", ylabel=f"predicted {name}")
