@@ -39,7 +39,7 @@ def read(kind, known=(), **columns):
         ("classes", list(range(1000)) * 5),
         ("classes", [f"{n:03}" for n in range(40)]),
         ("classes", ["2.5 mg", "5 mg", "10 mg"] * 9),
-        ("classes", [f"{n}{letter}" for n in range(9) for letter in "abc"]),
+        ("classes", [f"{n}{letter}" for n in range(9) for letter in "abc"] * 2),
         ("classes", ["tabby, tabby cat", "tiger cat", "maillot", "maillot, tank suit", "lynx, catamount"]),
         ("classes", ["nevus", "nevus, atypical", "melanoma", "melanoma, in situ"]),
         ("classes", ["apple, healthy", "apple, rust", "corn, healthy", "corn, rust"]),
@@ -54,6 +54,8 @@ def read(kind, known=(), **columns):
         ("measurements", ["1e-06", "3e-06"]),
         ("measurements", ["1,250,000.5", "2.25", "inf"]),
         ("measurements", [f"{n},5 kg" for n in range(20)]),
+        ("measurements", [f"{n},5 kg/m2" for n in range(20)]),
+        ("unclear", [f"{n}.5 ± 0.1" for n in range(20)]),
         ("unclear", AGES[:150]),
         ("unclear", AGES),
         ("unclear", [*AGES[:150], ">90", "unknown"]),
@@ -71,7 +73,7 @@ def test_a_header_settles_what_the_numbers_leave_open():
 
 
 def test_the_kind_of_several_columns():
-    assert find_kind(frame(a=["TRUE", "false", "UNK"], b=[0, 1.0, ""])).kind == "labels"
+    assert find_kind(frame(a=["TRUE", "false", "UNK"], b=[0, "1.0E+00", ""])).kind == "labels"
     assert find_kind(frame(a=[0, 1], b=[3, 7])).kind == "measurements"
 
 
@@ -97,7 +99,7 @@ def test_any_lists_come_back(rows, separator):
 
 def test_an_empty_flag_is_no_only_where_nothing_else_is():
     assert read("labels", a=["x", "", ""], b=["", "X", ""]) == {"a": [1, 0, 0], "b": [0, 1, 0]}
-    found = read("labels", a=["TRUE", "FALSE", ""], b=["UNK", "no", "1.0"])
+    found = read("labels", a=["TRUE", "FALSE", ""], b=["UNK", "no", "1.0E+00"])
     np.testing.assert_equal(found, {"a": [1, 0, nan], "b": [nan, 0, 1]})
     with pytest.raises(ValueError, match="the column b never says no"):
         read("labels", a=[1, 0], b=[1, ""])

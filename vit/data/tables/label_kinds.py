@@ -1,5 +1,6 @@
 """What a table's label columns hold: a class, several labels, or measurements."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Collection
@@ -21,7 +22,7 @@ CLASS_WORDS = {"class", "category", "id", "index", "idx", "code"}
 MEASURE_WORDS = {"age", "year", "years", "months", "days", "count", "price", "cost", "angle", "degrees"}
 MEASURE_WORDS |= {"weight", "mass", "height", "width", "length", "diameter", "area", "volume", "distance"}
 # Such as "12.5 kg", "$1,200", "45%" or ">90".
-WITH_UNIT = re.compile(r"(?:[<>≤≥~$€£¥] ?)?([-+−]?\d[\d.,]*) ?((?:[^\W\d]|[%°$€£¥/])*)")
+WITH_UNIT = re.compile(r"(?:[<>≤≥~$€£¥] ?)?([-+−]?\d[\d.,]*) ?((?:[^\W\d]|[%°$€£¥/])[\w°/]*|)")
 
 
 class Finding(NamedTuple):
@@ -53,17 +54,31 @@ def find_kind(table: pd.DataFrame) -> Finding:
             f"{about} {len(rows_of):,} different whole numbers in {rows_of.total():,} rows, "
             "which could be measurements or classes",
         )
+    # Such as 5'11" or "3.2 ± 0.1". Few of these come twice, as a class must.
+    odd = [text for text in counts if text[0].isdecimal() and counts[text] == 1 and text not in numbers]
+    if len(odd) > max(FEW_CLASSES, len(counts) / 2):
+        return Finding(
+            "unclear", f"{about} values such as {odd[0]!r}, which could be measurements or classes"
+        )
     return Finding("classes", f"{about} one class for each image")
 
 
 def _kind_of_several(table: pd.DataFrame) -> Finding:
     """A stray word does not decide. It is reported when the cells are read."""
     about = f"the columns {', '.join(table.columns)} hold"
-    values = {value_key(cell) for name in table.columns for cell in table[name].unique()}
+    numbers = {any_number(cell) for name in table.columns for cell in table[name].unique()}
     # -1 means "no" in some data sets and "unsure" in others, and a measurement in neither.
-    if any(map(looks_numeric, values - {"-1", "0", "1"})):
+    if numbers - {None, -1, 0, 1}:
         return Finding("measurements", f"{about} numbers")
     return Finding("labels", f"{about} a label each")
+
+
+def yes_or_no(cell: str) -> float:
+    """1 or 0, and NaN for anything else."""
+    number = any_number(cell)
+    if number == 1 or value_key(cell) in YES:
+        return 1.0
+    return 0.0 if number == 0 or value_key(cell) in NO else math.nan
 
 
 def labels_in(cell: str, separators: str) -> list[str]:

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from vit.data.dataset import natural_order
-from vit.data.names import known_spellings, label_key, tidy, usual_spellings, value_key
+from vit.data.names import known_spellings, label_key, tidy, usual_spellings
 from vit.data.tables import sheets
 from vit.data.tables.fields import missing_labels, read_fields
-from vit.data.tables.label_kinds import NO, YES, labels_in, separators_in
+from vit.data.tables.label_kinds import labels_in, separators_in, yes_or_no
 from vit.data.tables.options import TableNeeds
 
 UNKNOWN = {"unk", "unknown"}  # beside the usual spellings of a blank
@@ -67,8 +67,8 @@ def _measurements(table: pd.DataFrame) -> pd.DataFrame:
 
 def _is_one_flag(cells: pd.Series, known: Sequence[str]) -> bool:
     """Whether a single column says yes or no to one label, and does not list labels."""
-    answers = set(map(value_key, cells[~_is_unknown(cells)].unique()))
-    return len(known) <= 1 and answers <= YES | NO
+    answers = sheets.per_value(cells[~_is_unknown(cells)], yes_or_no)
+    return len(known) <= 1 and bool(answers.notna().all())
 
 
 def _flags(table: pd.DataFrame, needs: TableNeeds, note: Note) -> pd.DataFrame:
@@ -89,8 +89,7 @@ def _flags(table: pd.DataFrame, needs: TableNeeds, note: Note) -> pd.DataFrame:
 
 
 def _flag(cells: pd.Series) -> pd.Series:
-    meanings = dict.fromkeys(YES, 1.0) | dict.fromkeys(NO, 0.0)
-    flags = sheets.per_value(cells, value_key).map(meanings).astype(float)
+    flags = sheets.per_value(cells, yes_or_no)
     # Beside other labels, a dash is as likely to mean no as to mean nothing.
     is_wrong = flags.isna() & (~_is_unknown(cells) | (cells == "-"))
     if is_wrong.any():
