@@ -60,5 +60,8 @@ class Regress(TargetsTask):
     ) -> Iterator[Result]:
         return measure_images(model, inputs.images, batch_size, precision)
 
+    def output_names(self, model: Classifier) -> list[str]:
+        return ["values"]
+
 
 TASK = Regress()
