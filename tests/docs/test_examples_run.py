@@ -48,6 +48,10 @@ def write_tables(label, group):
     ]
     for table in ("cases.csv", "new-cases.csv"):
         Path(table).write_text("\n".join(rows) + "\n")
+    lesions = [
+        f"photos/red/{index}.png,{index}.5,{['itch;grew', 'grew', ''][index % 3]}" for index in range(6)
+    ]
+    Path("lesions.csv").write_text("\n".join(["file,diameter,symptoms", *lesions]))
 
 
 @pytest.fixture
