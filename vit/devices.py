@@ -12,6 +12,12 @@ from torch import Tensor
 from vit.diagnosis import compiler_problem, gpu_problem
 
 PRECISIONS = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+CPU = torch.cpu.get_capabilities()  # its name, and which instructions it has
+# The instructions, on x86 and on Arm, without which a CPU has to emulate a half precision.
+HALF_INSTRUCTIONS = {
+    "bf16": ("avx512_bf16", "amx_bf16", "bf16"),
+    "fp16": ("avx512_fp16", "amx_fp16", "fp16_arith"),
+}
 
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:
@@ -40,7 +46,12 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
 def choose_precision(name: str, device: torch.device) -> torch.dtype:
     """By default the half precision that a GPU has tensor cores for, and fp32 elsewhere."""
     if name in PRECISIONS:
+        warn_if_emulated(PRECISIONS[name], device)
         return PRECISIONS[name]
+    if name == "int8":
+        raise ValueError(
+            f"int8 serves only to predict, evaluate or embed: choose from auto, {', '.join(PRECISIONS)}"
+        )
     if name != "auto":
         raise ValueError(f"unknown precision {name!r}: choose from auto, {', '.join(PRECISIONS)}")
     if device.type != "cuda":
@@ -49,6 +60,34 @@ def choose_precision(name: str, device: torch.device) -> torch.dtype:
     if major >= 8:  # Ampere and later
         return torch.bfloat16
     return torch.float16 if major == 7 else torch.float32  # Volta and Turing had the first tensor cores.
+
+
+def inference_precision(name: str, device: torch.device) -> torch.dtype:
+    """`choose_precision` for a job that needs only a model's outputs. It may be int8 too."""
+    if name not in ("auto", "int8", *PRECISIONS):
+        raise ValueError(f"unknown precision {name!r}: choose from auto, {', '.join(PRECISIONS)}, int8")
+    if name != "int8":
+        return choose_precision(name, device)
+    if device.type != "cpu":
+        raise ValueError("int8 runs on a CPU: give --device cpu, or leave a GPU its own half precision")
+    if not (torch.backends.mkldnn.is_available() and CPU.get("avx2")):
+        raise ValueError(
+            "int8 needs an Intel or AMD processor with AVX2. On others it would be slower than fp32"
+        )
+    return torch.int8
+
+
+def cpu_has(half_precision: str) -> bool:
+    return any(CPU.get(instruction) for instruction in HALF_INSTRUCTIONS[half_precision])
+
+
+def warn_if_emulated(dtype: torch.dtype, device: torch.device) -> None:
+    for name in HALF_INSTRUCTIONS:
+        if dtype == PRECISIONS[name] and device.type == "cpu" and not cpu_has(name):
+            message = (
+                f"this processor has no {name} instructions: --precision fp32 is faster than {name} here"
+            )
+            warnings.warn(message, stacklevel=1)
 
 
 def send(x: Tensor, device: torch.device) -> Tensor:

@@ -14,7 +14,7 @@ from vit.training.features import Body, with_features
 from vit.training.runner import compute_outputs
 from vit.training.watcher import Watcher
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:this processor has no")
 
 
 @pytest.fixture

@@ -5,13 +5,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from vit.devices import CPU
 from vit_kernels.backends import autocast
 
 # PyTorch's default product on a CPU is Intel's MKL, which leaves AVX-512 unused on AMD's processors.
 # oneDNN uses it. This is a rule and not a timing run, so that a machine always gives the same bits.
-_CPU = torch.cpu.get_capabilities()
 PREFERS_ONEDNN = (
-    torch.backends.mkldnn.is_available() and "AMD" in _CPU.get("cpu_name", "") and _CPU.get("avx512_f", False)
+    torch.backends.mkldnn.is_available() and "AMD" in CPU.get("cpu_name", "") and CPU.get("avx512_f", False)
 )
 
 

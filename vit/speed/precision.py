@@ -10,7 +10,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from vit.devices import choose_precision
+from vit.devices import choose_precision, inference_precision, warn_if_emulated
 
 
 class NotFiniteError(ValueError):
@@ -21,22 +21,32 @@ def precision_for(model: nn.Module, name: str) -> torch.dtype:
     """`choose_precision` where the model is. By default, weights that are not fp32 keep their own dtype."""
     weight = next(model.parameters())
     if name == "auto" and weight.dtype != torch.float32:
+        warn_if_emulated(weight.dtype, weight.device)
         return weight.dtype
     return choose_precision(name, weight.device)
 
 
+def inference_dtype(model: nn.Module, name: str) -> torch.dtype:
+    """As `precision_for`, for a job that needs only the model's outputs, and so may run in int8."""
+    if name == "auto":
+        return precision_for(model, name)
+    return inference_precision(name, next(model.parameters()).device)
+
+
+def can_compute_in(model: nn.Module, dtype: torch.dtype) -> bool:
+    return next(model.parameters()).dtype in (dtype, torch.float32)
+
+
 def with_weights_for[Model: nn.Module](model: Model, dtype: torch.dtype) -> Model:
     """The model itself if it can compute in `dtype`, and otherwise a copy in fp32, which can."""
-    if next(model.parameters()).dtype in (dtype, torch.float32):
-        return model
-    return copy.deepcopy(model).float()
+    return model if can_compute_in(model, dtype) else copy.deepcopy(model).float()
 
 
 def autocast(model: nn.Module, dtype: torch.dtype) -> torch.autocast:
     """Inside, a model with fp32 weights computes its products in `dtype`, and keeps its running sums in fp32."""
     weight = next(model.parameters())
-    is_needed = weight.dtype == torch.float32 and dtype != torch.float32
-    return torch.autocast(weight.device.type, dtype, enabled=is_needed)
+    is_needed = weight.dtype == torch.float32 and dtype in (torch.bfloat16, torch.float16)
+    return torch.autocast(weight.device.type, dtype if is_needed else None, enabled=is_needed)
 
 
 def finite(output: Tensor) -> Tensor:
