@@ -5,7 +5,9 @@ route.py         which layers are swapped, and compilation
 twins.py         a second set of modules around the same weights
 layers.py        quicker layers, and which of the model's they stand in for
 linear.py        the quickest matrix product on this machine, with GELU inside it
+copies.py        with a precision, layers that compute from a copy of their weights
+products.py      those copies: packed fp32 and bf16, and int8
 class_token.py   the last block computes only the tokens that the head reads
 
-precision.py is how the commands run a model in half precision.
+precision.py is how a model runs in half precision.
 """

@@ -1,5 +1,6 @@
 """From a model to its twin with quicker layers, and to the function that calls it, compiled or not."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch.utils._pytree import tree_map_only
 from vit.classifier import Classifier
 from vit.diagnosis import compiler_problem, triton_targets
 from vit.speed.class_token import skip_last_patches
+from vit.speed.copies import copied_class, copies_are_quicker, is_copied, state_of
 from vit.speed.layers import FusedDepthwiseMLP, quicker_class
 from vit.speed.twins import Twins, is_ours, is_watched
 
@@ -19,12 +21,21 @@ MOST_GRAPHS = 64  # PyTorch's own limit is 8, and all of our models count agains
 class Route:
     """It is made for the model as it is now, and knows when that has changed."""
 
-    def __init__(self, model: nn.Module, graphs: bool, compile: bool | None) -> None:
+    def __init__(
+        self, model: nn.Module, graphs: bool, compile: bool | None, dtype: torch.dtype | None
+    ) -> None:
         self.model = model
+        self.dtype = dtype
+        on_cpu = _device_of(model).type == "cpu"
+        self.has_copies = dtype is not None and on_cpu and not compile and copies_are_quicker(dtype)
         self.parts = list(model.modules())
         self.outline = self._outline()
         self.twins = Twins()
-        self.twin = _twin_of(model, None, self.twins)
+        self.twin = _twin_of(model, None, self.twins, dtype if self.has_copies else None)
+        if dtype == torch.int8 and not any(map(is_copied, self.twin.modules())):
+            warnings.warn(
+                "this model has no layer that int8 would speed up, so it runs in fp32", stacklevel=1
+            )
         self.call = _compiled(self.twin, graphs, compile)
 
     def is_outdated(self) -> bool:
@@ -36,19 +47,31 @@ class Route:
             (type(part), is_watched(part), vars(part).get("backend"), *part._modules.values())
             for part in self.parts
         ]
-        return [_device_of(self.model), *parts]
+        weights = map(state_of, self.model.parameters()) if self.has_copies else []
+        return [_device_of(self.model), *parts, *weights]
 
 
-def _twin_of(module: nn.Module, parent: nn.Module | None, twins: Twins) -> nn.Module:
-    """The module with quicker parts, or the module itself if it has none."""
+def _twin_of(
+    module: nn.Module, parent: nn.Module | None, twins: Twins, copies: torch.dtype | None
+) -> nn.Module:
+    """The module with quicker parts, or the module itself if it has none.
+
+    With `copies`, its large layers compute from copies of their weights in that precision.
+    """
     if is_watched(module):
         return module
+    if copies is not None and (copied := copied_class(module)):
+        layer = twins.make(module, copied)
+        layer.precision = copies
+        return layer
+
     kind = quicker_class(module, parent)
     children = {}
-    if is_ours(type(module)) or isinstance(module, Classifier):
+    if is_ours(type(module)) or isinstance(module, Classifier) or copies is not None:
         for name, child in module._modules.items():
             if child is not None:
-                children[name] = _twin_of(child, module, twins)
+                # The head is a tiny part of the work, and its rounding would go straight into the answer.
+                children[name] = _twin_of(child, module, twins, None if name == "head" else copies)
     if kind is type(module) and not children:
         return module
 

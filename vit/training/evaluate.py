@@ -11,7 +11,7 @@ from vit.data.dataset import SPLIT_NAMES, Split, Splits
 from vit.data.held_out import identified, scorable, unlearned
 from vit.data.joining import joined
 from vit.data.tables.options import TableOptions
-from vit.devices import choose_device, choose_precision
+from vit.devices import choose_device, inference_precision
 from vit.files import PathLike
 from vit.registry import task_of
 from vit.training import folder
@@ -42,7 +42,7 @@ def evaluate(
     if table:
         raise TypeError(f"evaluate() has no option {', '.join(table)}")
     where = choose_device(device)
-    choose_precision(precision, where)  # A wrong name is refused before the images are read.
+    inference_precision(precision, where)  # A wrong name is refused before the images are read.
 
     run = Path(model).expanduser()
     plan = Plan.read(run / folder.PLAN) if (run / folder.PLAN).is_file() else None

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from vit.devices import send
 from vit.preprocessing import Preprocessing
-from vit.speed.precision import precision_for
+from vit.speed.precision import inference_dtype
 from vit.training.feature_cache import FeatureCache, cache_folder
 from vit.training.feature_key import body_key, tensors_digest
 from vit.training.objective import Forward
@@ -37,7 +37,7 @@ def extracting(
     folder = folder or cache_folder()
     key = body_key(body) if folder else None
     with closing(FeatureCache(folder if key else None)) as cache:
-        key = f"{key} {preprocessing.mean} {preprocessing.std} {precision_for(body, precision)}"
+        key = f"{key} {preprocessing.mean} {preprocessing.std} {inference_dtype(body, precision)}"
         yield Extractor(forward, preprocessing, next(body.parameters()).device, cache, key)
 
 

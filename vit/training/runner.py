@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from vit.data.examples import Batch, Examples
 from vit.preprocessing import Preprocessing
 from vit.speed.acceleration import accelerate
-from vit.speed.precision import autocast, finite, precision_for, redoing_overflow, with_weights_for
+from vit.speed.precision import autocast, finite, inference_dtype, redoing_overflow, with_weights_for
 from vit.training import distributed
 from vit.training.objective import Forward
 
@@ -22,10 +22,13 @@ class Runner:
     """Puts a model in eval mode, and runs it in one precision. Work that overflows in fp16 is redone in fp32."""
 
     def __init__(self, model: nn.Module, precision: str, compiled: bool = False) -> None:
-        self.dtype = precision_for(model, precision)
+        self.dtype = inference_dtype(model, precision)
         self.model = with_weights_for(model.eval(), self.dtype)
-        on_gpu = next(model.parameters()).is_cuda
-        self.forward = accelerate(self.model, compile=compiled and on_gpu)
+        weight = next(model.parameters())
+        if weight.is_cpu and precision != "auto":
+            self.forward = accelerate(self.model, precision=precision)
+        else:
+            self.forward = accelerate(self.model, compile=compiled and weight.is_cuda)
 
     @torch.no_grad()
     def run(self, work: Callable[[Forward], Batch]) -> Batch:
