@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -12,11 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 from safetensors import SafetensorError
-from safetensors.torch import save_file
-from torch import Tensor
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from torch import Tensor
 
 PathLike = str | os.PathLike[str]
 
@@ -54,6 +53,18 @@ def require_empty(folder: Path, apart_from: Sequence[str] = ()) -> None:
     for path in contents(folder):
         if not any(path.match(pattern) for pattern in apart_from):
             raise FileExistsError(f"{folder} is not empty: choose another folder")
+
+
+def require_writable(path: Path, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse a file that can be seen not to be writable, or that is one of the inputs."""
+    if not path.parent.is_dir():
+        raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
+    if path.is_dir():
+        raise ValueError(f"cannot write {path}: it is a folder")
+    if path.exists() and any(each.exists() and path.samefile(each) for each in map(destination, inputs)):
+        raise ValueError(f"{path} is the input itself: choose another name for the results")
+    if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise ValueError(f"cannot write {path}: it or its folder is read-only")
 
 
 def require_replaceable(picture: Path) -> None:
@@ -132,7 +143,9 @@ def save_figure(path: Path, figure: "Figure") -> None:
         figure.savefig(draft, format="png", dpi=110, metadata={"Software": MAKER})
 
 
-def write_tensors(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str] | None = None) -> None:
+def write_tensors(path: Path, tensors: "dict[str, Tensor]", metadata: dict[str, str] | None = None) -> None:
+    from safetensors.torch import save_file  # It imports PyTorch, which not every command needs.
+
     with replacing(path) as draft:
         try:
             save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, draft, metadata)

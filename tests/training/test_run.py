@@ -106,7 +106,7 @@ def test_a_full_disk_leaves_the_last_checkpoint(class_folders, tmp_path, monkeyp
         raise OSError("No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr("vit.files.save_file", full)
+        patch.setattr("safetensors.torch.save_file", full)
         vit.train(data, out, resume=True, epochs=6)
     assert (out / "checkpoint.safetensors").read_bytes() == before
     assert len(vit.train(data, out, resume=True)["history"]) == 6
