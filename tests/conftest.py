@@ -136,6 +136,17 @@ def run_python():
 
 
 @pytest.fixture
+def torchrun(monkeypatch):
+    """Run torchrun with these arguments, in two processes that meet on this machine."""
+    if sys.platform == "win32":
+        pytest.skip("the loopback interface has no fixed name there")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
+    command += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    return lambda *more: subprocess.run([*command, *more], capture_output=True, text=True, timeout=300)
+
+
+@pytest.fixture
 def class_folders(tmp_path):
     """`write_class_folders`, in a folder of the test's own."""
 

@@ -3,8 +3,6 @@
 import json
 import math
 import re
-import subprocess
-import sys
 from importlib import import_module
 
 import pytest
@@ -158,16 +156,10 @@ def test_it_accumulates_gradients(case, tmp_path, no_plots):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(sys.platform == "win32", reason="the loopback interface has no fixed name there")
-def test_it_trains_in_two_processes(case, tmp_path, no_plots, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
-    torchrun = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
-    torchrun += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+def test_it_trains_in_two_processes(case, tmp_path, no_plots, torchrun):
     pieces = 2 if case.tiny.independent else 1
     command = [*case.command(tmp_path / "two", accumulate=pieces), "--device", "cpu"]
-    done = subprocess.run(
-        [sys.executable, *torchrun, "-m", "vit", *command], capture_output=True, text=True, timeout=300
-    )
+    done = torchrun("-m", "vit", *command)
     if done.returncode != 0:
         assert not case.tiny.independent and re.search(r"^error: .*processes", done.stderr, re.M), done.stderr
         return

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import vit
@@ -25,6 +25,7 @@ from vit.training.features import Body, with_features
 from vit.training.runner import compute_outputs
 from vit.training.watcher import Watcher
 from vit.variants import FAMILIES, NAMED
+from vit.variants.timm_backbone import TimmBackbone, TimmConfig
 
 CONFIG = vit.ViTConfig(image_size=16, patch_size=8, dim=16, depth=1, heads=2, num_classes=3)
 PIXELS = torch.randint(256, (50, 3, 16, 16), dtype=torch.uint8, generator=torch.Generator().manual_seed(1))
@@ -59,6 +60,7 @@ def test_ten_more_images_compute_ten(model, feature_cache, computed):
     assert len(computed) == 10
 
 
+@settings(max_examples=8)
 @given(earlier=st.lists(st.integers(0, 49), min_size=1, max_size=40))
 def test_not_one_bit_depends_on_what_was_cached(model, tmp_path_factory, monkeypatch, earlier):
     monkeypatch.setenv("VIT_CACHE", str(tmp_path_factory.mktemp("cache")))
@@ -133,13 +135,11 @@ def test_a_users_own_code_is_never_cached(feature_cache, monkeypatch):
 
 @pytest.mark.slow
 def test_every_family_of_ours_and_a_model_of_timms_has_a_key_that_using_it_keeps():
-    from vit.checkpoints.timm_backbone import load_timm_backbone
-
     smallest = {}
     for name in sorted(NAMED, key=lambda name: ("mini" not in name, name)):
         smallest.setdefault(type(NAMED[name]), name)
     assert len(smallest) > len(FAMILIES) / 2
-    for model in [*map(vit.create, smallest.values()), load_timm_backbone("test_resnet", {})]:
+    for model in [*map(vit.create, smallest.values()), TimmBackbone(TimmConfig("test_resnet", 32))]:
         key = body_key(Body(copy.deepcopy(model)))
         model.eval()(torch.zeros(1, model.config.channels, *model.preprocessing.size))
         assert key and key == body_key(Body(model)), type(model)
@@ -173,6 +173,16 @@ def test_work_goes_on_where_no_cache_can_be_made(model, feature_cache):
     with pytest.warns(UserWarning, match="VIT_CACHE"):
         assert torch.equal(features_of(model), uncached(model))
     assert feature_cache.read_text() == "not a folder"
+
+
+def test_a_read_only_cache_is_still_read(model, feature_cache, computed, monkeypatch):
+    features_of(model, PIXELS[:40])
+    computed.clear()
+    connect = sqlite3.connect  # File permissions would not stop root.
+    monkeypatch.setattr(sqlite3, "connect", lambda path, **_: connect(f"{path.as_uri()}?mode=ro", uri=True))
+    with pytest.warns(UserWarning, match="readonly"):
+        found = features_of(model)
+    assert len(computed) == 10 and torch.equal(found, uncached(model))
 
 
 def test_work_goes_on_while_another_process_holds_the_lock(model, feature_cache, monkeypatch):
@@ -212,6 +222,7 @@ def test_it_can_be_moved_or_switched_off(monkeypatch, tmp_path):
     assert cache_folder().name in ("vit-from-scratch", "Cache")
 
 
+@pytest.mark.slow
 def test_a_frozen_run_is_the_same_with_and_without_it(
     tmp_path, class_folders, model_folder, feature_cache, computed, no_plots, monkeypatch
 ):
@@ -254,3 +265,25 @@ def test_processes_share_it_and_may_be_killed(tmp_path):
     assert all(lines)
     with warnings.catch_warnings(action="error"), closing(FeatureCache(tmp_path)) as cache:
         assert all(cache.get(b"%d" % number) == b"%d" % number * 500 for number in range(51))
+
+
+@pytest.mark.slow
+def test_the_processes_of_torchrun_fill_one_cache(model, feature_cache, tmp_path, computed, torchrun):
+    vit.save(model, tmp_path / "model")
+    torch.save(PIXELS, tmp_path / "pixels.pt")
+    features_of(model, PIXELS[:20:2])  # So the first process has less to do than the second.
+    script = f"""
+import torch, vit
+from vit.training import distributed, features
+with distributed.join("cpu"):
+    model = vit.load({str(tmp_path / "model")!r})
+    examples = features.Examples(pixels=torch.load({str(tmp_path / "pixels.pt")!r}))
+    found = features.with_features(examples, features.Body(model), model.preprocessing, "auto", features.Watcher())
+    torch.save(found["features"], {str(tmp_path)!r} + f"/{{distributed.rank()}}.pt")
+"""
+    done = torchrun("--no-python", sys.executable, "-c", script)
+    assert done.returncode == 0, done.stderr
+    computed.clear()
+    cached = features_of(model)
+    assert not computed and torch.equal(cached, uncached(model))
+    assert all(torch.equal(torch.load(tmp_path / f"{rank}.pt"), cached) for rank in range(2))

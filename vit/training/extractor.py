@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from vit.devices import send
 from vit.preprocessing import Preprocessing
-from vit.speed.precision import inference_dtype
 from vit.training.feature_cache import FeatureCache, cache_folder
 from vit.training.feature_key import body_key, tensors_digest
 from vit.training.objective import Forward
@@ -30,14 +29,14 @@ def extracting(
     forward: Forward,
     body: nn.Module,
     preprocessing: Preprocessing,
-    precision: str,
+    dtype: torch.dtype,
     folder: Path | None = None,
 ) -> Iterator["Extractor"]:
-    """`forward` is what a `Runner` of `body` gives its work. `folder` takes the place of the user's cache."""
+    """`forward` and `dtype` are those of a `Runner` of `body`. `folder` takes the place of the user's cache."""
     folder = folder or cache_folder()
     key = body_key(body) if folder else None
     with closing(FeatureCache(folder if key else None)) as cache:
-        key = f"{key} {preprocessing.mean} {preprocessing.std} {inference_dtype(body, precision)}"
+        key = f"{key} {preprocessing.mean} {preprocessing.std} {dtype}"
         yield Extractor(forward, preprocessing, next(body.parameters()).device, cache, key)
 
 
@@ -59,7 +58,6 @@ class Extractor:
         self.preprocessing = preprocessing
         self.device = device
         self.cache = cache
-        self.computed = 0  # images so far
         height, width = preprocessing.size
         self.batch_size = min(LARGEST_BATCH, max(1, PIXELS_PER_BATCH // (height * width)))
         if device.type != "cpu":
@@ -103,7 +101,6 @@ class Extractor:
             if features.isfinite().all():  # The others are the Runner's to deal with.
                 self.cache.put(self.key + digest, features.numpy().tobytes())
         self.cache.write()
-        self.computed += len(images)
         return zip(numbers, rows)
 
     def _run(self, pixels: Tensor) -> Tensor:

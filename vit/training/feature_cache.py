@@ -59,6 +59,10 @@ class FeatureCache:
         self.database.execute("PRAGMA synchronous = OFF")
         self.database.executescript(SCHEMA)
 
+    @property
+    def is_open(self) -> bool:
+        return self.database is not None
+
     def get(self, key: bytes) -> bytes | None:
         if key in self.pending:
             return self.pending[key]

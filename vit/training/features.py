@@ -80,6 +80,7 @@ def with_features(
 
     Only images that the user's cache lacks are computed. `cache` is a folder to use in its place.
     """
+    runner = Runner(body, precision)
     everyone = torch.arange(len(examples), device=examples.device)
     own = everyone[distributed.rank() :: distributed.world_size()]
 
@@ -87,7 +88,7 @@ def with_features(
         advance = watcher.stage("Computing features", len(own))
         batches = examples.batches(own.split(IMAGES_AT_ONCE)) if len(own) else []
         images = (image for batch in batches for image in batch["pixels"].cpu())
-        with extracting(forward, body, preprocessing, precision, cache) as extractor:
+        with extracting(forward, body, preprocessing, runner.dtype, cache) as extractor:
             # Each process fills its own rows and leaves the others zero, so the sum over all is the whole.
             features = torch.zeros(len(examples), *extractor.shape)
             for number, row in extractor.features(zip(own.tolist(), images)):
@@ -96,4 +97,4 @@ def with_features(
         return {"features": distributed.add_up(features.to(examples.device))}
 
     others = {name: column for name, column in examples.columns.items() if name != "pixels"}
-    return Examples(**Runner(body, precision).run(extract_own), **others)
+    return Examples(**runner.run(extract_own), **others)
