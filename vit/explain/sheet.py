@@ -31,10 +31,13 @@ class Tile(NamedTuple):
 
 
 def contact_sheet(
-    rows: Sequence[Sequence[Tile]], title: str = "", preprocessing: Preprocessing | None = None
+    rows: Sequence[Sequence[Tile | None]], title: str = "", preprocessing: Preprocessing | None = None
 ) -> Figure:
-    """Rows may differ in length. Files are read as for `preprocessing`, and one that cannot be read says so."""
-    captions = [[_wrapped(tile.caption) for tile in row] for row in rows]
+    """Rows may differ in length, and None leaves a gap.
+
+    Files are read as for `preprocessing`, and one that cannot be read says so.
+    """
+    captions = [[_wrapped(tile.caption) if tile else [] for tile in row] for row in rows]
     heights = [SIDE + GAP + LINE * max(map(len, row), default=0) + GAP / 2 for row in captions]
     width = GAP + (SIDE + GAP) * max([2, *map(len, rows)])
     heading = wrap(plain(title), int(10 * width))
@@ -45,6 +48,8 @@ def contact_sheet(
     figure.text(GAP / width, 1 - GAP / height, "\n".join(heading), size=11, va="top", parse_math=False)
     for row, row_captions, row_height in zip(rows, captions, heights):
         for column, (tile, lines) in enumerate(zip(row, row_captions)):
+            if tile is None:
+                continue
             left = GAP + column * (SIDE + GAP)
             axes = figure.add_axes((left / width, 1 - (top + SIDE) / height, SIDE / width, SIDE / height))
             _draw_photo(axes, tile, preprocessing)
