@@ -13,6 +13,7 @@ from benchmarks import (
     family,
     page,
     recipe,
+    search,
     sweep,
     training_speed,
     vit_vs_cnn,
@@ -132,3 +133,10 @@ def test_faithfulness_hides_the_highest_patches(class_folders, model_folder, tmp
     assert hidden.tolist() == [[[1, 1, 0, 0], [1, 1, 0, 0]]]
     faithfulness.main(class_folders(), str(model_folder), photos=3, out=tmp_path)
     assert written(tmp_path, "faithfulness")["photos"] == 3
+
+
+@pytest.mark.slow
+def test_search(tmp_path):
+    search.main(rows=50, dim=8, queries=3, rounds=1, out=tmp_path)
+    (path,) = tmp_path.glob("search-*.json")
+    assert [run["queries"] for run in json.loads(path.read_text())["runs"]] == [1, 1, 1, 3, 3, 3]

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from vit.model import ViT as ViT
     from vit.model import ViTConfig as ViTConfig
     from vit.model import set_backend as set_backend
+    from vit.search.embed import embed as embed
+    from vit.search.similar import similar as similar
     from vit.speed.acceleration import accelerate as accelerate
     from vit.tasks.classify.pruning import prune as prune
     from vit.tasks.fuse.crossval import crossval as crossval
@@ -34,6 +36,7 @@ _HOMES = {
     "bench": "vit.benchmarking.attention",
     "create": "vit.variants",
     "crossval": "vit.tasks.fuse.crossval",
+    "embed": "vit.search.embed",
     "evaluate": "vit.training.evaluate",
     "export": "vit.exporting.export",
     "load": "vit.checkpoints",
@@ -44,6 +47,7 @@ _HOMES = {
     "register": "vit.variants.registration",
     "save": "vit.checkpoints",
     "set_backend": "vit.model",
+    "similar": "vit.search.similar",
     "trace": "vit.explain.steps",
     "train": "vit.training.run",
 }

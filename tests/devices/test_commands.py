@@ -27,6 +27,8 @@ CASES = {
     "freeze": ["train {data} --out run --model {model} --epochs 1 --freeze"],
     "evaluate": ["evaluate {data} --model {model}"],
     "predict": ["predict {data}/red --model {model}"],
+    "embed": ["embed {data}/red --model {model} --out red.npz"],
+    "similar": ["similar {data}/red/0.png {data}/blue --model {model}"],
     "explain": ["explain {data}/red/0.png --model {model} --out look.html --precision auto"],
     "prune": ["prune {data} --model {model} --out smaller --share 0.5"],
     "crossval": [f"crossval {FIELDS} --out study --folds 2 --freeze --fusion mat"],

@@ -7,7 +7,21 @@ from typing import Annotated
 
 import typer
 
-from vit.cli import bench, check, course, crossval, demo, explain, export, predict, prune, shapes, train
+from vit.cli import (
+    bench,
+    check,
+    course,
+    crossval,
+    demo,
+    embed,
+    explain,
+    export,
+    predict,
+    prune,
+    shapes,
+    similar,
+    train,
+)
 from vit.cli.importing import import_users_code
 from vit.cli.output import FREE_THE_GPU, complain, if_gpu_is_full, if_memory_is_full, inform
 
@@ -21,6 +35,8 @@ app.command()(demo.demo)
 app.command()(shapes.shapes)
 app.command()(bench.bench)
 app.command()(predict.predict)
+app.command()(embed.embed)
+app.command()(similar.similar)
 app.command()(explain.explain)
 app.command()(train.train)
 app.command()(train.evaluate)

@@ -1,5 +1,6 @@
 """How a long job tells its caller where it is."""
 
+import warnings
 from collections.abc import Callable
 
 
@@ -15,3 +16,10 @@ class Watcher:
     def stage(self, description: str, total: int) -> Callable[..., None]:
         """A new piece of work begins. Call the result with how much more of it is done (1 by default)."""
         return lambda count=1: None
+
+
+class Warner(Watcher):
+    """For a job whose notes must not go unseen."""
+
+    def note(self, text: str) -> None:
+        warnings.warn(text, stacklevel=2)
