@@ -119,11 +119,15 @@ def replacing(path: Path) -> Iterator[Path]:
         yield draft
         with suppress(OSError):  # Network shares and FAT drives may have no permissions to set.
             draft.chmod(mode)
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
+        flush_to_disk(draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def flush_to_disk(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
 
 
 def remove_drafts(folder: Path) -> None:

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from vit.data.names import group_key
 from vit.data.tables.fields import read_fields
 from vit.data.tables.identifiers import is_serial_number, looks_like_group
-from vit.data.tables.listing import read_listing
+from vit.data.tables.listing import read_listings
 from vit.data.tables.options import TableNeeds, TableOptions
 from vit.data.tables.sheets import read_table
 from vit.tasks.classify.sources import open_data
@@ -286,7 +286,7 @@ def test_invisible_and_full_width_letters_make_no_new_class_or_split(read):
 
 def test_a_new_row_without_an_image_is_named(tmp_path):
     (tmp_path / "new.csv").write_text("image,age\na.png,3\n,4\n")
-    images = read_listing(tmp_path / "new.csv", TableOptions()).images
+    images = read_listings(tmp_path / "new.csv", TableOptions())[0].images
     assert str(images[1]).endswith("new.csv, row 3") and images[1].cause == "it names no image"
 
 

@@ -1,15 +1,14 @@
-import csv
 import re
 import zipfile
 from datetime import datetime
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.spreadsheets import csv_rows, sheet_rows
 from vit.data.tables.writing import write_table
 
 FORMULAS = ["=1+1", "+A1", "-x", "@a", " =b", "-2+3", "\t1", "＝1", "-cmd|' /C calc'!A0"]
@@ -27,15 +26,6 @@ HARMLESS = [
     'say "hi"\n- once',
     "#N/A",
 ]
-
-
-def csv_rows(path, separator=","):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.reader(file, delimiter=separator))
-
-
-def sheet_rows(path):
-    return [list(map(list, sheet.values)) for sheet in openpyxl.load_workbook(path)]
 
 
 def test_a_csv_marks_formulas_as_text_and_changes_nothing_else(tmp_path):

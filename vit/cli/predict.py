@@ -1,8 +1,8 @@
-"""`vit predict`: classify files and folders."""
+"""`vit predict`: a model's answers for files, folders or a table."""
 
 import json
 import sys
-from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
@@ -14,76 +14,94 @@ from vit.cli.output import complain, inform, progress_bar, say_lines
 if TYPE_CHECKING:
     from vit_kernels import Backend
 
+PATHS_HELP = "Image files and folders to search, or a table (.csv, .xlsx) that lists images."
+OUT_HELP = "Write the results to this .csv or .xlsx, with a table's own columns, instead of printing them."
+BATCH_HELP = "How many images the model takes at once. By default 8 on a CPU and 64 on a GPU."
+
 
 def predict(
-    paths: Annotated[
-        list[Path],
-        typer.Argument(
-            metavar="PATH...",
-            help="Image files, or folders to search. For a model trained with a table, a table.",
-        ),
-    ],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help=PATHS_HELP)],
     model: Model = DEFAULT_MODEL,
-    backend: BackendName = "auto",
+    out: Annotated[Path | None, typer.Option(help=OUT_HELP)] = None,
     top_k: Annotated[int, typer.Option(help="How many labels to give for each image.")] = 5,
+    batch_size: Annotated[int | None, typer.Option(help=BATCH_HELP)] = None,
     images: Images = None,
     image_column: ImageColumn = None,
+    backend: BackendName = "auto",
     device: Device = "auto",
     precision: Precision = "auto",
     as_json: Json = False,
 ) -> None:
-    """Classify images. A bad file is named, the rest are classified, and the exit status is 1."""
-    from vit.data.images import is_image
+    """Give a model's answer for each image.
 
-    files, failures = _gather(paths)
-    results: Any = []
-    if files:
-        import vit
-        from vit.devices import choose_device
+    A bad file is named, the rest are answered, and the exit status is 1.
 
-        chosen = choose_device(device)
-        classifier = vit.load(model).to(chosen)
-        vit.set_backend(classifier, cast("Backend", backend))
-        results = vit.predict(
-            classifier, files, top_k, images=images, image_column=image_column, precision=precision
-        )
+    \b
+    Examples:
+      vit predict photo.jpg holiday/
+      vit predict new/ --model runs/mine --out results.csv
+      vit predict cases.xlsx --images photos/ --model runs/mine --out results.xlsx
+    """
+    import vit
+    from vit import inference
+    from vit.data.decoding import NoImage
+    from vit.data.inputs import find_inputs
+    from vit.data.tables.options import TableOptions
+    from vit.devices import choose_device
 
-    # An image gives one result. A table gives one for each row, and they are not counted beforehand.
-    total = len(files) if all(map(is_image, files)) else None
-    printed = 0
-    with progress_bar() as progress:
-        for result in progress.track(results, total=total, description="Predicting"):
-            if result.error:
-                complain(result.error)
-                failures += 1
-            elif as_json:  # One line at a time, so that no number of images fills the memory.
-                sys.stdout.write((",\n" if printed else "[\n") + json.dumps(result.record()))
-                printed += 1
-            else:
-                say_lines(result.lines())
+    inputs = find_inputs(paths, TableOptions(images, image_column), inform)
+    found = cast("list[Any]", inputs.images)
+    if not inputs.tables and all(isinstance(image, NoImage) for image in found):  # Spare the download.
+        for image in found:
+            complain(f"{image}: {image.cause}")
         if as_json:
-            print("\n]" if printed else "[]")
-    if failures:
+            print("[]")
+        raise typer.Exit(1)
+    path = None if out is None else inference.check_out(out, inputs)
+
+    chosen = choose_device(device)
+    classifier = vit.load(model).to(chosen)
+    vit.set_backend(classifier, cast("Backend", backend))
+    results = inference.results_for(classifier, inputs, top_k, batch_size, precision)
+
+    with progress_bar() as progress:
+        results = _with_complaints(progress.track(results, total=len(found), description="Predicting"))
+        if as_json:
+            results = _printed_as_json(results)
+        elif path is None:
+            results = _printed(results)
+
+        if path is None:
+            errors = sum(bool(result.error) for result in results)
+        else:
+            errors = inference.save_results(path, inputs, results, inform)["errors"]
+            inform(f"Saved {path}. Rows: {len(found):,}. With an error: {errors:,}.")
+    if errors:
         raise typer.Exit(1)
 
 
-def _gather(paths: list[Path]) -> tuple[list[Path], int]:
-    """The files to classify, and how many of the paths gave none."""
-    from vit.data.images import count_by_kind, describe_passed_over, find_images
+# Each of these prints a result and passes it on, so that no number of images fills the memory.
 
-    files = []
-    failures = 0
-    for path in paths:
-        passed_over: Counter[str] = Counter()
-        if not path.exists():
-            complain(f"{path}: no such file or folder")
-            failures += 1
-        elif found := (list(find_images(path, passed_over)) if path.is_dir() else [path]):
-            files += found
-            if passed_over:
-                inform(describe_passed_over(path, passed_over))
-        else:
-            others = f", only other files: {count_by_kind(passed_over)}" if passed_over else ""
-            complain(f"{path}: no images in this folder{others}")
-            failures += 1
-    return files, failures
+
+def _with_complaints(results: Iterable[Any]) -> Iterator[Any]:
+    for result in results:
+        if result.error:
+            complain(result.error)
+        yield result
+
+
+def _printed(results: Iterable[Any]) -> Iterator[Any]:
+    for result in results:
+        if not result.error:
+            say_lines(result.lines())
+        yield result
+
+
+def _printed_as_json(results: Iterable[Any]) -> Iterator[Any]:
+    is_first = True
+    for result in results:
+        if not result.error:
+            sys.stdout.write(("[\n" if is_first else ",\n") + json.dumps(result.record()))
+            is_first = False
+        yield result
+    print("[]" if is_first else "\n]")

@@ -43,9 +43,10 @@ def find_inputs(
         sources = [*first, *remaining] if any(map(is_table, first)) else chain(first, remaining)
 
     if isinstance(sources, list) and sources and all(map(is_table, sources)):
-        from vit.data.tables.listing import read_listing  # pandas is slow to import.
+        from vit.data.tables.listing import read_listings  # pandas is slow to import.
 
-        tables = [read_listing(Path(os.fspath(source)).expanduser(), table) for source in sources]
+        paths = [Path(os.path.expanduser(source)) for source in sources]  # noqa: PTH111
+        tables = [listing for path in paths for listing in read_listings(path, table)]
         return Inputs([image for listing in tables for image in listing.images], tables)
 
     if table.images or table.image_column:
@@ -59,8 +60,7 @@ def find_inputs(
 def is_table(source: object) -> bool:
     if not isinstance(source, str | os.PathLike):
         return False
-    path = Path(source)
-    return path.suffix.lower() in SUFFIXES and not path.is_dir()
+    return os.fspath(source).lower().endswith(SUFFIXES) and not Path(source).is_dir()
 
 
 def _several(sources: Sources) -> Iterable[Source]:

@@ -9,7 +9,9 @@ features.py     which columns a model may learn from
 finder.py       a cell becomes the path of an image
 image_table.py  the rows become splits
 listing.py      the rows become the images that a trained model is asked about
+kept.py         the cells of those rows, as the results repeat them
+results.py      a model's answers become rows
 writing.py      rows become a CSV or Excel file
 
-All but the first and the last import pandas, which is slow, so other modules import them only for a table.
+All but the first and the last two import pandas, which is slow, so other modules import them only for a table.
 """

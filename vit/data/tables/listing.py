@@ -16,6 +16,7 @@ from vit.data.tables.options import TableOptions
 
 class Listing(NamedTuple):
     path: Path
+    sheet: str  # "" if the file is no workbook
     table: pd.DataFrame
     images: list[Item]  # one for each row
 
@@ -28,15 +29,22 @@ class Listing(NamedTuple):
             raise ValueError(f"{self.path}: {error}") from error
 
 
-def read_listing(path: Path, options: TableOptions) -> Listing:
-    table = sheets.read_table(path)
-    try:
-        cells = table[columns.image_column(table, options.image_column)]
-        find = Finder(path, options)
-        images: list[Item] = [
-            str(find(cell)) if cell else NoImage(f"{path}, row {row}", "it names no image")
-            for row, cell in cells.items()
-        ]
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
-    return Listing(path, table, images)
+def read_listings(path: Path, options: TableOptions) -> list[Listing]:
+    """One for a text file, and one for each sheet of a workbook that lists images."""
+    if not path.exists():
+        raise ValueError(f"{path}: no such file or folder")
+    find = Finder(path, options)
+    listings = []
+    tables = sheets.read_sheets(path, is_listing=True)
+    for sheet, table in tables.items():
+        source = f"{path}, sheet {sheet!r}" if len(tables) > 1 else str(path)
+        try:
+            cells = table[columns.image_column(table, options.image_column)]
+            images: list[Item] = [
+                str(find(cell)) if cell else NoImage(f"{source}, row {row}", "it names no image")
+                for row, cell in cells.items()
+            ]
+        except ValueError as error:
+            raise ValueError(f"{source}: {error}") from error
+        listings.append(Listing(path, sheet, table, images))
+    return listings

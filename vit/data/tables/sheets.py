@@ -26,22 +26,32 @@ def read_table(path: Path, first_sheet_only: bool = False) -> pd.DataFrame:
     Empty rows, empty columns and any title above the header are left out. `attrs` has the "separator".
     If the rows come from several sheets, the index names the sheet too, and `attrs` has the "sheets".
     """
+    tables = read_sheets(path, first_sheet_only)
+    return next(iter(tables.values())) if len(tables) == 1 else _joined(path, tables)
+
+
+def read_sheets(
+    path: Path, first_sheet_only: bool = False, is_listing: bool = False
+) -> dict[str, pd.DataFrame]:
+    """As `read_table`, but each sheet apart. A text file is one sheet, whose name is "".
+
+    A listing only names images for a trained model. So one column will do, even without a header. Its columns
+    are to be written out again, so it keeps those without a heading, and `attrs` has their "positions" in the file.
+    """
     if path.suffix.lower() != ".xlsx":
         cells, separator = _read_text(path)
-        table = _below_header(cells, str(path))
+        table = _below_header(cells, str(path), is_listing)
         table.attrs["separator"] = separator
-        return table
+        return {"": table}
 
     sheets = _read_workbook(path)
     if first_sheet_only:
         sheets = dict(islice(sheets.items(), 1))
     sheets = _sheets_with_rows(sheets) or dict(islice(sheets.items(), 1))
-    if len(sheets) == 1:
-        (cells,) = sheets.values()
-        return _below_header(cells, str(path))
-    return _joined(
-        path, {name: _below_header(cells, f"{path}, sheet {name!r}") for name, cells in sheets.items()}
-    )
+    return {
+        name: _below_header(cells, f"{path}, sheet {name!r}" if len(sheets) > 1 else str(path), is_listing)
+        for name, cells in sheets.items()
+    }
 
 
 def names_image(cell: str) -> bool:
@@ -101,25 +111,25 @@ def _joined(path: Path, tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     return joined
 
 
-def _below_header(cells: pd.DataFrame, source: str) -> pd.DataFrame:
+def _below_header(cells: pd.DataFrame, source: str, is_listing: bool) -> pd.DataFrame:
     cells = cells.fillna("").map(str.strip)
     cells.index += 1
     filled = cells != ""
     cells = cells.loc[filled.any(axis=1), filled.any(axis=0)]
-    if cells.shape[1] == 1 and any(map(names_image, cells.iloc[:100, 0])):
+    is_bare_list = cells.shape[1] == 1 and any(map(names_image, cells.iloc[:100, 0]))
+    if is_bare_list and not is_listing:
         raise ValueError(
             f"{source} lists images and nothing else. Under a header such as path,label, give each its class "
             "in a second column, even if the classes have a sheet or a file each"
         )
-    if len(cells) < 2 or cells.shape[1] < 2:
+    if is_bare_list and names_image(cells.iat[0, 0]):
+        cells = pd.concat([pd.DataFrame([["path"]], columns=cells.columns), cells])
+    if is_listing and len(cells) < 2:
+        raise ValueError(f"{source} lists no images: it needs a header, and a row for each")
+    if not is_listing and (len(cells) < 2 or cells.shape[1] < 2):
         raise ValueError(f"{source} is not a table with a header, rows and two or more columns")
 
-    # A title is a cell or two. The header is the first row that spans the table.
-    widths = (cells != "").sum(axis=1)
-    reach = (cells != "").mul(np.arange(cells.shape[1])).max(axis=1)  # each row's last filled cell
-    header_row = (
-        (widths >= max(2, 0.6 * widths.median())) & (reach >= reach.quantile(0.5, "lower"))
-    ).idxmax()
+    header_row = _header_row(cells, is_listing)
     names = cells.loc[header_row]
     rows = cells[cells.index > header_row]
 
@@ -133,7 +143,31 @@ def _below_header(cells: pd.DataFrame, source: str) -> pd.DataFrame:
         raise ValueError(
             f"{source}, row {beyond.idxmax()}: more cells than the header has. Is a comma unquoted?"
         )
-    return rows[named.index].set_axis(list(named), axis=1)
+    if not is_listing:
+        return rows[named.index].set_axis(list(named), axis=1)
+
+    # No heading of the user's begins with a space, so a name that does cannot clash with one.
+    positions = {name or f" column {position + 1}": position for position, name in names.items()}
+    table = rows.set_axis(list(positions), axis=1)
+    table.attrs["positions"] = positions
+    return table
+
+
+def _header_row(cells: pd.DataFrame, is_listing: bool) -> int:
+    """A title is a cell or two. The header is the first row that spans the table."""
+    filled = cells != ""
+    widths = filled.sum(axis=1)
+    reach = filled.mul(np.arange(cells.shape[1])).max(axis=1)  # each row's last filled cell
+    spans = (widths >= max(2, 0.6 * widths.median())) & (reach >= reach.quantile(0.5, "lower"))
+    if not is_listing:
+        return spans.idxmax()
+
+    # A listing's header may be a single cell, which is then the row above the first image.
+    top = cells.head(100)
+    first_image = top.map(names_image).any(axis=1).to_numpy().argmax()
+    if first_image and not spans.iloc[:first_image].any():
+        return top.index[first_image - 1]
+    return spans.idxmax()
 
 
 def _read_text(path: Path) -> tuple[pd.DataFrame, str]:

@@ -4,9 +4,12 @@ import csv
 import math
 import os
 import re
+import signal
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime, time
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -37,6 +40,16 @@ INSIDE_ESCAPE = re.compile(r"(?<=_)(?=x[0-9A-Fa-f]{4}_)")
 AddRow = Callable[[Sequence[Any]], None]
 
 
+class Style(NamedTuple):
+    """Of a CSV file."""
+
+    separator: str
+    decimal: str
+
+
+COMMAS = Style(separator=",", decimal=".")
+
+
 class Formatted(NamedTuple):
     """A number or a date from a workbook, with the format that shows it there, such as 000 or dd.mm.yyyy."""
 
@@ -59,13 +72,13 @@ def check_suffix(path: Path) -> None:
 
 
 @contextmanager
-def table_writer(file: Path, suffix: str, header: Sequence[Any]) -> Iterator[AddRow]:
+def table_writer(file: Path, suffix: str, header: Sequence[Any], style: Style = COMMAS) -> Iterator[AddRow]:
     """Yields a function that adds a row, in which None is a blank. No row stays in memory.
 
     The file is a valid table afterwards, even if the work in between has failed.
     """
-    writer = _workbook_writer if suffix.lower() == ".xlsx" else _csv_writer
-    with writer(file, header) as add_row:
+    is_workbook = suffix.lower() == ".xlsx"
+    with _workbook_writer(file, header) if is_workbook else _csv_writer(file, header, style) as add_row:
         yield add_row
 
 
@@ -74,16 +87,36 @@ def _writable(text: str) -> str:
 
 
 @contextmanager
-def _csv_writer(file: Path, header: Sequence[Any]) -> Iterator[AddRow]:
+def _csv_writer(file: Path, header: Sequence[Any], style: Style) -> Iterator[AddRow]:
     # Without the mark that utf-8-sig puts first, Excel would show ü as Ã¼.
     with file.open("w", encoding="utf-8-sig", newline="") as stream:
-        writer = csv.writer(stream, quoting=csv.QUOTE_STRINGS, lineterminator=os.linesep)
+        writer = csv.writer(
+            stream, delimiter=style.separator, quoting=csv.QUOTE_STRINGS, lineterminator=os.linesep
+        )
 
         def add_row(row: Sequence[Any]) -> None:
-            writer.writerow([_csv_text(cell) if isinstance(cell, str) else cell for cell in row])
+            writer.writerow([_csv_cell(value, style) for value in row])
 
         add_row(header)
         yield add_row
+
+
+def _csv_cell(value: Any, style: Style) -> Any:
+    if isinstance(value, Formatted):
+        value = _without_format(value)
+    if isinstance(value, float) and style.decimal != ".":
+        return str(value).replace(".", style.decimal)
+    return _csv_text(value) if isinstance(value, str) else value
+
+
+def _without_format(cell: Formatted) -> Any:
+    """A date has no time of day unless it had one, and the format 000 still gives 007."""
+    value, number_format = cell
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date()
+    if isinstance(value, int) and re.fullmatch("00+", number_format):
+        return str(value).zfill(len(number_format))
+    return value
 
 
 def _csv_text(text: str) -> str:
@@ -114,7 +147,9 @@ def _workbook_writer(file: Path, header: Sequence[Any]) -> Iterator[AddRow]:
 
     def append(row: Sequence[Any]) -> None:
         sheet = workbook.worksheets[-1]
-        sheet.append([_workbook_cell(sheet, value) for value in row])
+        cells = [_workbook_cell(sheet, value) for value in row]
+        with _uninterrupted():
+            sheet.append(cells)
 
     def add_row(row: Sequence[Any]) -> None:
         place = next(rows_added)
@@ -126,7 +161,24 @@ def _workbook_writer(file: Path, header: Sequence[Any]) -> Iterator[AddRow]:
     try:
         yield add_row
     finally:
-        workbook.save(file)
+        with _uninterrupted():
+            workbook.save(file)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C waits until the end of this, since half a row would make the whole workbook unreadable."""
+    if threading.current_thread() is not threading.main_thread():  # No other thread is interrupted.
+        yield
+        return
+    pressed = []
+    earlier = signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+    if pressed:
+        signal.raise_signal(signal.SIGINT)
 
 
 def _workbook_cell(sheet: Any, value: Any) -> Any:

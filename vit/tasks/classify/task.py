@@ -121,7 +121,10 @@ class Classify(Task):
         self, model: Classifier, inputs: Inputs, top_k: int, batch_size: int | None, precision: str
     ) -> Iterator[Result]:
         if not model.labels:
-            raise ValueError("this model has no classification head: it gives features, not labels")
+            raise ValueError(
+                "this model has no classification head, so it gives features and no labels: `vit embed` saves "
+                "those, and `vit train` with --model trains a head"
+            )
         return classify_files(model, inputs.images, top_k, batch_size, precision)
 
 

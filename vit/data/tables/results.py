@@ -1,0 +1,104 @@
+"""A model's results as a spreadsheet: the user's own columns, then the answer, then the error."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from vit.data.tables.writing import COMMAS, Style, check_suffix, table_writer
+from vit.files import PathLike, destination, flush_to_disk
+
+
+class Kept(NamedTuple):
+    """The columns that come from the user's tables, with a row for each result."""
+
+    header: list[str]
+    rows: Iterable[list[Any]]
+    style: Style = COMMAS
+
+
+def checked_out(out: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
+    """Where a table of results will go. What can be seen to be wrong is refused before the work begins."""
+    path = destination(out)
+    check_suffix(path)
+    if not path.parent.is_dir():
+        raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
+    if path.is_dir():
+        raise ValueError(f"cannot write {path}: it is a folder")
+    if path.exists() and any(os.path.exists(each) and path.samefile(each) for each in inputs):  # noqa: PTH110
+        raise ValueError(f"{path} is the input itself: choose another name for the results")
+    if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise ValueError(f"cannot write {path}: it or its folder is read-only")
+    return path
+
+
+def write_results(
+    path: Path, results: Iterable[Any], kept: Kept | None, note: Callable[[str], None]
+) -> dict[str, Any]:
+    """Write a row for each `Result` of vit/training/task.py, as it comes, and count the rows and the errors.
+
+    The rows go to NAME.unfinished.csv, which takes the place of `path` at the end. So whatever stops the work
+    costs neither an earlier file nor the rows that are done.
+    """
+    answer_header, results = _answer_header(results)
+    if not answer_header and path.exists():
+        raise ValueError(f"no image could be read, so {path} is left as it was")
+    own_header, own_rows, style = kept or Kept(["path"], [])
+    header = [*own_header, *_distinct([*answer_header, "error"], own_header)]
+    remaining = iter(own_rows)
+
+    rows = 0
+    errors = 0
+    unfinished = _new_file(path.with_stem(f"{path.stem}.unfinished"))
+    try:
+        with suppress(OSError):  # If the earlier file was private, so is this one.
+            shutil.copymode(path, unfinished)
+        with table_writer(unfinished, path.suffix, header, style) as add_row:
+            for result in results:
+                own = next(remaining) if kept else [result.path]
+                answer = {} if result.error else result.columns()
+                add_row([*own, *map(answer.get, answer_header), result.error])
+                rows += 1
+                errors += bool(result.error)
+        flush_to_disk(unfinished)
+        unfinished.replace(path)
+    except BaseException:  # That includes Ctrl-C.
+        if rows:
+            note(f"Stopped after {rows:,} rows. What could be saved is in {unfinished}.")
+        else:
+            unfinished.unlink()
+        raise
+    return {"out": str(path), "rows": rows, "errors": errors}
+
+
+def _answer_header(results: Iterable[Any]) -> tuple[list[str], Iterator[Any]]:
+    """The first answer tells the headings. Also gives back all the results, with those that it has looked at."""
+    remaining = iter(results)
+    seen = []
+    for result in remaining:
+        seen.append(result)
+        if not result.error:
+            return list(result.columns()), chain(seen, remaining)
+    return [], iter(seen)
+
+
+def _distinct(ours: list[str], theirs: list[str]) -> list[str]:
+    """If one of our headings is taken, all of ours get a prefix: vit_, or vit2_ if that is taken too."""
+    taken = {name.casefold() for name in theirs}
+    prefixes = chain(["", "vit_"], (f"vit{number}_" for number in count(2)))
+    choices = ([prefix + name for name in ours] for prefix in prefixes)
+    return next(names for names in choices if taken.isdisjoint(map(str.casefold, names)))
+
+
+def _new_file(path: Path) -> Path:
+    """An empty file of this name, or with a number if that name holds what an earlier job has left."""
+    candidate = path
+    for number in count(2):
+        with suppress(FileExistsError):
+            candidate.touch(exist_ok=False)
+            break
+        candidate = path.with_stem(f"{path.stem}-{number}")
+    return candidate
