@@ -86,8 +86,10 @@ class Preprocessing:
             raise ValueError(
                 f"{height}×{width} is too large: the limit is {MAX_PIXELS // 10**6} million pixels"
             )
+        mode = "L" if len(self.mean) == 1 else "RGB"
+        if image.mode != mode:
+            image = image.convert(mode)
         # Resize only the part that is kept: all of a long strip could fill the memory.
-        image = image.convert("L" if len(self.mean) == 1 else "RGB")
         image = image.resize(self.size[::-1], Image.Resampling[self.interpolation.upper()], self.box(image))
         return torch.from_numpy(np.atleast_3d(np.array(image))).permute(2, 0, 1)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
+from vit.cli.importing import import_torch_quickly
 from vit.cli.options import DEFAULT_MODEL, BackendName, Device, ImageColumn, Images, Json, Model, Precision
 from vit.cli.output import complain, inform, progress_bar, say_lines
 
@@ -42,6 +43,7 @@ def predict(
       vit predict new/ --model runs/mine --out results.csv
       vit predict cases.xlsx --images photos/ --model runs/mine --out results.xlsx
     """
+    import_torch_quickly()
     import vit
     from vit import inference
     from vit.data.decoding import NoImage

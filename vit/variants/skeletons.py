@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import init
 from torch.overrides import TorchFunctionMode
 
 from vit.backends import modules_with_backend, set_backend
@@ -31,7 +32,7 @@ def skeleton(config: Any) -> Classifier:
     _check_depth(config)
     try:
         # Only a backbone of timm's draws anything here.
-        with torch.device("meta"), _NoNormalDraws(), torch.random.fork_rng(devices=[]):
+        with torch.device("meta"), _NoDraws(), torch.random.fork_rng(devices=[]):
             return build(config)
     except (RuntimeError, TypeError, OverflowError) as error:
         if not isinstance(error, OverflowError) and "overflow" not in str(error).lower():
@@ -97,11 +98,15 @@ def _own_random_state() -> Iterator[None]:
         np.random.set_state(numpy_state)
 
 
-class _NoNormalDraws(TorchFunctionMode):
-    """On the meta device these draw nothing, yet import all of torch.compile, which takes over a second."""
+class _NoDraws(TorchFunctionMode):
+    """On the meta device these draw nothing, yet import SymPy or all of torch.compile, which takes a second."""
+
+    DRAWS = (init.normal_, init.uniform_, init.kaiming_uniform_, Tensor.normal_, Tensor.uniform_)
 
     def __torch_function__(self, func: Any, types: Any, args: tuple = (), kwargs: dict | None = None) -> Any:
         kwargs = kwargs or {}
-        if func in (torch.nn.init.normal_, torch.Tensor.normal_):
-            return args[0] if args else kwargs["tensor"]
+        if func in self.DRAWS:
+            tensor = args[0] if args else kwargs["tensor"]
+            if tensor.is_meta:
+                return tensor
         return func(*args, **kwargs)
