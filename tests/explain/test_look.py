@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from hypothesis import given
@@ -8,7 +10,10 @@ from torch.testing import assert_close
 import vit
 from tests.helpers import randomize, small_vit
 from vit.explain import METHODS, Look, explain
-from vit.explain.look import rollout
+from vit.explain.figures import ROLLOUT, beside_photo
+from vit.explain.look import find_sinks, rollout
+from vit.tasks.fuse.encoder import Field
+from vit.tasks.fuse.model import Fused
 
 
 def test_rollout_normalises_rows():
@@ -133,3 +138,28 @@ def test_models_without_a_head_or_without_attention(photo):
         explain(small_vit(num_classes=0), photo, method="relevance")
     with pytest.raises(ValueError, match="CNN: it has no attention"):
         explain(vit.create("cnn"), photo)
+
+
+def test_a_sink_is_ringed_and_leaves_the_colours_to_the_other_patches():
+    values = 1 + torch.rand(16, 16)
+    values[3:8, 3:8] *= 10  # an object, which is no sink however bright
+    assert not find_sinks(values).any() and not find_sinks(torch.tensor([[1.0, 50.0]])).any()
+    brightest = values.max()
+    values[12, 1] = 200
+    axes = beside_photo(Image.new("RGB", (160, 160)), {ROLLOUT: values}, None).axes[1]
+    assert axes.images[1].get_clim()[1] == pytest.approx(brightest)
+    assert axes.collections[0].get_offsets().tolist() == [[15, 125]] and "sink" in axes.get_xlabel()
+
+
+def test_a_model_with_a_table_shows_its_backbone(tmp_path):
+    backbone = randomize(small_vit(num_classes=0))
+    backbone.preprocessing = replace(backbone.preprocessing, mean=(0.1, 0.2, 0.3))
+    vit.save(Fused.around(backbone, "concat", (Field("age"),), ["a", "b"]), tmp_path / "model")
+    fused = vit.load(tmp_path / "model")
+    photo = Image.radial_gradient("L")
+    with pytest.warns(UserWarning, match="backbone"):
+        shown = explain(fused, photo, method="rollout").axes[1].images[1].get_array()
+        explain(fused, photo, tmp_path / "page.html")
+    assert_close(torch.tensor(shown.data), Look(backbone, backbone.preprocessing(photo)).rollout())
+    with pytest.raises(ValueError, match="row too"):
+        explain(fused, photo, method="relevance")

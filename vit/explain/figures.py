@@ -10,8 +10,10 @@ from matplotlib.figure import Figure
 from PIL import Image
 from torch import Tensor
 
-from vit.explain.look import Look
+from vit.explain.look import Look, find_sinks
 from vit.text import caption
+
+ROLLOUT = "rollout: what reaches"
 
 
 def draw(method: str, look: Look, photo: Image.Image, target: int | None, layer: int) -> Figure:
@@ -28,7 +30,7 @@ def draw(method: str, look: Look, photo: Image.Image, target: int | None, layer:
 
     maps = {}
     if method in ("overview", "rollout"):
-        maps[f"rollout: what reaches\n{look.reader}"] = look.rollout()
+        maps[f"{ROLLOUT}\n{look.reader}"] = look.rollout()
     if target is not None:
         label = caption(look.model.labels[target].split(", ")[0])
         maps[f"relevance for\n{label} ({look.probabilities()[target]:.0%})"] = look.relevance(target)
@@ -40,7 +42,8 @@ def beside_photo(photo: Image.Image, maps: dict[str, Tensor], colours: Tensor | 
     first.imshow(photo)
     first.set_title("what the model sees")
     for axes, (title, values) in zip(others, maps.items()):
-        overlay(axes, photo, values, title)
+        draw_map = _overlay_without_sinks if title.startswith(ROLLOUT) else overlay
+        draw_map(axes, photo, values, title)
     if colours is not None:
         others[-1].imshow(colours.numpy(), extent=(0, photo.width, photo.height, 0))
         others[-1].set_title("patch features: similar\ntokens, similar colours")
@@ -53,6 +56,22 @@ def overlay(axes: Axes, photo: Image.Image, values: Tensor, title: str = "") -> 
     axes.imshow(photo.convert("L"), cmap="gray", vmin=0, vmax=255, extent=whole)
     axes.imshow(values.numpy(force=True), cmap="inferno", alpha=0.7, extent=whole, interpolation="bicubic")
     axes.set(title=title, xticks=[], yticks=[])
+
+
+def _overlay_without_sinks(axes: Axes, photo: Image.Image, values: Tensor, title: str) -> None:
+    """A sink would be one bright dot on a black map. So it gets a ring, and the other patches get the colours."""
+    sinks = find_sinks(values)
+    overlay(axes, photo, values.masked_fill(sinks, values[~sinks].median()), title)
+    if not sinks.any():
+        return
+    rows, columns = values.shape
+    y, x = (sinks.nonzero().cpu().numpy() + 0.5).T
+    axes.scatter(x * photo.width / columns, y * photo.height / rows, s=150, c="none", edgecolors="cyan")
+    share = values[sinks].sum() / values.sum()
+    axes.set_xlabel(
+        f"Ringed and left out, with {share:.0%} of the total:\nlikely an attention sink, not an object",
+        size=8,
+    )
 
 
 def plot_distance(axes: Axes, distance: Tensor) -> None:

@@ -32,6 +32,18 @@ def rollout(layers: Iterable[Tensor]) -> Tensor:
     return flow
 
 
+def find_sinks(values: Tensor) -> Tensor:
+    """Which patches of a map are attention sinks: the few that stand far above all the rest.
+
+    Some models, such as DINOv2, send attention to one patch whatever it shows, and use it to keep global notes.
+    """
+    few = max(1, values.numel() // 50)
+    if values.numel() <= 4 * few:
+        return torch.zeros_like(values, dtype=torch.bool)
+    highest_of_the_rest = values.flatten().topk(few + 1).values[-1]
+    return values > 3 * highest_of_the_rest
+
+
 def pca(features: Tensor) -> Tensor:
     """The three directions in which the places differ most, as colours: (dim, rows, columns) -> (rows, columns, 3)."""
     tokens = finite(features).detach().flatten(1).T.float().cpu()

@@ -1,17 +1,19 @@
 """`explain`: a model and a photo in, a figure or an interactive page out."""
 
 import os
+import warnings
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import torch
 from PIL import Image
 from torch import Tensor
 
 from vit import address
-from vit.data.images import load_image
+from vit.data.images import convert_image, load_image
 from vit.explain.explorer import MAX_MB, LessonUrl, explorer_page
 from vit.explain.explorer.experiments import run_experiments
 from vit.explain.look import Look, pca
@@ -62,7 +64,12 @@ def explain(
     if size and max(size) > LONGEST_SIDE:
         raise ValueError(f"a side of {max(size)} pixels is too long: the limit is {LONGEST_SIDE}")
 
-    photo = image if isinstance(image, Image.Image) else load_image(image, model.preprocessing)
+    if model.task == "fuse":
+        model = _backbone_of(model, method, target)
+    if isinstance(image, Image.Image):
+        photo = convert_image(image, "the image", model.preprocessing)
+    else:
+        photo = load_image(image, model.preprocessing)
     preprocessing = model.preprocessing
     if size:
         preprocessing = replace(preprocessing, resize=size, size=size, keep_proportions=False)
@@ -81,6 +88,19 @@ def explain(
     if path:
         save_figure(path, figure)
     return figure
+
+
+def _backbone_of(model: Classifier, method: str, target: int | str | None) -> Classifier:
+    """The part of a model for images with a table that sees the photo."""
+    if method == "relevance" or target is not None:
+        raise ValueError(
+            "this model's answer depends on a table's row too, so a photo alone has no class to explain: "
+            "try --method rollout or pca"
+        )
+    warnings.warn("this model also reads a table: the picture is of its backbone alone", stacklevel=3)
+    backbone = copy(cast("Classifier", model.backbone))
+    backbone.preprocessing = model.preprocessing
+    return backbone
 
 
 def _look(model: Classifier, pixels: Tensor, dtype: torch.dtype) -> Look:
