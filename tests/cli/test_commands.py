@@ -27,7 +27,7 @@ def test_help_does_not_import_pytorch(run_python):
 def test_predict_imports_no_library_that_it_does_not_need(run_python, model_folder, photos):
     arguments = ["vit", "predict", str(photos / "00.png"), "--model", str(model_folder)]
     code = f"from vit.cli import main; sys.argv = {arguments}; main()"
-    assert "cat" in run_python(code, without=["matplotlib", "pandas", "scipy", "sklearn"])
+    assert "cat" in run_python(code, without=["matplotlib", "pandas", "scipy", "sklearn", "sympy"])
 
 
 def test_shapes(run_vit):
@@ -163,3 +163,17 @@ def test_demo_opens_with_the_prediction(run_vit, model_folder, tmp_path):
 def test_predict_checks_its_arguments_before_it_is_iterated(model_folder):
     with pytest.raises(ValueError, match="top_k"):
         vit.predict(vit.load(model_folder), [], top_k=0)
+
+
+def test_shapes_are_those_at_which_a_checkpoint_runs(run_vit, model_folder):
+    model = vit.load(model_folder)
+    model.preprocessing = model.preprocessing.at_size((8, 24))
+    vit.save(model, model_folder)
+    steps = run_vit("shapes", "--model", model_folder, "--json").json()
+    assert steps[0]["shape"] == [3, 8, 24]
+    assert sum(step["parameters"] for step in steps) == sum(x.numel() for x in model.parameters())
+    assert run_vit("shapes", "--model", model_folder, "--image-size", 32, "--json").json()[0]["shape"] == [
+        3,
+        32,
+        32,
+    ]

@@ -45,6 +45,14 @@ def find_config(name: str) -> Any:
         return _describe(Source(name)).config
 
 
+def find_input_size(name: str) -> tuple[int, int]:
+    """The size at which photos reach the model. DINOv2 has positions for 518 pixels, and is run at 224."""
+    if is_architecture_name(name):
+        return named_config(name).image_shape
+    with naming_failures(name):
+        return _describe(Source(name)).preprocessing.size
+
+
 def find_record(name: PathLike) -> frozenset[str]:
     """A checkpoint's `learned_from`. Another library's checkpoint does not say what it learned from."""
     with naming_failures(name):

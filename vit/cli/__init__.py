@@ -22,11 +22,24 @@ from vit.cli import (
     similar,
     train,
 )
+from vit.cli.helping import App, Group
 from vit.cli.importing import import_users_code
-from vit.cli.output import FREE_THE_GPU, complain, if_gpu_is_full, if_memory_is_full, inform
+from vit.cli.output import FREE_THE_GPU, complain, if_gpu_is_full, if_memory_is_full, inform, say
 
-app = typer.Typer(
-    help="A Vision Transformer from scratch, with fused attention in Triton.",
+HELP = """A Vision Transformer from scratch, with fused attention in Triton.
+
+\b
+Examples:
+  vit predict photo.jpg
+  vit train pets/ --out runs/pets
+  vit predict new/ --model runs/pets --out results.csv
+  vit train --help
+"""
+
+app = App(
+    cls=Group,
+    help=HELP,
+    context_settings={"help_option_names": ["-h", "--help"]},
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -49,11 +62,23 @@ app.command()(check.check)
 IMPORT_HELP = "A .py file or a module to import first, such as one that calls vit.register. May be repeated."
 
 
+def show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        say(f"vit-from-scratch {version('vit-from-scratch')}, with torch {version('torch')}")
+        raise typer.Exit
+
+
 @app.callback()
 def before_any_command(
     imports: Annotated[
         list[str] | None, typer.Option("--import", metavar="FILE.py", help=IMPORT_HELP)
     ] = None,
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=show_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
 ) -> None:
     for name in imports or []:
         import_users_code(name)

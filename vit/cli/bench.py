@@ -25,7 +25,13 @@ def bench(
     markdown: Annotated[bool, typer.Option("--markdown", help="Print the tables as Markdown.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Compare the attention kernel with the reference and SDPA: errors, times, memory and bytes moved."""
+    """Compare the attention kernel with the reference and SDPA: errors, times, memory and bytes moved.
+
+    \b
+    Examples:
+      vit bench
+      vit bench --tokens 50,197,577 --markdown
+    """
     if markdown and as_json:
         raise ValueError("choose one of --markdown and --json")
     lengths = _parse_lengths(tokens)

@@ -33,7 +33,15 @@ def check(
     picture: Annotated[Path | None, typer.Option(metavar="FILE", help=PICTURE_HELP)] = None,
     as_json: Json = False,
 ) -> None:
-    """Check your answers in tutorials/exercises. The exit status is 1 until all that can run are right."""
+    """Check your answers in tutorials/exercises.
+
+    The exit status is 1 until all that can run are right.
+
+    \b
+    Examples:
+      vit check 3
+      vit check 18 --score
+    """
     from vit.course import checking, learner, tutorials_folder
 
     if take is not None:

@@ -9,7 +9,14 @@ from vit.cli.output import say
 
 
 def course(folder: Annotated[Path, typer.Argument(help="Where the course goes. It may exist.")]) -> None:
-    """Lay out the lessons, exercises and solutions in a folder. It adds what is missing and replaces nothing."""
+    """Lay out the lessons, exercises and solutions in a folder.
+
+    It adds what is missing and replaces nothing.
+
+    \b
+    Example:
+      vit course my-course
+    """
     from vit.course.layout import lay_out
 
     added = lay_out(folder)

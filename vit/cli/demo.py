@@ -22,7 +22,13 @@ def demo(
     precision: Precision = "auto",
     as_json: Json = False,
 ) -> None:
-    """Classify a photo, walk it through the 112×112 ViT, and compare the kernel with the reference."""
+    """Classify a photo, walk it through the 112×112 ViT, and compare the kernel with the reference.
+
+    \b
+    Examples:
+      vit demo
+      vit demo photo.jpg --out look.png
+    """
     import vit
     from vit.benchmarking.attention import require_correct_kernel
     from vit.checkpoints import DownloadError

@@ -30,7 +30,14 @@ def explain(
     device: Device = "auto",
     precision: Precision = "fp32",
 ) -> None:
-    """Draw where a model looks in a photo, or write a page that walks through the whole model."""
+    """Draw where a model looks in a photo, or write a page that walks through the whole model.
+
+    \b
+    Examples:
+      vit explain photo.jpg --out look.png
+      vit explain photo.jpg --out tie.png --method relevance --class "bow tie"
+      vit explain photo.jpg --out look.html --model facebook/dinov2-small
+    """
     import vit
     from vit.devices import choose_device
 

@@ -8,7 +8,7 @@ import typer
 
 DEFAULT_MODEL = "google/vit-base-patch16-224"
 
-Model = Annotated[str, typer.Option(help="A name on the Hugging Face hub, or a folder.")]
+Model = Annotated[str, typer.Option(help="A run's folder, or a name on the Hugging Face hub.")]
 BackendName = Annotated[str, typer.Option(help="How attention is computed: auto, reference, sdpa or triton.")]
 Device = Annotated[str, typer.Option(help="auto (an NVIDIA GPU if one works), cpu, cuda, cuda:N or mps.")]
 Precision = Annotated[

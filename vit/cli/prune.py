@@ -26,7 +26,12 @@ def prune(
     device: options.Device = "auto",
     precision: options.Precision = "auto",
 ) -> None:
-    """Cut out the heads and MLP units that a model needs least."""
+    """Cut out the heads and MLP units that a model needs least.
+
+    \b
+    Example:
+      vit prune pets/ --model runs/pets --share 0.2 --out runs/smaller
+    """
     import vit
     from vit.devices import choose_device
     from vit.files import destination, require_empty

@@ -17,24 +17,37 @@ def shapes(
         str | None, typer.Option(help="Start from this architecture, folder or hub name.")
     ] = None,
     image_size: Annotated[str | None, typer.Option(help="One side, or HEIGHTxWIDTH.")] = None,
-    patch_size: int | None = None,
-    patch_overlap: int | None = None,
-    channels: int | None = None,
-    dim: int | None = None,
-    depth: int | None = None,
-    heads: int | None = None,
+    patch_size: Annotated[int | None, typer.Option(help="The side of a patch, in pixels.")] = None,
+    patch_overlap: Annotated[
+        int | None, typer.Option(help="How many pixels a patch reaches into each neighbour.")
+    ] = None,
+    channels: Annotated[int | None, typer.Option(help="3 for colour, or 1 for grey.")] = None,
+    dim: Annotated[int | None, typer.Option(help="The width of a token.")] = None,
+    depth: Annotated[int | None, typer.Option(help="The number of blocks.")] = None,
+    heads: Annotated[int | None, typer.Option(help="The number of attention heads in a block.")] = None,
     mlp: Annotated[str | None, typer.Option(help="gelu or depthwise.")] = None,
-    mlp_ratio: float | None = None,
+    mlp_ratio: Annotated[
+        float | None, typer.Option(help="The MLP's hidden width, as a multiple of --dim.")
+    ] = None,
     positions: Annotated[
         str | None, typer.Option(help="learned, none, sincos, relative, peg or rope.")
     ] = None,
     merge: Annotated[int | None, typer.Option(help="Pairs of tokens that each block merges.")] = None,
-    num_classes: int | None = None,
+    num_classes: Annotated[int | None, typer.Option(help="The number of classes, or 0 for no head.")] = None,
     every_block: Annotated[bool, typer.Option("--all", help="Show every block, not only the first.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Show the shape, parameters and FLOPs of every step. The default is ViT-B/16 at 112 px."""
-    from vit.checkpoints.loading import find_config
+    """Show the shape, parameters and FLOPs of every step.
+
+    The default is ViT-B/16 at 112 px. The options change one setting each.
+
+    \b
+    Examples:
+      vit shapes --mlp depthwise
+      vit shapes --model vit_tiny_patch16_224 --image-size 384
+      vit shapes --model facebook/dinov2-small
+    """
+    from vit.checkpoints.loading import find_config, find_input_size
     from vit.explain.costs import walk
     from vit.model import ViTConfig
     from vit.variants import override
@@ -54,7 +67,8 @@ def shapes(
         "num_classes": num_classes,
     }
     config = find_config(model) if model else ViTConfig()
-    steps = walk(override(config, {name: value for name, value in changes.items() if value is not None}))
+    config = override(config, {name: value for name, value in changes.items() if value is not None})
+    steps = walk(config, find_input_size(model) if model and not image_size else None)
     if as_json:
         print(json.dumps([step._asdict() for step in steps]))
     else:

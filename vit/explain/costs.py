@@ -29,11 +29,14 @@ class Step(NamedTuple):
     flops: int  # in matrix products and convolutions; a multiply-add is two
 
 
-def walk(config: Any) -> list[Step]:
-    """One image's way through the model. Our own run on the meta device, so any size takes no memory."""
+def walk(config: Any, size: tuple[int, int] | None = None) -> list[Step]:
+    """One image's way through the model. Our own run on the meta device, so any size takes no memory.
+
+    The image's `size` is by default the config's.
+    """
     device = "cpu" if runs_users_code(config) else "meta"
     model = skeleton(config).to(device).eval()
-    image = torch.zeros(1, config.channels, *config.image_shape, device=device)
+    image = torch.zeros(1, config.channels, *(size or config.image_shape), device=device)
     meter = _Meter()
     with torch.no_grad(), listening(model, meter.close_step), meter:
         meter.close_step("image", image)
