@@ -31,7 +31,7 @@ MOST_LETTERS = 32_767
 UNWRITABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 # These begin as a formula does, but there is nothing in them to run: -1.5, -1,5, -2e-3, -4%, and a lone sign.
-SIGNED_NUMBER = re.compile(r" *[+-](([0-9.,]+)([eE][+-]?[0-9]+)? ?%?)? *")
+SIGNED_NUMBER = re.compile(r" *[+\-＋－]([\d.,．]+([eE][+-]?\d+)? ?%?)? *")
 # A spreadsheet that expects another separator overlooks the quotes, and may begin a cell in the middle of ours.
 INNER_FORMULA = re.compile(r'(?<=[,;\t\r\n])(?=[ "]*(=|[+\-@][^\n]{0,200}[(|!]))')
 # Excel takes _x0041_ for the letter A, as in tile_x0041_y0007.png. This finds the place after the first _.
