@@ -176,13 +176,10 @@ def _read_text(path: Path) -> tuple[pd.DataFrame, str]:
     except UnicodeDecodeError as error:
         raise ValueError(f'{path} is not UTF-8 text: save it as "CSV UTF-8" or as .xlsx') from error
 
-    # pandas would take the separator and the width from the first line, which may be a title.
-    lines = QUOTED.sub("", text).split("\n")
-    separator = max(SEPARATORS, key=lambda candidate: _regularity(lines, candidate))
-    width = 1 + max(line.count(separator) for line in lines)
+    separator, width, usual_width = _layout(text)
     try:
         cells = pd.read_csv(
-            io.StringIO(text),
+            io.BytesIO(text.encode()),  # A StringIO would take four bytes for each letter.
             sep=separator,
             names=range(width),
             dtype=object,
@@ -196,11 +193,21 @@ def _read_text(path: Path) -> tuple[pd.DataFrame, str]:
         raise ValueError(f"{path} cannot be read as a table: {str(error).strip()}") from error
 
     if '"' in text:
-        _, usual_width = _regularity(lines, separator)
         for (row, _), cell in np.ndenumerate(cells.to_numpy()):
             if "\n" in cell and _swallows_rows(cell, text, separator, usual_width):
                 raise _open_quote(path, row + 1)
     return cells, separator
+
+
+def _layout(text: str) -> tuple[str, int, int]:
+    """The separator, and how many cells the widest row and the usual row have.
+
+    pandas would take these from the first line, which may be a title.
+    """
+    lines = QUOTED.sub("", text).split("\n")
+    separator = max(SEPARATORS, key=lambda candidate: _regularity(lines, candidate))
+    _, usual_width = _regularity(lines, separator)
+    return separator, 1 + max(line.count(separator) for line in lines), usual_width
 
 
 def _regularity(lines: list[str], separator: str) -> tuple[int, int]:
