@@ -237,3 +237,15 @@ def test_a_private_file_stays_private(predict):
     Path("r.csv").touch(mode=0o600)
     predict("photos", "--out", "r.csv")
     assert Path("r.csv").stat().st_mode & 0o777 == 0o600 and not Path("r.unfinished.csv").exists()
+
+
+def test_evaluate_lists_what_it_scored_and_spares_its_input(predict, run_vit, model_folder):
+    write("t.csv", "file,label", "photos/a.png,cat", "photos/b.png,dog", "photos/c.png,fox")
+    command = ["evaluate", "t.csv", "--model", model_folder, "--json", "--out"]
+    accuracy = run_vit(*command, "r.xlsx").json()["accuracy"]
+    header, *rows = rows_of(Path("r.xlsx"))
+    assert header == ["path", "label", "predicted", "probability", "correct"]
+    assert [(Path(row[0]).stem, row[1]) for row in rows] == [("a", "cat"), ("b", "dog"), ("c", "fox")]
+    assert [row[4] for row in rows] == [row[1] == row[2] for row in rows]
+    assert sum(row[4] for row in rows) / 3 == pytest.approx(accuracy)
+    assert "the input itself" in run_vit(*command, "t.csv").err

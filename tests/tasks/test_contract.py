@@ -5,6 +5,7 @@ import math
 import re
 from importlib import import_module
 
+import pandas as pd
 import pytest
 import torch
 from torch import nn
@@ -80,6 +81,17 @@ def test_evaluate_equals_metrics_json(case, run, run_vit):
     for split in ("validation", "test"):
         assert run_vit(*command, "--split", split, "--json").json() == {"split": split, **metrics(run)[split]}
     assert f"{metrics(run)['test'][case.tiny.score]:.4f}" in run_vit(*command).out
+
+
+def test_evaluate_and_predict_write_the_same_answers(case, run, tmp_path):
+    vit.evaluate(case.tiny.data, run, split="all", out=tmp_path / "scored.csv", device="cpu")
+    written = vit.predict(run, case.tiny.data, out=tmp_path / "predicted.csv", device="cpu")
+    scored = pd.read_csv(tmp_path / "scored.csv", index_col="path")
+    paths = [result.path for result in vit.predict(run, case.tiny.data, device="cpu")]
+    predicted = pd.read_csv(written["out"]).set_axis(paths).loc[scored.index]
+    answers = list(scored.filter(regex="^(predicted|probability)"))
+    assert answers and len(scored.filter(regex="^label").columns) and len(scored) == written["rows"]
+    pd.testing.assert_frame_equal(scored[answers], predicted[answers], atol=1e-4, check_names=False)
 
 
 def test_it_predicts(case, run, run_vit):

@@ -157,6 +157,9 @@ def evaluate(
     data: Data,
     model: Annotated[str, typer.Option(help="A run folder, a saved model or a hub name.")],
     split: Annotated[str | None, typer.Option(help=SPLIT_HELP)] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Write each image's label and prediction to this .csv or .xlsx.")
+    ] = None,
     images: options.Images = None,
     preset: options.Preset = None,
     image_column: options.ImageColumn = None,
@@ -181,6 +184,7 @@ def evaluate(
             data,
             model,
             split=split,
+            out=out,
             device=device,
             precision=precision,
             watcher=watcher,

@@ -80,6 +80,17 @@ class TargetsTask(Classify):
     def measure(self, model: Classifier, forward: Forward, batch: Batch) -> Batch:
         return outputs_and_targets(forward, batch, model.preprocessing)
 
+    def beside_targets(
+        self, model: Classifier, measured: Batch, kind: str, answers: Tensor
+    ) -> dict[str, list[Any]]:
+        """Two columns for each output, with the 7 digits that fp32 has. A target that is not known is blank."""
+        targets = measured["targets"].where(measured["known"] == 1, torch.nan)
+        columns = {}
+        for name, truth, answer in zip(model.labels, targets.T.tolist(), answers.T.tolist()):
+            columns[f"label_{name}"] = [float(f"{value:.7g}") for value in truth]
+            columns[f"{kind}_{name}"] = [float(f"{value:.7g}") for value in answer]
+        return columns
+
 
 class TargetsObjective(Objective):
     """An example's loss is the mean over its outputs. A target that is not known adds nothing."""

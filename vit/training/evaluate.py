@@ -11,8 +11,10 @@ from vit.data.dataset import SPLIT_NAMES, Split, Splits
 from vit.data.held_out import identified, scorable, unlearned
 from vit.data.joining import joined
 from vit.data.tables.options import TableOptions
+from vit.data.tables.results import checked_out
+from vit.data.tables.writing import write_table
 from vit.devices import choose_device, inference_precision
-from vit.files import PathLike
+from vit.files import PathLike, destination
 from vit.registry import task_of
 from vit.training import folder
 from vit.training.plan import Plan
@@ -26,6 +28,7 @@ def evaluate(
     model: PathLike,
     *,
     split: str | None = None,
+    out: PathLike | None = None,
     device: str = "auto",
     precision: str = "auto",
     watcher: Watcher | None = None,
@@ -35,6 +38,7 @@ def evaluate(
 
     Images that the model or its ancestors learned from, their copies and their groups are left out,
     unless `split` is "train" or "all".
+    `out` is a .csv or an .xlsx for each scored image's label and the model's answer.
     `table` has the options of `TableOptions`. The columns are by default those that the run used.
     """
     watcher = watcher or Watcher()
@@ -43,6 +47,7 @@ def evaluate(
         raise TypeError(f"evaluate() has no option {', '.join(table)}")
     where = choose_device(device)
     inference_precision(precision, where)  # A wrong name is refused before the images are read.
+    path = None if out is None else checked_out(out, [destination(data)])
 
     run = Path(model).expanduser()
     plan = Plan.read(run / folder.PLAN) if (run / folder.PLAN).is_file() else None
@@ -71,6 +76,8 @@ def evaluate(
     advance = watcher.stage("Evaluating", len(chosen))
     measured = measure_all(loaded, examples, partial(task.measure, loaded), precision, advance)
     scores = {"split": name, **task.metrics(loaded, measured)}
+    if path:
+        _write_rows(path, chosen, task.scored_columns(loaded, {key: x.cpu() for key, x in measured.items()}))
     if name in left_out:
         scores["left_out"] = left_out[name]
     if name == "all" and chosen.identity is not None and chosen.identity.is_learned.any():
@@ -82,6 +89,16 @@ def evaluate(
     if plan and _chose_the_epoch(plan, name, chosen, is_runs_data=divided is not None):
         scores[folder.CHOSE_THE_EPOCH] = True
     return scores
+
+
+def _write_rows(path: Path, scored: Split, columns: dict[str, list[Any]]) -> None:
+    import pandas as pd  # It is slow to import.
+
+    # A data set such as MNIST has pixels in the place of files.
+    names = [
+        image if isinstance(image, str) else f"image {place}" for place, image in enumerate(scored.images)
+    ]
+    write_table(path, pd.DataFrame({"path": names, **columns}))
 
 
 def _chose_the_epoch(plan: Plan, name: str, scored: Split, is_runs_data: bool) -> bool:

@@ -117,6 +117,10 @@ class Task(ABC):
         """One split's entry in metrics.json: numbers by name, and perhaps a dictionary of them for each class."""
 
     @abstractmethod
+    def scored_columns(self, model: Classifier, measured: Batch) -> dict[str, list[Any]]:
+        """What `vit evaluate --out` says of each example, by heading: its truth and the model's answer."""
+
+    @abstractmethod
     def figures(self, model: Classifier, name: str, split: Split, measured: Batch) -> "dict[str, Figure]":
         """The pictures of one split in the run folder, by file name."""
 

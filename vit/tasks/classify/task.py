@@ -97,6 +97,15 @@ class Classify(Task):
         ]
         return score(measured["logits"], measured["label"], names)
 
+    def scored_columns(self, model: Classifier, measured: Batch) -> dict[str, list[Any]]:
+        probability, predicted = measured["logits"].double().softmax(dim=1).max(dim=1)
+        return {
+            "label": [model.labels[index] for index in measured["label"].tolist()],
+            "predicted": [model.labels[index] for index in predicted.tolist()],
+            "probability": probability.round(decimals=6).tolist(),
+            "correct": (predicted == measured["label"]).tolist(),
+        }
+
     def figures(self, model: Classifier, name: str, split: Split, measured: Batch) -> "dict[str, Figure]":
         from vit.tasks.classify import plots  # matplotlib is slow to import.
 

@@ -37,6 +37,9 @@ class MultiLabel(TargetsTask):
 
         return score(measured, model.labels)
 
+    def scored_columns(self, model: Classifier, measured: Batch) -> dict[str, list[Any]]:
+        return self.beside_targets(model, measured, "probability", measured["outputs"].sigmoid())
+
     def figures(self, model: Classifier, name: str, split: Split, measured: Batch) -> "dict[str, Figure]":
         from vit.tasks.multilabel.plots import precision_and_recall  # matplotlib is slow to import.
 

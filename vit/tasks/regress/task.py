@@ -50,6 +50,9 @@ class Regress(TargetsTask):
     def metrics(self, model: Classifier, measured: Batch) -> dict[str, Any]:
         return score(measured, model.labels)
 
+    def scored_columns(self, model: Classifier, measured: Batch) -> dict[str, list[Any]]:
+        return self.beside_targets(model, measured, "predicted", measured["outputs"])
+
     def figures(self, model: Classifier, name: str, split: Split, measured: Batch) -> "dict[str, Figure]":
         from vit.tasks.regress.plots import answers_and_truth  # matplotlib is slow to import.
 
