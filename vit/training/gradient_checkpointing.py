@@ -75,7 +75,8 @@ def _recomputing(kind: Any) -> type[nn.Module]:
     return Recomputing
 
 
-@torch.compiler.disable
+# torch.compiler.disable does the same, but imports the whole compiler at once, which would delay every command.
+@torch._disable_dynamo
 def _checkpoint_with_state(block: nn.Module, forward: Callable, inputs: tuple, named: dict[str, Any]) -> Any:
     """The second run must begin where the first one began, and leave no trace."""
     as_they_were = _copies((inputs, named))
