@@ -101,7 +101,7 @@ def test_names_and_labels_stay_text(run_vit, model_folder, photos):
     [
         ("shapes --heads 5", "5 heads"),
         ("shapes --image-size big", "112x224"),
-        ("shapes --model resnet18", "resnet18"),
+        ("shapes --model no_such_net", "no_such_net"),
         ("predict {photos} --model {photos}", "config.json"),
         ("predict {photos} --model {model} --backend flash", "flash"),
         ("predict {photos} --model {model} --top-k 0", "top_k"),
