@@ -150,3 +150,9 @@ def test_a_group_with_a_measurement_of_its_own_is_noticed(tmp_path):
     table = write_table(tmp_path, ["target", "cow"], [[400.5 + n // 3, f"C{n // 3}"] for n in range(45)])
     with pytest.raises(ValueError, match="--group-column cow"):
         open_data(table, TableOptions(), needs=TableNeeds(labels="measurements"))
+
+
+def test_a_split_without_any_label_is_not_scored(tmp_path):
+    table = write_table(tmp_path, ["labels", "split"], [["a;b", "train"], ["", "train"], ["", "test"]])
+    splits = open_data(table, TableOptions(), needs=TableNeeds(labels="labels"))
+    assert {name: len(split) for name, split in splits.items()} == {"train": 2}

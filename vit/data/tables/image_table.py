@@ -60,7 +60,7 @@ def read_image_table(
                 table = _labelled_rows(table, roles, needs, note)
             labels = _read_labels(table[roles.label], options, needs)
         else:
-            numbers = _known_targets(table[list(roles.labels)], needs, note)
+            numbers = _known_targets(_label_cells(table, roles), needs, note)
             table = table.loc[numbers.index]
             labels = strata(numbers, needs)
             targets = {name: column.to_numpy() for name, column in numbers.items()}
@@ -101,6 +101,15 @@ def _require_classes(labels: pd.DataFrame, options: TableOptions, needs: TableNe
             f"{reason}. This takes one class for each image, and `vit train --task {task}` takes such a table. "
             "If they are classes, give them names such as class_17"
         )
+
+
+def _label_cells(table: pd.DataFrame, roles: columns.Roles) -> pd.DataFrame:
+    """An empty cell may mean that no label applies. But a split with nothing else is not labelled yet."""
+    labels = table[list(roles.labels)]
+    if roles.split:
+        is_empty = (labels == "").all(axis=1)
+        labels.loc[is_empty.groupby(columns.read_splits(table[roles.split])).transform("all")] = "NA"
+    return labels
 
 
 def _known_targets(labels: pd.DataFrame, needs: TableNeeds, note: Callable[[str], None]) -> pd.DataFrame:
