@@ -188,7 +188,7 @@ def computed(monkeypatch):
 def no_plots(monkeypatch):
     """Plots take most of a tiny run's time. The slow tests draw them."""
     monkeypatch.setattr("vit.training.run.Run.draw", lambda *arguments: None)
-    monkeypatch.setattr("vit.tasks.fuse.crossval.write_pictures", lambda *arguments: None)
+    monkeypatch.setattr("vit.studies.crossval.write_pictures", lambda *arguments: None)
 
 
 @pytest.fixture

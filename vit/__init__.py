@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from vit.search.embed import embed as embed
     from vit.search.similar import similar as similar
     from vit.speed.acceleration import accelerate as accelerate
+    from vit.studies.crossval import crossval as crossval
     from vit.tasks.classify.pruning import prune as prune
-    from vit.tasks.fuse.crossval import crossval as crossval
     from vit.training.evaluate import evaluate as evaluate
     from vit.training.run import train as train
     from vit.variants import create as create
@@ -35,7 +35,7 @@ _HOMES = {
     "accelerate": "vit.speed.acceleration",
     "bench": "vit.benchmarking.attention",
     "create": "vit.variants",
-    "crossval": "vit.tasks.fuse.crossval",
+    "crossval": "vit.studies.crossval",
     "embed": "vit.search.embed",
     "evaluate": "vit.training.evaluate",
     "export": "vit.exporting.export",

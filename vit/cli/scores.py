@@ -33,11 +33,11 @@ def print_scores(by_split: dict[str, Scores]) -> None:
             "The epoch that did best on the validation images was kept, so their scores are a little optimistic."
         )
     for name in details:
-        _print_each(f"{last_split} {name}", last[name])
-    _point_out_never_predicted(last.get("classes", {}))
+        print_each(f"{last_split} {name}", last[name])
+    point_out_never_predicted(last.get("classes", {}))
 
 
-def _print_each(title: str, each: dict[str, Scores]) -> None:
+def print_each(title: str, each: dict[str, Scores]) -> None:
     """Of very many rows, only the worst are shown. Without an F1 to tell which those are, the first are."""
     columns = list(next(iter(each.values()), {}))
     shown = list(each)
@@ -51,7 +51,7 @@ def _print_each(title: str, each: dict[str, Scores]) -> None:
         say(f"These are the {which}, of {len(each):,}. --json gives all, as does a run's metrics.json.")
 
 
-def _point_out_never_predicted(classes: dict[str, Scores]) -> None:
+def point_out_never_predicted(classes: dict[str, Scores]) -> None:
     never = [
         name for name, scores in classes.items() if scores.get("predicted") == 0 and scores.get("images")
     ]

@@ -29,6 +29,7 @@ features.py      a frozen body's outputs, computed once
 extractor.py     those outputs image by image, from the cache or computed
 feature_key.py   a hash of all that they depend on
 feature_cache.py the file in which they are kept between commands
+folds.py         the folds of a cross-validation
 curves.py        the picture of a run's history
 tensorboard.py   the same history, for TensorBoard
 messages.py      what a run tells its user

@@ -48,8 +48,14 @@ def with_default_model(
             "train again when you are online, or give --model a folder with a checkpoint."
         )
         return request
+    return from_default_model(request, len(train), device, note)
 
-    freeze, reason = _whether_to_freeze(request, len(train), device)
+
+def from_default_model(
+    request: Request, images: int, device: torch.device, note: Callable[[str], None]
+) -> Request:
+    """The request with the default model, frozen or not as suits so many images on this device."""
+    freeze, reason = _whether_to_freeze(request, images, device)
     if freeze:
         choice = f"frozen{reason}: only a new head learns. --no-freeze fine-tunes all of it"
     else:

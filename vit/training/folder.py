@@ -16,7 +16,7 @@ from vit.checkpoints.record import TRAINED_ON, read_trained_on
 from vit.data.dataset import Splits
 from vit.data.held_out import scorable
 from vit.data.joining import without_validation
-from vit.files import contents, json_in, remove_drafts, require_empty, write_text
+from vit.files import PathLike, contents, json_in, remove_drafts, require_empty, write_text
 from vit.registry import find_task
 from vit.training.plan import Plan
 from vit.variants import FAMILIES
@@ -45,6 +45,14 @@ def read_run_record(out: Path) -> frozenset[str]:
     """What the run learns from, and its ancestors did. The file is there before any model has been saved."""
     saved = find_record(out) if (out / "config.json").is_file() else frozenset()
     return saved.union(read_trained_on(out))
+
+
+def refuse_shadowing(out: Path, name: PathLike) -> None:
+    """A folder inside the data would become a class, and one called mnist or cnn would hide that name."""
+    if out.resolve().is_relative_to(Path(name).expanduser().resolve()):
+        raise ValueError(
+            f"--out {out} would be mistaken for {name} or a part of it: choose a folder elsewhere"
+        )
 
 
 def has_run(out: Path, resume: bool) -> bool:

@@ -40,7 +40,7 @@ class Trainer:
     ) -> None:
         if not isinstance(objective, Objective):
             raise TypeError(f"Trainer's fourth argument is an Objective, not {objective!r}")
-        if validation is None and (recipe.patience or recipe.plateau or recipe.keep_best):
+        if validation is None and recipe.needs_validation:
             raise ValueError(
                 "patience, plateau and keep_best follow a validation score, so they need validation examples"
             )

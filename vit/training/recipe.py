@@ -44,6 +44,10 @@ class Recipe:
         )
 
     @property
+    def needs_validation(self) -> bool:
+        return bool(self.patience or self.plateau or self.keep_best)
+
+    @property
     def chooses_epoch(self) -> bool:
         """Whether the validation examples decide which epoch's weights are kept."""
         return self.epochs > 1 and bool(self.keep_best or self.patience)

@@ -72,7 +72,9 @@ def train(
         settings.update(are_classes=True)
     request_for = partial(Request.of, model=model, recipe=recipe, seed=seed, freeze=freeze, **settings)
     request = request_for(task=task)
-    _refuse_shadowing(out, data, request)
+    folder.refuse_shadowing(out, data)
+    if request.model and request.module is None and not request.pretrained:
+        folder.refuse_shadowing(out, request.model)
 
     with distributed.join(device) as where:
         is_first = distributed.rank() == 0  # Only the first process speaks and writes.
@@ -239,15 +241,3 @@ class Run:
             figures |= self.task.figures(self.model, name, self.splits[name], measured[name])
         for file, figure in figures.items():
             save_figure(free_name(self.out / file, is_our_picture, self.watcher.note), figure)
-
-
-def _refuse_shadowing(out: Path, data: PathLike, request: Request) -> None:
-    """A run folder inside the data would become a class, and one called mnist or cnn would hide that name."""
-    names = [data]
-    if request.model and request.module is None and not request.pretrained:
-        names.append(request.model)
-    for name in names:
-        if out.resolve().is_relative_to(Path(name).expanduser().resolve()):
-            raise ValueError(
-                f"--out {out} would be mistaken for {name} or a part of it: choose a folder elsewhere"
-            )

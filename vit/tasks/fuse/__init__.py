@@ -5,5 +5,5 @@ fusions.py   four ways to join them with the image's features, and three baselin
 model.py     backbone → adapter → fusion → reducer → classifier
 task.py      what `vit.train`, `vit.evaluate` and `vit.predict` call
 recipes.py   the named recipes
-crossval.py  `vit.crossval`: every method on the folds of folds.py, and its report.py
+folds.py     what `vit.crossval` trains on each fold
 """

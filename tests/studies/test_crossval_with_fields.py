@@ -16,8 +16,8 @@ from PIL import Image
 import vit
 from vit.cli import crossval as command
 from vit.data.groups import join_groups
-from vit.tasks.fuse import crossval as module
-from vit.tasks.fuse.folds import assign_folds
+from vit.studies import study as module
+from vit.training.folds import assign_folds
 
 COLUMNS = {
     "label_column": "diagnosis",
@@ -49,7 +49,7 @@ def flags(table, **changes):
 @pytest.fixture
 def predictions(table, tmp_path, monkeypatch):
     """Runs a short study without its plots, and gives its predictions."""
-    monkeypatch.setattr("vit.tasks.fuse.report.save_figure", lambda path, figure: None)
+    monkeypatch.setattr("vit.studies.plots.save_figure", lambda path, figure: None)
     runs = iter(range(9))
 
     def run(**changes):

@@ -33,17 +33,31 @@ def write(out: Path, settings: dict[str, Any], logits: dict[str, Tensor]) -> Non
     write_tensors(out / FINISHED, logits, {"notes": json.dumps(notes)})
 
 
+def was_frozen(out: Path) -> bool | None:
+    """Whether the study in `out` has a frozen backbone. None if there is no study."""
+    path = out / FINISHED
+    if not path.exists():
+        return None
+    with naming_failures(path), safe_open(path, "pt") as file:
+        return bool(_notes(file)["settings"]["freeze"])
+
+
+def _notes(file: safe_open) -> dict[str, Any]:
+    notes = json.loads((file.metadata() or {})["notes"])
+    if notes["format_version"] > VERSION:
+        raise ValueError("it is from a newer version: upgrade vit-from-scratch")
+    return notes
+
+
 def read(out: Path, settings: dict[str, Any], shape: tuple[int, int]) -> dict[str, Tensor]:
     """The finished methods in their order, provided that they were trained with these settings."""
     path = out / FINISHED
     if not path.exists():
         return {}
     with naming_failures(path), safe_open(path, "pt") as file:
-        notes = json.loads((file.metadata() or {})["notes"])
-        if notes["format_version"] > VERSION:
-            raise ValueError("it is from a newer version: upgrade vit-from-scratch")
+        notes = _notes(file)
         check_settings(notes["settings"], settings)
         logits = {method: file.get_tensor(method).clone() for method in notes["methods"]}
         if any(own.shape != shape or not own.isfinite().all() for own in logits.values()):
-            raise ValueError("its predictions do not fit this table")
+            raise ValueError("its predictions do not fit this data")
     return logits
