@@ -189,6 +189,7 @@ def no_plots(monkeypatch):
     """Plots take most of a tiny run's time. The slow tests draw them."""
     monkeypatch.setattr("vit.training.run.Run.draw", lambda *arguments: None)
     monkeypatch.setattr("vit.studies.crossval.write_pictures", lambda *arguments: None)
+    monkeypatch.setattr("vit.studies.audit.run.write_sheets", lambda *arguments: None)
 
 
 @pytest.fixture

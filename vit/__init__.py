@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from vit.search.embed import embed as embed
     from vit.search.similar import similar as similar
     from vit.speed.acceleration import accelerate as accelerate
+    from vit.studies.audit.run import audit as audit
     from vit.studies.crossval import crossval as crossval
     from vit.tasks.classify.pruning import prune as prune
     from vit.training.evaluate import evaluate as evaluate
@@ -33,6 +34,7 @@ _HOMES = {
     "ViT": "vit.model",
     "ViTConfig": "vit.model",
     "accelerate": "vit.speed.acceleration",
+    "audit": "vit.studies.audit.run",
     "bench": "vit.benchmarking.attention",
     "create": "vit.variants",
     "crossval": "vit.studies.crossval",

@@ -32,6 +32,7 @@ CASES = {
     "explain": ["explain {data}/red/0.png --model {model} --out look.html --precision auto"],
     "prune": ["prune {data} --model {model} --out smaller --share 0.5"],
     "crossval": [f"crossval {FIELDS} --out study --folds 2 --freeze --fusion mat"],
+    "audit": ["audit {data} --model {model}"],
     "fusion": [f"train {FIELDS} --out run --fusion metablock"],
 }
 SLOW_CASES = {

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from vit.cli import (
+    audit,
     bench,
     check,
     course,
@@ -54,6 +55,7 @@ app.command()(explain.explain)
 app.command()(train.train)
 app.command()(train.evaluate)
 app.command()(crossval.crossval)
+app.command()(audit.audit)
 app.command()(prune.prune)
 app.command()(export.export)
 app.command()(course.course)

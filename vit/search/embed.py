@@ -106,7 +106,7 @@ class Embedder:
         found = Embeddings([], np.empty(0), self.name, self.fingerprint)
         parts = []
         for part in [list(images)] if is_list else batched(images, FROM_AN_ITERATOR):
-            vectors, errors = self._vectors(part)
+            vectors, errors = self.vectors(part)
             parts.append(np.delete(vectors, list(errors), axis=0) if errors else vectors)
             for place, image in enumerate(part):
                 if place in errors:
@@ -123,7 +123,7 @@ class Embedder:
         found.embeddings = parts[0] if len(parts) == 1 else np.concatenate(parts)
         return found
 
-    def _vectors(self, images: Sequence[Item]) -> tuple[np.ndarray, dict[int, str]]:
+    def vectors(self, images: Sequence[Item]) -> tuple[np.ndarray, dict[int, str]]:
         """A row for each image, and by their places the errors of those whose row is left empty."""
         errors: dict[int, str] = {}
 

@@ -245,3 +245,24 @@ def _as_split(rows: dict[str, Row], cells: Cells, targets: Cells) -> Split:
         fields={name: column[places] for name, column in cells.items()},
         targets={name: column[places] for name, column in targets.items()},
     )
+
+
+def read_every_row(path: Path, options: TableOptions, note: Callable[[str], None]) -> pd.DataFrame:
+    """For an audit: each labelled row's image, row number, split, group and label. A bad row is not refused."""
+    needs = TableNeeds()
+    with _reading(path, options) as table:
+        roles = columns.find_roles(table, options, needs)
+        _require_classes(table[list(roles.labels)], options, needs)
+        table = _labelled_rows(table, roles, needs, note)
+        find = Finder(path, options)
+        images = [str(find(cell)) if cell else "" for cell in table[roles.image]]
+    if roles.group:
+        note(f"The rows are grouped by {roles.group}.")
+    rows = {
+        "image": images,
+        "row": table.index,
+        "split": _checked_splits(path, table[roles.split]) if roles.split else "train",
+        "group": _read_groups(table[roles.group], options) if roles.group else "",
+        "label": _read_labels(table[roles.label], options, needs),
+    }
+    return pd.DataFrame(rows, index=table.index).reset_index(drop=True)
