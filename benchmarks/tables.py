@@ -255,6 +255,31 @@ def skin_lesions(results: Results) -> Table:
     ]
 
 
+def wrong_labels(results: Results) -> Table:
+    def cell(method: str, name: str, form: str) -> str:
+        values = [run[method][name] for run in results["runs"]]
+        return f"{mean(values):{form}} ({min(values):{form}} to {max(values):{form}})"
+
+    headings = [
+        f"{results['flipped']} of {results['images']} labels flipped, {len(results['runs'])} seeds",
+        "Flips in the top 8% of rows",
+        "Flips called wrong",
+        "Other labels called wrong",
+        "Called wrong with no flips",
+    ]
+    rows = [
+        [
+            method,
+            cell(method, "in_top", ".0%"),
+            cell(method, "found", ".0%"),
+            cell(method, "others", ".1f"),
+            count,
+        ]
+        for method, count in results["clean"].items()
+    ]
+    return headings, rows
+
+
 TABLES: dict[str, Callable[[Results], Table]] = {
     "attention": attention,
     "sweep": sweep,
@@ -267,6 +292,7 @@ TABLES: dict[str, Callable[[Results], Table]] = {
     "cheaper": cheaper,
     "skin-frozen": skin_lesions,
     "skin-finetune": skin_lesions,
+    "wrong-labels": wrong_labels,
     "agreement": agreement,
     "recipe-mnist": recipe,
     "recipe-cifar10": recipe,
