@@ -111,11 +111,13 @@ def test_a_changed_model_is_computed_again(model, feature_cache, monkeypatch, ch
     assert not torch.equal(before, after) and torch.equal(after, uncached(model, pixels=with_dark_ones()))
 
 
+@pytest.mark.filterwarnings("ignore:this processor")
 def test_precisions_are_kept_apart(model, feature_cache):
     full, half = features_of(model), features_of(model, precision="bf16")
     assert not torch.equal(full, half) and torch.equal(half, uncached(model, precision="bf16"))
 
 
+@pytest.mark.filterwarnings("ignore:this processor")
 def test_after_an_overflow_every_row_is_in_fp32(model, feature_cache):
     model.patch_embed.proj.weight.data *= 1e5
     pixels = torch.cat([torch.full_like(PIXELS[:1], 127), PIXELS[:3]])  # Only the grey one fits in fp16.

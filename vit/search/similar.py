@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vit.data.tables.options import TableOptions
-from vit.data.tables.writing import check_suffix, table_writer
+from vit.data.tables.results import checked_out
+from vit.data.tables.writing import table_writer
 from vit.files import PathLike, destination, replacing, require_replaceable, require_writable, save_figure
 from vit.search.embeddings import Embeddings, is_npz, read_embeddings, require_one_model
 from vit.search.nearest import Match, nearest
@@ -142,9 +143,7 @@ def _files_among(sources: Sequence[Any]) -> list[PathLike]:
 def _checked_table(path: Path, sources: Sequence[Any]) -> Path:
     if path.suffix.lower() == ".png":
         raise ValueError(f"--out is for a table, a .csv or an .xlsx: for a picture, give --sheet {path}")
-    check_suffix(path)
-    require_writable(path, _files_among(sources))
-    return path
+    return checked_out(path, _files_among(sources))
 
 
 def _checked_sheet(path: Path, sources: Sequence[Any]) -> Path:

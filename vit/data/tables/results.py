@@ -1,6 +1,5 @@
 """A model's results as a spreadsheet: the user's own columns, then the answer, then the error."""
 
-import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vit.data.tables.writing import COMMAS, Style, check_suffix, table_writer
-from vit.files import PathLike, destination, flush_to_disk
+from vit.files import PathLike, destination, flush_to_disk, require_writable
 
 
 class Kept(NamedTuple):
@@ -24,14 +23,7 @@ def checked_out(out: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
     """Where a table of results will go. What can be seen to be wrong is refused before the work begins."""
     path = destination(out)
     check_suffix(path)
-    if not path.parent.is_dir():
-        raise ValueError(f"cannot write {path}: there is no folder {path.parent}")
-    if path.is_dir():
-        raise ValueError(f"cannot write {path}: it is a folder")
-    if path.exists() and any(os.path.exists(each) and path.samefile(each) for each in inputs):  # noqa: PTH110
-        raise ValueError(f"{path} is the input itself: choose another name for the results")
-    if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
-        raise ValueError(f"cannot write {path}: it or its folder is read-only")
+    require_writable(path, inputs)
     return path
 
 
