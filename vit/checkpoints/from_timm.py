@@ -7,6 +7,7 @@ from typing import Any
 from vit.checkpoints import timm_backbone
 from vit.checkpoints.source import Description, Source
 from vit.checkpoints.timm_names import CONVERTERS
+from vit.checkpoints.timm_sizes import SIZES
 from vit.checkpoints.weights import Weights, add_zero_qkv_biases
 from vit.variants import family_of
 from vit.variants.catalogue import own_config
@@ -30,6 +31,7 @@ ARGUMENTS = {
     "drop_path_rate": "drop_path",
     "act_layer": "activation",
     "init_values": "layer_scale",
+    "reg_tokens": "registers",
 }
 # These change nothing that a trained model computes.
 IGNORED = {"dynamic_img_size", "drop_rate", "pos_drop_rate", "patch_drop_rate", "weight_init", "fix_init"}
@@ -69,9 +71,8 @@ def _config(named: Any, arguments: dict[str, Any]) -> Any:
     if family == "vit" and "init_values" in arguments:
         named = DINOv2Config(**asdict(named))
     fields = asdict(named)
-    if family == "swin":  # Each stage is twice as wide as the one before.
-        first, stages = arguments.pop("embed_dim", named.dims[0]), len(arguments.get("depths", named.depths))
-        fields["dims"] = tuple(first * 2**stage for stage in range(stages))
+    if family in SIZES:
+        fields |= SIZES[family](arguments, named)
     if unknown := [name for name in arguments.keys() - IGNORED if ARGUMENTS.get(name) not in fields]:
         raise ValueError(f"unsupported model_args: {', '.join(sorted(unknown))}")
     fields |= {ours: arguments[name] for name, ours in ARGUMENTS.items() if name in arguments}

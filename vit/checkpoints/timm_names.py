@@ -1,15 +1,14 @@
-"""For each family, how timm's weights become ours. Those with a `Layout` can also be written back."""
+"""For each family, how timm names and arranges the weights."""
 
 import re
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import torch
 
 from vit.checkpoints.layouts import Joined, Layout, SwinLayout
-from vit.checkpoints.weights import Weights, join, rename
-from vit.model.patches import to_tokens
+from vit.checkpoints.weights import Weights
+from vit.model.patches import to_image, to_tokens
 from vit.variants import family_of
 
 TWO_HEADS = {"head.0": "head", "head.1": "head_dist"}
@@ -41,60 +40,114 @@ def swin_layout(config: Any, merges_open_stages: bool = True) -> Layout:
     return SwinLayout(names, config.heads)
 
 
+def cait_layout(config: Any) -> Layout:
+    names: dict[str, str | Joined] = {
+        "blocks.#.attn.mix_scores": "blocks.#.attn.proj_l",
+        "blocks.#.attn.mix_weights": "blocks.#.attn.proj_w",
+        "class_blocks.#.attn.kv": Joined(("blocks_token_only.#.attn.k", "blocks_token_only.#.attn.v")),
+    }
+    for ours, theirs in [("blocks", "blocks"), ("class_blocks", "blocks_token_only")]:
+        names[f"{ours}.#.ls1.gamma"] = f"{theirs}.#.gamma_1"
+        names[f"{ours}.#.ls2.gamma"] = f"{theirs}.#.gamma_2"
+    return Layout(names | {"class_blocks": "blocks_token_only"})
+
+
+def crossvit_layout(config: Any) -> Layout:
+    names: dict[str, str | Joined] = {}
+    for index, (branch, depth) in enumerate(zip(["fine", "coarse"], config.depths)):
+        fusion = f"blocks.#.fusion.{index}"
+        names |= {
+            f"{branch}.pos_embed": f"pos_embed_{index}",
+            f"{branch}.cls_token": f"cls_token_{index}",
+            f"{branch}.patch_embed.{'stem' if config.conv_stem else 'proj'}": f"patch_embed.{index}.proj",
+            f"{branch}.norm": f"norm.{index}",
+            f"{branch}_visits.#.there": f"blocks.#.projs.{index}",
+            f"{branch}_visits.#.back": f"blocks.#.revert_projs.{index}",
+            f"{branch}_visits.#.attn.q": f"{fusion}.attn.wq",
+            f"{branch}_visits.#.attn.kv": Joined((f"{fusion}.attn.wk", f"{fusion}.attn.wv")),
+            f"{branch}_visits.#": fusion,
+        }
+        # timm counts a branch's blocks afresh in each round, and we count them through.
+        for block in range(config.rounds * depth):
+            turn, place = divmod(block, depth)
+            names[f"{branch}.blocks.{block}"] = f"blocks.{turn}.blocks.{index}.{place}"
+    return Layout(names)
+
+
+class PiTLayout(Layout):
+    """timm keeps the positions as a picture, and a pool with the stage after it."""
+
+    def __init__(self, config: Any) -> None:
+        names = {"patch_embed.proj": "patch_embed.conv", "stages.#": "transformers.#.blocks"}
+        # Older checkpoints already name the pools as we do.
+        names |= {f"pools.{pool}": f"transformers.{pool + 1}.pool" for pool in range(len(config.dims) - 1)}
+        super().__init__(names | TWO_HEADS if config.distilled else names)
+        self.grid = config.grid_for(*config.image_shape)
+
+    def to_ours(self, weights: Weights) -> Weights:
+        return super().to_ours(weights | {"pos_embed": to_tokens(weights["pos_embed"]).contiguous()})
+
+    def to_theirs(self, weights: Weights) -> Weights:
+        return super().to_theirs(weights | {"pos_embed": to_image(weights["pos_embed"], self.grid)})
+
+
+class CoaTLayout(Layout):
+    """timm lists a stage's convolutions again under each of its blocks."""
+
+    def __init__(self, config: Any) -> None:
+        self.depths = config.depths
+        self.last_norm = f"norm{len(config.dims)}"
+        parts = {
+            "cls_token": "cls_token{}",
+            "patch_embed": "patch_embed{}",
+            "positions": "cpe{}",
+            "filters": "crpe{}.conv_list",
+            "blocks.#.attn": "serial_blocks{}.#.factoratt_crpe",
+            "blocks": "serial_blocks{}",
+        }
+        names = {"norm": self.last_norm}
+        for stage in range(len(config.dims)):
+            names |= {f"stages.{stage}.{ours}": theirs.format(stage + 1) for ours, theirs in parts.items()}
+        super().__init__(names)
+
+    def to_ours(self, weights: Weights) -> Weights:
+        # Older checkpoints also have norms that nothing uses.
+        spare = re.compile(rf"\.cr?pe\.|^(?!{self.last_norm})norm\d")
+        return super().to_ours({name: x for name, x in weights.items() if not spare.search(name)})
+
+    def to_theirs(self, weights: Weights) -> Weights:
+        weights = super().to_theirs(weights)
+        for name, tensor in list(weights.items()):
+            if match := re.fullmatch(r"(cpe|crpe)(\d)\.(.*)", name):
+                kind, stage, rest = match.groups()
+                owner = "cpe" if kind == "cpe" else "factoratt_crpe.crpe"
+                for block in range(self.depths[int(stage) - 1]):
+                    weights[f"serial_blocks{stage}.{block}.{owner}.{rest}"] = tensor
+        return weights
+
+
+SIGLIP_POOL = {
+    "attention_pool.query": "attn_pool.latent",
+    **{f"attention_pool.attn.{layer}": f"attn_pool.{layer}" for layer in ("q", "kv", "proj")},
+    "attention_pool": "attn_pool",
+}
 LAYOUTS: dict[str, Callable[[Any], Layout]] = {
     "vit": lambda config: Layout({}),
+    "cait": cait_layout,
+    "coat": CoaTLayout,
+    "crossvit": crossvit_layout,
     "deit": lambda config: Layout({"cls_token": Joined(("cls_token", "dist_token"), dim=1), **TWO_HEADS}),
     "dinov2": lambda config: RegistersLayout({}) if config.registers else Layout({}),
+    "pit": PiTLayout,
     "swin": swin_layout,
+    # These two are only written. timm's own are read as timm's networks.
+    "clip": lambda config: Layout({"first_norm": "norm_pre"}),
+    "siglip": lambda config: Layout(SIGLIP_POOL),
 }
 
 
 def _by_layout(weights: Weights, config: Any) -> Weights:
     return LAYOUTS[family_of(config)](config).to_ours(weights)
-
-
-def _cait(weights: Weights, config: Any) -> Weights:
-    names = {"blocks_token_only": "class_blocks", "proj_l": "mix_scores", "proj_w": "mix_weights"}
-    names |= {"gamma_1": "ls1.gamma", "gamma_2": "ls2.gamma"}
-    return join(rename(weights, names), ["k", "v"], "kv")
-
-
-def _crossvit_block(branch: str, depth: int, match: re.Match) -> str:
-    """timm counts a branch's blocks afresh in each round, and we count them through."""
-    turn, block = map(int, match.groups())
-    return f"{branch}.blocks.{turn * depth + block}"
-
-
-def _crossvit(weights: Weights, config: Any) -> Weights:
-    names: dict[str, Any] = {r"attn\.w([qkv])": r"attn.\1", r"(patch_embed\.\d)\.proj(\.\d)": r"\1.stem\2"}
-    for index, (branch, depth) in enumerate(zip(["fine", "coarse"], config.depths)):
-        names |= {
-            rf"^(pos_embed|cls_token)_{index}": rf"{branch}.\1",
-            rf"^(patch_embed|norm)\.{index}": rf"{branch}.\1",
-            rf"^blocks\.(\d+)\.blocks\.{index}\.(\d+)": partial(_crossvit_block, branch, depth),
-            rf"^blocks\.(\d+)\.projs\.{index}": rf"{branch}_visits.\1.there",
-            rf"^blocks\.(\d+)\.fusion\.{index}": rf"{branch}_visits.\1",
-            rf"^blocks\.(\d+)\.revert_projs\.{index}": rf"{branch}_visits.\1.back",
-        }
-    return join(rename(weights, names), ["k", "v"], "kv")
-
-
-def _pit(weights: Weights, config: Any) -> Weights:
-    weights["pos_embed"] = to_tokens(weights["pos_embed"]).contiguous()
-    # Older checkpoints already count the pools as we do.
-    names: dict[str, Any] = {r"^transformers\.(\d+)\.pool": lambda match: f"pools.{int(match[1]) - 1}"}
-    names |= {r"^transformers\.(\d+)\.blocks": r"stages.\1", r"^patch_embed\.conv": "patch_embed.proj"}
-    return Layout(TWO_HEADS if config.distilled else {}).to_ours(rename(weights, names))
-
-
-def _coat(weights: Weights, config: Any) -> Weights:
-    names = {"factoratt_crpe": "attn", "conv_list.": "", f"^norm{len(config.dims)}": "norm"}
-    parts = {"cls_token": "cls_token", "patch_embed": "patch_embed", "serial_blocks": "blocks"}
-    for theirs, ours in (parts | {"cpe": "positions", "crpe": "filters"}).items():
-        names |= {rf"^{theirs}{index + 1}": f"stages.{index}.{ours}" for index in range(len(config.dims))}
-    # timm lists a stage's convolutions again under each block, and older checkpoints have norms that nothing uses.
-    weights = rename(weights, names)
-    return {name: x for name, x in weights.items() if not re.search(r"\.cr?pe\.|^norm\d", name)}
 
 
 def _swin(weights: Weights, config: Any) -> Weights:
@@ -104,12 +157,6 @@ def _swin(weights: Weights, config: Any) -> Weights:
 
 
 CONVERTERS: dict[str, Callable[[Weights, Any], Weights]] = {
-    "vit": _by_layout,
-    "cait": _cait,
-    "coat": _coat,
-    "crossvit": _crossvit,
-    "deit": _by_layout,
-    "dinov2": _by_layout,
-    "pit": _pit,
+    **dict.fromkeys(["vit", "cait", "coat", "crossvit", "deit", "dinov2", "pit"], _by_layout),
     "swin": _swin,
 }

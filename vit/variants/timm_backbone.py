@@ -30,7 +30,7 @@ ARGUMENTS = {
         "strict_img_size",
     ),
     *("drop_rate", "drop_path_rate", "pos_drop_rate", "proj_drop_rate", "attn_drop_rate", "patch_drop_rate"),
-    *("weight_init", "fix_init"),
+    *("act_layer", "weight_init", "fix_init"),
 }
 
 
