@@ -13,6 +13,7 @@ EXTRAS = {
     "openvino": "dev",
     "tensorboard": "tensorboard",
     "timm": "timm",
+    "transformers": "transformers",
 }
 
 

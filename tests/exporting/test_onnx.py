@@ -24,6 +24,7 @@ from vit.registry import task_of
 from vit.tasks.classify.task import Classify
 from vit.tasks.fuse.encoder import Field
 from vit.tasks.fuse.model import Fused
+from vit.units import Units
 from vit.variants import FAMILIES, build, family_of, named_config, override
 from vit.variants.timm_backbone import TimmConfig
 
@@ -42,11 +43,13 @@ CASES = {
     "rope": ("conv_stem_vit", {"depth": 1, "positions": "rope"}),
     "localvit": ("localvit_mini_32", {"depth": 1}),
     "cait": ("cait_mini_32", {"depth": 1}),
+    "clip": ("clip_mini_32", {"depth": 1}),
     "cnn": ("cnn", {}),
     "coat": ("coat_mini_32", ONE_STAGE),
     "crossvit": ("crossvit_mini_32", {"rounds": 1, "coarse_size": 16}),
     "deepvit": ("deepvit_mini_32", {"depth": 1}),
     "pit": ("pit_mini_32", TWO_STAGES | {"depths": (1, 1), "distilled": True}),
+    "siglip": ("siglip_mini_32", {"depth": 1}),
     "swin": ("swin_mini_32", TWO_STAGES | {"depths": (2, 1), "window": 3}),
     "t2t": ("t2t_vit_mini_32", {"depth": 1}),
 }
@@ -183,6 +186,14 @@ def test_a_registered_variant_in_half_precision_is_exported_in_fp32_and_left_alo
 
     vit.save(scramble(model), tmp_path / "saved")
     vit.export(tmp_path / "saved", tmp_path / "model.onnx")  # It replaces the first.
+    assert_agrees(model, tmp_path / "model.onnx")
+
+
+def test_a_regression_answers_in_its_units(tmp_path):
+    model = Means(MeansConfig())
+    model.set_task("regress", Units(means=(2020.0, 0.0), spreads=(10.0, 0.5)))
+    assert vit.export(model, tmp_path / "model.onnx").usage[2].startswith("[values] =")
+    assert metadata_of(tmp_path / "model.onnx")["task"] == "regress"
     assert_agrees(model, tmp_path / "model.onnx")
 
 

@@ -81,7 +81,7 @@ class PiTLayout(Layout):
         names = {"patch_embed.proj": "patch_embed.conv", "stages.#": "transformers.#.blocks"}
         # Older checkpoints already name the pools as we do.
         names |= {f"pools.{pool}": f"transformers.{pool + 1}.pool" for pool in range(len(config.dims) - 1)}
-        super().__init__(names | TWO_HEADS if config.distilled else names)
+        super().__init__({**names, **TWO_HEADS} if config.distilled else names)
         self.grid = config.grid_for(*config.image_shape)
 
     def to_ours(self, weights: Weights) -> Weights:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from vit.checkpoints import load
 from vit.classifier import Classifier
-from vit.exporting import folders, onnx
+from vit.exporting import folders, onnx, timm, transformers
 from vit.exporting.checking import (
     MismatchError,
     hides_its_input,
@@ -17,6 +17,7 @@ from vit.exporting.checking import (
     naming_failures,
     with_noisy_weights,
 )
+from vit.exporting.stock import InexpressibleError
 from vit.exporting.tools import Reader, plain_copy, quietly, seeded
 from vit.files import PathLike, destination, replacing
 
@@ -27,7 +28,7 @@ class Format(Protocol):
     LIBRARY: str  # the one that reads it
 
     def write(self, model: Classifier, path: Path) -> None:
-        """What the format cannot express is refused with a ValueError."""
+        """What the format cannot express raises an InexpressibleError."""
 
     def read(self, path: Path, model: Classifier) -> Reader:
         """The export as its own library loads it."""
@@ -39,7 +40,7 @@ class Format(Protocol):
         """A few lines of Python that use the export."""
 
 
-FORMATS: dict[str, Format] = {"onnx": onnx}
+FORMATS: dict[str, Format] = {"onnx": onnx, "timm": timm, "transformers": transformers}
 
 
 class Exported(NamedTuple):
@@ -54,7 +55,8 @@ class Exported(NamedTuple):
 
     def lines(self) -> list[str]:
         library = FORMATS[self.format].LIBRARY
-        summary = f"Wrote {self.path}. In {library}, its outputs are within {self.difference:.1g} of ours."
+        agreement = f"are within {self.difference:.1g} of" if self.difference else "equal"
+        summary = f"Wrote {self.path}. In {library}, its outputs {agreement} the model's."
         return [summary, *self.notes, "To use it:", *(f"    {line}" for line in self.usage)]
 
 
@@ -78,7 +80,7 @@ def export(model: PathLike | Classifier, out: PathLike, format: str = "onnx") ->
         plain = plain_copy(load(model) if isinstance(model, str | os.PathLike) else model)
         difference = _write_and_check(plain, format, draft)
         if hides_its_input(plain):
-            with TemporaryDirectory(dir=draft.parent, prefix=".") as scratch:
+            with TemporaryDirectory(".partial", f".{out.name}.", draft.parent) as scratch:
                 trial = Path(scratch, "trial") if draft.is_file() else Path(scratch)
                 _write_and_check(with_noisy_weights(plain), format, trial)
     chosen = FORMATS[format]
@@ -99,12 +101,14 @@ def _draft_of(out: Path, format: str) -> Iterator[Path]:
 
 def _write_and_check(model: Classifier, format: str, path: Path) -> float:
     chosen = FORMATS[format]
-    with quietly(), seeded():
-        chosen.write(model, path)
-        try:
+    advice = "" if format == "onnx" else ": use --format onnx"
+    try:
+        with quietly(), seeded():
+            chosen.write(model, path)
             with naming_failures():
                 reader = chosen.read(path, model)
             return largest_difference(model, reader)
-        except MismatchError as error:
-            advice = "" if format == "onnx" else ". Use --format onnx"
-            raise ValueError(f"nothing was exported: in {chosen.LIBRARY}, {error}{advice}") from error
+    except InexpressibleError as error:
+        raise ValueError(f"the format {format} cannot express {error}{advice}") from error
+    except MismatchError as error:
+        raise ValueError(f"the export was discarded, since in {chosen.LIBRARY} {error}{advice}") from error
