@@ -2,6 +2,7 @@
 
 import os
 import signal
+import warnings
 from datetime import datetime
 from itertools import product
 from pathlib import Path
@@ -249,3 +250,20 @@ def test_evaluate_lists_what_it_scored_and_spares_its_input(predict, run_vit, mo
     assert [row[4] for row in rows] == [row[1] == row[2] for row in rows]
     assert sum(row[4] for row in rows) / 3 == pytest.approx(accuracy)
     assert "the input itself" in run_vit(*command, "t.csv").err
+
+
+def test_a_column_in_another_unit_is_not_answered_silently(predict, model_folder):
+    model = Fused.around(
+        vit.load(model_folder, num_classes=0), "concat", (Field("age", None, 50, 10),), ["a", "b"]
+    )
+
+    def answer(*ages):
+        write("t.csv", "file,age", *(f"photos/a.png,{age}" for age in ages))
+        return list(vit.predict(model, "t.csv"))
+
+    with pytest.raises(ValueError, match="age has numbers such as 14,000, and training had 50 ± 10"):
+        answer(*range(14_000, 19_000, 1000))
+    with pytest.warns(UserWarning, match="unit"):
+        answer(14_000)
+    with warnings.catch_warnings(action="error"):
+        assert len(answer(20, 95, "", 555)) == 4  # One slip is clipped.

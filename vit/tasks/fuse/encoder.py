@@ -13,6 +13,7 @@ from vit.data.dataset import Cells
 from vit.data.names import known_spellings, value_key
 
 MANY_ROWS = 5  # So many rows with no known category are no coincidence.
+MOST_DEVIATIONS = 10  # It keeps one mistyped number from drowning all the others.
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,8 @@ class Field:
 
     def encode(self, cells: np.ndarray) -> np.ndarray:
         if self.categories is None and self.std:
-            # The limit keeps one mistyped number from drowning all the others.
-            return np.nan_to_num((cells - self.mean) / self.std).clip(-10, 10)[:, None]
+            standardised = np.nan_to_num((cells - self.mean) / self.std)
+            return standardised.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)[:, None]
         if not self.categories:
             return np.zeros((len(cells), 1))
         return self.respell(cells)[:, None] == np.array(self.categories, dtype=object)
@@ -85,6 +86,29 @@ def random_cells(fields: Sequence[Field], count: int) -> Cells:
             choices = np.array([*field.categories, ""], dtype=object)
             table[field.name] = choices[torch.randint(len(choices), (count,)).numpy()]
     return table
+
+
+def check_cells(fields: Sequence[Field], table: Cells) -> None:
+    """Whether new rows are written as the training rows were."""
+    for field in fields:
+        if field.categories is None and field.std:
+            _check_unit(field, table[field.name])
+    check_categories(fields, table)
+
+
+def _check_unit(field: Field, cells: np.ndarray) -> None:
+    """If most of a column is far from all that training saw, it has another unit, such as days for years."""
+    filled = cells[~is_blank(cells)]
+    far = filled[np.abs(filled - field.mean) > MOST_DEVIATIONS * field.std]
+    if len(far) <= len(filled) / 2:
+        return
+    problem = (
+        f"the column {field.name} has numbers such as {far[0]:,.6g}, and training had "
+        f"{field.mean:,.4g} ± {field.std:,.4g}"
+    )
+    if len(set(far)) >= MANY_ROWS:
+        raise ValueError(f"{problem}. Write them in the unit of training, or leave the cells empty")
+    warnings.warn(f"{problem}: is the unit the same?", stacklevel=2)
 
 
 def check_categories(fields: Sequence[Field], table: Cells) -> None:

@@ -83,7 +83,7 @@ class Fuse(Classify):
         cells = {
             name: np.hstack([split.fields[name] for split in splits.values()]) for name in config.columns
         }
-        encoder.check_categories(config.fields, cells)
+        encoder.check_cells(config.fields, cells)
         return splits
 
     def predict(
@@ -100,7 +100,7 @@ class Fuse(Classify):
         rows = []
         for table in inputs.tables:
             cells = table.fields(config.columns, config.numbers)
-            encoder.check_categories(config.fields, cells)
+            encoder.check_cells(config.fields, cells)
             rows.append(encoder.encode(config.fields, cells))
         return classify_files(model, inputs.images, top_k, batch_size, precision, {"row": torch.cat(rows)})
 
