@@ -16,6 +16,8 @@ from vit.devices import choose_device
 from vit.files import PathLike
 from vit.model import Classifier
 from vit.registry import task_of
+from vit.speed.acceleration import unwrapped
+from vit.variants import merge_tokens
 
 
 def predict(
@@ -29,6 +31,7 @@ def predict(
     image_column: str | None = None,
     device: str = "auto",
     precision: str = "auto",
+    merge: int = 0,
 ) -> Any:
     """An iterator with one result for each image, in order. A bad file gets an `error` and does not stop the rest.
 
@@ -38,6 +41,7 @@ def predict(
 
     `model` is a model, its folder, or its name on the hub. It is put in eval mode and runs on `device`, which for
     a loaded model is by default where it is. On a GPU the default is half precision.
+    With `merge`, the answers come from `vit.merge_tokens(model, merge)`.
     Memory holds two batches: the next is decoded while the model works on this one.
     """
     if not isinstance(model, nn.Module | str | os.PathLike):
@@ -49,16 +53,18 @@ def predict(
     elif device != "auto":
         model = model.to(choose_device(device))
 
-    results = results_for(model, inputs, top_k, batch_size, precision)
+    results = results_for(model, inputs, top_k, batch_size, precision, merge)
     return results if path is None else save_results(path, inputs, results, warnings.warn)
 
 
 def results_for(
-    model: Classifier, inputs: Inputs, top_k: int, batch_size: int | None, precision: str
+    model: Classifier, inputs: Inputs, top_k: int, batch_size: int | None, precision: str, merge: int
 ) -> Iterator[Any]:
     """Wrong arguments are refused at once. The work is done as the results are taken."""
     if top_k < 1 or (batch_size is not None and batch_size < 1):
         raise ValueError("top_k and batch_size must be 1 or more")
+    if merge:
+        model = merge_tokens(unwrapped(model), merge)
     return task_of(model).predict(model, inputs, top_k, batch_size, precision)
 
 

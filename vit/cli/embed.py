@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from vit.cli.options import Device, ImageColumn, Images, Json, Precision
+from vit.cli.options import Device, ImageColumn, Images, InferencePrecision, Json
 from vit.cli.output import say, watching
 
 PATHS_HELP = "Image files and folders to search, or a table (.csv, .xlsx) that lists images."
@@ -20,7 +20,7 @@ def embed(
     images: Images = None,
     image_column: ImageColumn = None,
     device: Device = "auto",
-    precision: Precision = "auto",
+    precision: InferencePrecision = "auto",
     as_json: Json = False,
 ) -> None:
     """Turn each image into a vector, to search or cluster.

@@ -15,6 +15,20 @@ Precision = Annotated[
     str,
     typer.Option(help="auto, fp32, bf16 or fp16. auto is bf16 on a GPU (fp16 on a T4), and fp32 on a CPU."),
 ]
+InferencePrecision = Annotated[
+    str,
+    typer.Option(
+        help="auto, fp32, bf16, fp16 or int8. auto is bf16 on a GPU (fp16 on a T4), and fp32 on a CPU. "
+        "On a CPU, int8 is quicker and nearly as accurate."
+    ),
+]
+Merge = Annotated[
+    int,
+    typer.Option(
+        metavar="N",
+        help="Merge N pairs of similar tokens in each block, such as 13: quicker, and less accurate.",
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 Settings = Annotated[
     list[str] | None,

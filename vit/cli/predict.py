@@ -9,7 +9,17 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 import typer
 
 from vit.cli.importing import import_torch_quickly
-from vit.cli.options import DEFAULT_MODEL, BackendName, Device, ImageColumn, Images, Json, Model, Precision
+from vit.cli.options import (
+    DEFAULT_MODEL,
+    BackendName,
+    Device,
+    ImageColumn,
+    Images,
+    InferencePrecision,
+    Json,
+    Merge,
+    Model,
+)
 from vit.cli.output import complain, inform, progress_bar, say_lines
 
 if TYPE_CHECKING:
@@ -30,7 +40,8 @@ def predict(
     image_column: ImageColumn = None,
     backend: BackendName = "auto",
     device: Device = "auto",
-    precision: Precision = "auto",
+    precision: InferencePrecision = "auto",
+    merge: Merge = 0,
     as_json: Json = False,
 ) -> None:
     """Give a model's answer for each image.
@@ -42,6 +53,7 @@ def predict(
       vit predict photo.jpg holiday/
       vit predict new/ --model runs/mine --out results.csv
       vit predict cases.xlsx --images photos/ --model runs/mine --out results.xlsx
+      vit predict holiday/ --precision int8 --merge 13
     """
     import_torch_quickly()
     import vit
@@ -64,7 +76,7 @@ def predict(
     chosen = choose_device(device)
     classifier = vit.load(model).to(chosen)
     vit.set_backend(classifier, cast("Backend", backend))
-    results = inference.results_for(classifier, inputs, top_k, batch_size, precision)
+    results = inference.results_for(classifier, inputs, top_k, batch_size, precision, merge)
 
     with progress_bar() as progress:
         results = _with_complaints(progress.track(results, total=len(found), description="Predicting"))

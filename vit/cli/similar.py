@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from vit.cli.options import Device, ImageColumn, Images, Json, Precision
+from vit.cli.options import Device, ImageColumn, Images, InferencePrecision, Json
 from vit.cli.output import inform, say, watching
 
 SIDE = "an image, a folder, a table, or an .npz from `vit embed`."
@@ -26,7 +26,7 @@ def similar(
     images: Images = None,
     image_column: ImageColumn = None,
     device: Device = "auto",
-    precision: Precision = "auto",
+    precision: InferencePrecision = "auto",
     as_json: Json = False,
 ) -> None:
     """Find the photos that are most like each query.

@@ -167,7 +167,8 @@ def evaluate(
     group_column: options.GroupColumn = None,
     split_column: options.SplitColumn = None,
     device: options.Device = "auto",
-    precision: options.Precision = "auto",
+    precision: options.InferencePrecision = "auto",
+    merge: options.Merge = 0,
     as_json: options.Json = False,
 ) -> None:
     """Score a model on labelled images.
@@ -187,6 +188,7 @@ def evaluate(
             out=out,
             device=device,
             precision=precision,
+            merge=merge,
             watcher=watcher,
             images=images,
             preset=preset,

@@ -21,6 +21,7 @@ from vit.training.plan import Plan
 from vit.training.runner import measure_all
 from vit.training.task import Task
 from vit.training.watcher import Watcher
+from vit.variants import merge_tokens
 
 
 def evaluate(
@@ -31,6 +32,7 @@ def evaluate(
     out: PathLike | None = None,
     device: str = "auto",
     precision: str = "auto",
+    merge: int = 0,
     watcher: Watcher | None = None,
     **table: Any,
 ) -> dict[str, Any]:
@@ -39,6 +41,7 @@ def evaluate(
     Images that the model or its ancestors learned from, their copies and their groups are left out,
     unless `split` is "train" or "all".
     `out` is a .csv or an .xlsx for each scored image's label and the model's answer.
+    With `merge`, the scores are those of `vit.merge_tokens(model, merge)`.
     `table` has the options of `TableOptions`. The columns are by default those that the run used.
     """
     watcher = watcher or Watcher()
@@ -52,6 +55,8 @@ def evaluate(
     run = Path(model).expanduser()
     plan = Plan.read(run / folder.PLAN) if (run / folder.PLAN).is_file() else None
     loaded = load(model).to(where, torch.float32)
+    if merge:
+        loaded = merge_tokens(loaded, merge)
     task: Task = task_of(loaded)
     if plan:
         options = options.or_else(plan.columns)
