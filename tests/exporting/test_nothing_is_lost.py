@@ -119,6 +119,13 @@ def test_a_bad_place_gets_one_line(arguments, message, model_folder, run_vit, tm
     assert snapshot(tmp_path) == before
 
 
+@pytest.mark.parametrize("format, name", [("onnx", "model.onnx"), ("timm", ".")])
+def test_a_read_only_place_is_refused_before_the_model_is_loaded(format, name, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, mode: False)  # Root may write anywhere.
+    with pytest.raises(ValueError, match="read-only"):
+        vit.export(tmp_path / "no-such-model", tmp_path / name, format)
+
+
 def test_a_large_mean_does_not_hide_a_difference():
     model = scramble(small_vit(depth=1)).requires_grad_(False)
     model.head.bias += 2000

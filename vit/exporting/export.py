@@ -19,7 +19,7 @@ from vit.exporting.checking import (
 )
 from vit.exporting.stock import InexpressibleError
 from vit.exporting.tools import Reader, plain_copy, quietly, seeded
-from vit.files import PathLike, destination, replacing
+from vit.files import PathLike, destination, replacing, require_writable
 
 
 class Format(Protocol):
@@ -94,6 +94,8 @@ def _draft_of(out: Path, format: str) -> Iterator[Path]:
     require_free = onnx.require_free if is_file else folders.require_free
     require_free(out)
     out.parent.mkdir(parents=True, exist_ok=True)
+    if is_file:
+        require_writable(out)
     with replacing(out) if is_file else folders.replacing_folder(out) as draft:
         yield draft
         require_free(out)  # again, since an export takes a while

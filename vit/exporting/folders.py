@@ -35,6 +35,8 @@ def require_free(folder: Path) -> None:
         raise FileExistsError(f"{folder} is a file, and this format is a folder: choose another name")
     if contents(folder) and not _is_ours(folder):
         raise FileExistsError(f"{folder} holds files that vit export did not write: choose another folder")
+    if folder.exists() and not os.access(folder, os.W_OK):
+        raise ValueError(f"cannot write {folder}: it is read-only")
 
 
 def _is_ours(folder: Path) -> bool:
