@@ -39,6 +39,7 @@ def body_of(model):
         ("test_efficientnet", {"in_chans": 1}),
         ("test_vit3", {"img_size": 64}),  # pooling by attention, at a size of its own
         pytest.param("dla46x_c", {}, marks=pytest.mark.slow),  # a 1×1 convolution as the classifier
+        pytest.param("shvit_s1", {}, marks=pytest.mark.slow),  # a BatchNorm before the classifier
         pytest.param("repvit_m0_9", {}, marks=pytest.mark.slow),  # two classifiers, with BatchNorm
     ],
 )

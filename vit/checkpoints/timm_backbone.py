@@ -64,6 +64,9 @@ def _classifier_as_one_layer(whole: Any, config: TimmConfig) -> tuple[Tensor, Te
     features, expected = whole.forward_head(last_map, pre_logits=True), whole.forward_head(last_map)
 
     heads = whole.get_classifier()
+    around = getattr(whole, "head", None)
+    if isinstance(around, nn.Sequential) and isinstance(next(iter(around)), nn.BatchNorm1d):
+        heads = around  # These networks name only the layer after the BatchNorm as their classifier.
     layers = [
         _as_linear(head, features.shape[1]) for head in (heads if isinstance(heads, tuple) else [heads])
     ]
