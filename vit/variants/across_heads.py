@@ -32,6 +32,6 @@ class ExplicitAttention(Attention):
             raise ValueError(f"{qkv.shape[1]:,} tokens are too many for attention that writes out its maps")
         q, k, v = split_qkv(qkv)
         record(self, q=q, k=k, v=v)
-        weights = self.weights((q * self.scale) @ k.mT)
+        weights = self.weights((q * self.scale) @ k.transpose(-2, -1))
         record(self, weights=weights)
         return rearrange(weights @ v, "b h n d -> b n (h d)")

@@ -44,7 +44,7 @@ class FactorisedAttention(GridAttention):
         refuse_mask(self, mask, "it never forms a score between two tokens")
         qkv = packed_qkv(self, x)
         q, k, v = split_qkv(qkv)  # three of (batch, heads, tokens, d)
-        summary = k.softmax(dim=2).mT @ v  # (batch, heads, d, d)
+        summary = k.softmax(dim=2).transpose(-2, -1) @ v  # (batch, heads, d, d)
         record(self, summary=summary)
         far = rearrange(q @ (summary * self.scale), "b h n d -> b n (h d)")
 

@@ -25,7 +25,9 @@ def match(keys: Tensor, pairs: int, protected: int) -> Tensor:
     first_even = protected + protected % 2
     first_odd = protected + 1 - protected % 2
     keys = F.normalize(keys.float(), dim=-1)
-    similarity = keys[:, first_even::2] @ keys[:, first_odd::2].mT  # cosines: (batch, even, odd)
+    similarity = keys[:, first_even::2] @ keys[:, first_odd::2].transpose(
+        -2, -1
+    )  # cosines: (batch, even, odd)
     best, partner = similarity.max(dim=2)
     chosen = best.topk(pairs, dim=1).indices
     leaving = first_even + 2 * chosen  # counted among all tokens, and no longer among the even ones

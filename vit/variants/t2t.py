@@ -42,7 +42,7 @@ def window(stride: int) -> int:
 
 def gather(image: Tensor, stride: int) -> Tensor:
     """Overlapping windows as tokens."""
-    return F.unfold(image, window(stride), padding=stride // 2, stride=stride).mT
+    return F.unfold(image, window(stride), padding=stride // 2, stride=stride).transpose(-2, -1)
 
 
 class TokenBlock(nn.Module):
