@@ -1,5 +1,6 @@
 """Networks that only timm can build, with timm as the oracle."""
 
+import json
 import sys
 
 import pytest
@@ -36,8 +37,8 @@ def body_of(model):
     "name, arguments",
     [
         ("test_resnet", {"global_pool": "max"}),
-        ("test_efficientnet", {"in_chans": 1}),
-        ("test_vit3", {"img_size": 64}),  # pooling by attention, at a size of its own
+        pytest.param("test_efficientnet", {"in_chans": 1}, marks=pytest.mark.slow),
+        pytest.param("test_vit3", {"img_size": 64}, marks=pytest.mark.slow),  # pooling by attention
         pytest.param("dla46x_c", {}, marks=pytest.mark.slow),  # a 1×1 convolution as the classifier
         pytest.param("shvit_s1", {}, marks=pytest.mark.slow),  # a BatchNorm before the classifier
         pytest.param("repvit_m0_9", {}, marks=pytest.mark.slow),  # two classifiers, with BatchNorm
@@ -85,6 +86,19 @@ def test_training_and_reopening_without_the_checkpoint(freeze, class_folders, tm
     assert ("net.bn1.running_mean" in unchanged) == freeze
     assert (unchanged == body_of(start).keys()) == freeze
     assert model.preprocessing.size == (32, 32) and "red" in model.labels
+
+
+@pytest.mark.slow
+def test_batchnorm_is_fine_tuned_faster_unless_a_recipe_is_chosen(class_folders, tmp_path):
+    saved(tmp_path / "start")
+    data, rates = class_folders(count=5), []
+    for recipe in (None, "finetune"):
+        out = tmp_path / str(recipe)
+        vit.train(data, out, model=tmp_path / "start", recipe=recipe, epochs=1, image_size=32)
+        used = json.loads((out / "run.json").read_text())["recipe"]
+        rates.append((used["learning_rate"], used["learning_rate"] * used["head_boost"]))
+    (body, head), (usual_body, usual_head) = rates
+    assert (body, head) == pytest.approx((20 * usual_body, usual_head))
 
 
 def test_a_batchnorm_that_is_frozen_by_hand_keeps_its_statistics():

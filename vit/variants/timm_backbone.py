@@ -21,14 +21,8 @@ from vit.preprocessing import Preprocessing
 # The arguments that a checkpoint may give timm. Another could name a file, which timm would unpickle.
 ARGUMENTS = {
     *("img_size", "patch_size", "window_size", "embed_dim", "depth", "depths", "num_heads", "mlp_ratio"),
-    *(
-        "global_pool",
-        "output_stride",
-        "init_values",
-        "dynamic_img_size",
-        "dynamic_img_pad",
-        "strict_img_size",
-    ),
+    *("global_pool", "output_stride", "init_values"),
+    *("dynamic_img_size", "dynamic_img_pad", "strict_img_size"),
     *("drop_rate", "drop_path_rate", "pos_drop_rate", "proj_drop_rate", "attn_drop_rate", "patch_drop_rate"),
     *("act_layer", "weight_init", "fix_init"),
 }
@@ -69,6 +63,11 @@ def timm_network(config: TimmConfig, num_classes: int, weights: dict[str, Tensor
         arguments |= {"pretrained": True, "pretrained_cfg_overlay": stored}
     with torch.device("cpu"):  # never the meta device: timm computes buffers that no checkpoint holds
         return import_extra("timm", config.architecture).create_model(config.architecture, **arguments)
+
+
+def has_batch_norm(config: TimmConfig) -> bool:
+    with torch.random.fork_rng(devices=[]):
+        return any(isinstance(layer, _BatchNorm) for layer in timm_network(config, num_classes=0).modules())
 
 
 def timm_preprocessing(data: dict[str, Any]) -> Preprocessing:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
+from vit.checkpoints.loading import find_config
 from vit.checks import check_choice, check_fraction, check_number
 from vit.data.augment import Augmentation
 from vit.data.dataset import Split
@@ -11,6 +12,7 @@ from vit.data.survey import Survey, survey
 from vit.training.plan import find_recipe
 from vit.training.recipe import Recipe
 from vit.training.request import Request
+from vit.variants.timm_backbone import TimmConfig, has_batch_norm
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,7 @@ RECIPES = {
     ),
     "freeze": ClassificationRecipe(epochs=50, most_images=2_000_000, batch_size=256, optimizer="adamw"),
 }
+BATCH_NORM_BOOST = 20  # on the learning rate for fine-tuning
 
 
 def choose_recipe(
@@ -103,11 +106,25 @@ def choose_recipe(
     recipe = find_recipe(name, ClassificationRecipe).fitted(len(train))
     if not request.model and not recipe.architecture:
         raise ValueError(f"the recipe {name} has no model of its own: give one with --model")
+    if name == pretrained and not request.recipe and _is_timms_with_batch_norm(request):
+        recipe = _for_batch_norm(recipe)
     if request.pretrained or request.module is not None:  # Its sizes are settled.
         return name, replace(recipe, architecture={})
     architecture = _architecture(request.model, recipe, images.side)
     architecture["channels"] = 1 if not train.on_disk and train.images.ndim == 3 else 3
     return name, replace(recipe, architecture=architecture)
+
+
+def _is_timms_with_batch_norm(request: Request) -> bool:
+    config = find_config(str(request.model)) if request.module is None else request.module.config
+    return isinstance(config, TimmConfig) and has_batch_norm(config)
+
+
+def _for_batch_norm(recipe: ClassificationRecipe) -> ClassificationRecipe:
+    """A ResNet hardly moves at the rate that suits a ViT, and takes noisy statistics from a part of a batch."""
+    rate = recipe.learning_rate * BATCH_NORM_BOOST
+    head_boost = max(1, recipe.head_boost // BATCH_NORM_BOOST)  # So the head keeps its rate.
+    return replace(recipe, learning_rate=rate, head_boost=head_boost, accumulate=1)
 
 
 def _from_scratch(images: Survey, on_gpu: bool) -> str:
