@@ -69,6 +69,7 @@ def test_deit(architecture, tmp_path):
     ],
 )
 @torch.no_grad()
+@pytest.mark.slow
 def test_swin_also_where_windows_need_padding(architecture, changes, tmp_path):
     saved(tmp_path, architecture, **changes)
     ours = vit.load(tmp_path)
@@ -136,6 +137,7 @@ def test_a_siglip_without_its_pool_gives_the_mean_patch(tmp_path):
     "architecture",
     ["DeiTForImageClassificationWithTeacher", "SwinModel", "CLIPVisionModel", "SiglipForImageClassification"],
 )
+@pytest.mark.slow
 def test_either_naming_of_the_weights(architecture, tmp_path):
     theirs = saved(tmp_path, architecture)
     expected = vit.load(tmp_path).state_dict()
@@ -153,6 +155,7 @@ def test_either_naming_of_the_weights(architecture, tmp_path):
         ),
     ],
 )
+@pytest.mark.slow
 def test_older_checkpoints_also_store_indices(architecture, index, tmp_path):
     saved(tmp_path, architecture)
     expected, file = vit.load(tmp_path).state_dict(), tmp_path / "model.safetensors"
@@ -168,6 +171,7 @@ def test_an_older_clips_second_copy_of_its_settings_counts(tmp_path):
     assert_same(vit.load(tmp_path)(images), theirs.get_image_features(images).pooler_output)
 
 
+@pytest.mark.slow
 def test_the_text_tower_is_never_read(tmp_path):
     saved(tmp_path / "whole", "CLIPModel").save_pretrained(tmp_path, max_shard_size="2KB")
     (tmp_path / "preprocessor_config.json").write_text("{}")
@@ -202,6 +206,7 @@ IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.2
         ("SiglipModel", "Siglip", {}),
     ],
 )
+@pytest.mark.slow
 def test_preprocessing_in_the_published_forms(architecture, kind, settings, tmp_path):
     saved(tmp_path, architecture, settings)
     theirs = getattr(transformers, f"{kind}ImageProcessorPil").from_pretrained(tmp_path)

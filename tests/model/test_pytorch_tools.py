@@ -9,6 +9,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import vit
 from tests.helpers import relative_error, scramble, small_vit
 from tests.variants.families import every_family
+from vit.extras import import_extra
 
 
 def small_dinov2():
@@ -102,3 +103,16 @@ def test_the_model_exports_with_any_batch_size(backend):
     vit.set_backend(model, backend)
     program = torch.export.export(model, (images[:2],), dynamic_shapes=[{0: torch.export.Dim.DYNAMIC}])
     assert_close(program.module()(images), model(images))
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings(
+    "ignore"
+)  # It is deprecated, and warns of every size that it takes for a constant.
+@pytest.mark.parametrize("name", ["vit_mini_32", "cait_mini_32", "coat_mini_32", "t2t_vit_mini_32"])
+def test_the_older_onnx_exporter(name, tmp_path):
+    runtime = import_extra("onnxruntime", "this test")
+    model, images, file = scramble(vit.create(name)), torch.randn(2, 3, 32, 32), tmp_path / "model.onnx"
+    torch.onnx.export(model, (torch.randn_like(images),), file, input_names=["images"], dynamo=False)
+    (logits,) = runtime.InferenceSession(file).run(None, {"images": images.numpy()})
+    assert relative_error(torch.from_numpy(logits), model(images)) < 1e-4

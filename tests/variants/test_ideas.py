@@ -7,6 +7,7 @@ from torch.testing import assert_close
 
 import vit
 from tests.helpers import relative_error, scramble
+from vit.explain.look import Look, rollout
 from vit.variants import named_config, skeleton
 from vit.variants.positions import sincos
 
@@ -129,3 +130,11 @@ def test_peg_is_twins_and_follows_the_first_block(timm):
     theirs.proj[0] = model.blocks[0].positions.proj
     before, after = steps["blocks.0.after_mlp"], steps["blocks.0.positioned"]
     assert_close(after, torch.cat([before[:, :1], theirs(before[:, 1:], (4, 8))], dim=1))
+
+
+def test_siglips_rollout_goes_through_its_pooling():
+    model = scramble(vit.create("siglip_mini_32"))
+    look = Look(model, torch.randn(3, 34, 33))  # The pixels beyond the last whole patch are not seen.
+    pooling = look.steps["attention_pool.attn.weights"][0].mean(dim=0)  # (1, patches)
+    expected = pooling @ rollout(look.weights().mean(dim=1))
+    torch.testing.assert_close(look.rollout(), expected.view(8, 8))
