@@ -79,7 +79,9 @@ def rebuilt(model: Classifier, changes: dict[str, Any], weights: dict[str, Tenso
 def merge_tokens(model: Classifier, per_block: int) -> Classifier:
     """A copy of `model` that merges this many pairs of similar tokens in every block. It needs no training."""
     if not is_adaptable(model.config):
-        raise ValueError(f"a {type(model).__name__} cannot merge tokens: our own ViT, DeiT or DINOv2 can")
+        raise ValueError(
+            f"a {type(model).__name__} cannot merge tokens: our own ViT, DeiT, DINOv2, CLIP or SigLIP can"
+        )
     return rebuilt(model, {"merge": per_block}, model.state_dict())
 
 

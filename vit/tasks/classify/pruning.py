@@ -91,7 +91,9 @@ def _choose_sample(images: Split, record: frozenset[str]) -> Split:
 def _check_prunable(model: Classifier) -> None:
     config: Any = model.config
     if not is_adaptable(config):
-        raise ValueError(f"a {type(model).__name__} cannot be pruned: a ViT, DeiT or DINOv2 can")
+        raise ValueError(
+            f"a {type(model).__name__} cannot be pruned: our own ViT, DeiT, DINOv2, CLIP or SigLIP can"
+        )
     # The config of a pruned model refuses whatever else does not go with pruning.
     one_in_each_block = (1,) * config.depth
     override(config, {"kept_heads": one_in_each_block, "kept_units": one_in_each_block})
