@@ -1,7 +1,6 @@
 """The arguments of `vit train` for one model that is trained as a study's were, but on all of the rows."""
 
 import os
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,8 @@ from vit.tasks.fuse.folds import WITHOUT_IMAGES
 from vit.training.plan import Plan
 
 # These settings are options of the command. Any other goes through --set.
-OPTIONS = {"preset", "recipe", "epochs", "precision", *(field.name for field in fields(TableOptions))}
+OPTIONS = {"preset", "recipe", "epochs", "precision", "images", "feature_columns", "exclude_columns"}
+OPTIONS |= TableOptions().column_names().keys()
 
 
 def train_arguments(data: PathLike, settings: dict[str, Any], plan: Plan, method: str) -> list[str] | None:
