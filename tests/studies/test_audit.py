@@ -139,6 +139,14 @@ def test_after_a_file_is_moved_no_features_are_computed(audit, class_folders, fe
     assert len(computed) == 6
 
 
+def test_a_folder_in_which_nothing_can_be_read(audit, class_folders):
+    data = class_folders(count=1)
+    for file in data.glob("*/*.png"):
+        file.write_bytes(b"the same")
+    found = audit(data)
+    assert len(found["unreadable"]) == 3 and not found["duplicates"] and not found["judged"]
+
+
 def test_no_file_is_changed(audit, class_folders, tmp_path):
     data = class_folders(count=2)
     assert audit(data)["judged"] == 0
@@ -181,6 +189,16 @@ def test_a_set_without_files(body, tmp_path):
     found = vit.audit("digits", tmp_path / "out", model=body)
     assert found["judged"] == 1797 and found["likely_wrong"] < 18
     assert found["rows"][0]["image"].startswith("train[") and is_our_picture(tmp_path / "out/labels.png")
+
+
+@pytest.mark.slow
+def test_the_benchmark_finds_its_flips(body, class_folders, tmp_path, no_plots):
+    from benchmarks import wrong_labels
+
+    wrong_labels.main(class_folders(count=17), seeds=1, model=str(body), out=tmp_path)
+    (stored,) = tmp_path.glob("wrong-labels-*.json")
+    results = json.loads(stored.read_text())
+    assert results["flipped"] == 3 and results["runs"][0]["vit audit"]["in_top"] == 1
 
 
 def test_the_function_has_the_commands_defaults():

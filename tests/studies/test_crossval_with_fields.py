@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import shlex
 import shutil
 import subprocess
 import sys
@@ -243,6 +244,16 @@ def test_the_function_has_the_commands_defaults():
     function, options = (inspect.signature(each).parameters for each in (vit.crossval, command.crossval))
     for name in ("model", "freeze", "resume", "seed", "folds", "protocol", "cache", "device", "precision"):
         assert function[name].default == options[name].default
+
+
+@pytest.mark.slow
+def test_the_last_line_trains_the_best_method_on_the_same_columns(table, run_vit, tmp_path, no_plots):
+    given = flags(table, exclude_columns="smoke", fusion="concat", folds=2, epochs=8)
+    said = run_vit("crossval", table, "--out", tmp_path / "out", *given).out
+    assert "concat has the best" in said
+    assert run_vit(*shlex.split(said.splitlines()[-1])[1:]).status == 0
+    config = vit.load(tmp_path / "out-model").config
+    assert (config.fusion, config.columns) == ("concat", ["age", "region", "diameter"])
 
 
 def test_one_fusion_is_not_taken_for_all(table, tmp_path):
