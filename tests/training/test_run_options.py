@@ -10,7 +10,10 @@ from safetensors.torch import load
 
 import vit
 from tests.helpers import StopAfter, assert_same_weights, small_vit
+from vit.cli.output import watching
 from vit.data.examples import Examples
+from vit.data.tables.options import TableOptions
+from vit.registry import find_task
 from vit.tasks.classify.objective import Classification
 from vit.tasks.classify.recipes import ClassificationRecipe
 from vit.training.request import Request
@@ -146,3 +149,21 @@ def test_a_setting_is_guessed_and_listed(typed, meant, run_vit):
     with pytest.raises(ValueError, match=f"no setting {typed}. Did you mean {meant}\\?"):
         Request.of(**{typed: 1})
     assert meant in run_vit("train", "--list-settings").out
+
+
+def test_a_tables_other_columns_are_pointed_out(stand_in):
+    table = TableOptions(stand_in.parent / "images", label_column="diagnosis", group_column="patient_id")
+    notes = {"classify": [], "fuse": []}
+    for task, heard in notes.items():
+        find_task(task).open(stand_in, table, heard.append)
+    assert "not used: age, region, smoke, diameter, biopsed. To" in notes["classify"][-1]
+    assert "--fusion" not in " ".join(notes["fuse"])
+
+
+def test_a_pipe_gets_a_line_of_progress_now_and_then(capsys, monkeypatch):
+    monkeypatch.setattr("vit.cli.output.monotonic", iter([0, 20, 40, 40, 60]).__next__)
+    with watching() as watcher:
+        advance = watcher.stage("Computing features", 30)
+        for _ in range(3):
+            advance(8)
+    assert capsys.readouterr().err.strip() == "Computing features: 16 of 30"

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from time import monotonic
 from typing import TYPE_CHECKING
 
 import typer
@@ -13,8 +14,12 @@ from vit.training.watcher import Watcher
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+SECONDS_BETWEEN_LINES = 30  # of progress, where there is no terminal
 FREE_THE_GPU = "close other programs that use it, or add --device cpu"
-SMALLER_PIECES = f"train in more and smaller pieces, such as --set accumulate=8, {FREE_THE_GPU}"
+SMALLER_PIECES = (
+    "train in more and smaller pieces, such as --set accumulate=8, "
+    f"add --set gradient_checkpointing=true, {FREE_THE_GPU}"
+)
 
 
 def say(text: str = "") -> None:
@@ -75,9 +80,26 @@ def watching() -> Iterator[Watcher]:
 
             def stage(self, description: str, total: int) -> Callable[..., None]:
                 progress.reset(task, description=description, total=total)
+                if progress.disable:
+                    return _progress_in_lines(description, total)
                 return lambda count=1: progress.advance(task, count)
 
         yield Terminal()
+
+
+def _progress_in_lines(description: str, total: int) -> Callable[..., None]:
+    """For a log file or a pipe, which cannot show a bar."""
+    done = 0
+    last_line = monotonic()
+
+    def advance(count: int = 1) -> None:
+        nonlocal done, last_line
+        done += count
+        if monotonic() - last_line >= SECONDS_BETWEEN_LINES:
+            inform(f"{description}: {min(done, total):,} of {total:,}")
+            last_line = monotonic()
+
+    return advance
 
 
 @contextmanager

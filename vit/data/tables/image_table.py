@@ -17,6 +17,7 @@ from vit.data.tables.finder import Finder
 from vit.data.tables.label_kinds import Finding, find_kind
 from vit.data.tables.options import TableNeeds, TableOptions
 from vit.data.tables.targets import read_targets, strata
+from vit.text import first_few
 
 
 @contextmanager
@@ -79,6 +80,11 @@ def read_image_table(
     rows = _checked_rows(path, table, roles, images, labels, {**cells, **targets}, options, needs)
     if not needs.only_scored:
         note(_describe_split(roles, rows))
+    unused = [
+        name for name in table.columns if name not in (roles.image, roles.label, roles.group, roles.split)
+    ]
+    if needs.could_use_features and unused:
+        note(f"These columns are not used: {first_few(unused)}. To learn from them too, add --fusion concat.")
     splits = {}
     for name in dict.fromkeys(row.split for row in rows.values()):
         own_rows = {file: row for file, row in rows.items() if row.split == name}

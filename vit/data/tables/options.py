@@ -69,6 +69,7 @@ class TableOptions:
 class TableNeeds:
     features: bool = False  # read the feature columns too
     may_lack_features: bool = False  # A table that has none will do as well.
+    could_use_features: bool = False  # None is read, and the user is told how to have them read.
     numbers: Sequence[str] | None = None  # the features that a trained model takes as numbers
     classes: Sequence[str] = ()  # those of a trained model, whose spelling the labels take
     # A table that is only scored may lack the run's group and split columns, and a row may lack its group.

@@ -12,7 +12,7 @@ from vit.checkpoints.loading import find_record
 from vit.data.dataset import Split, Splits, describe_classes, describe_sizes
 from vit.data.examples import Batch, Examples, load_examples
 from vit.data.inputs import Inputs
-from vit.data.tables.options import IMAGES_AND_LABELS, TableNeeds, TableOptions
+from vit.data.tables.options import TableNeeds, TableOptions
 from vit.files import PathLike
 from vit.model import Classifier
 from vit.tasks.classify import models
@@ -35,7 +35,7 @@ class Classify(Task):
     recipe_type = ClassificationRecipe
     recipes = RECIPES
     default_options: ClassVar[Mapping[str, str | None]] = {"teacher": None}
-    table_needs = IMAGES_AND_LABELS
+    table_needs = TableNeeds(could_use_features=True)
 
     def open(self, data: PathLike, table: TableOptions, note: Callable[[str], None]) -> Splits:
         splits = open_data(data, table, note, self.table_needs)
