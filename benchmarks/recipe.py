@@ -16,7 +16,7 @@ def main(data: str, recipe: str, seeds: int = 3, out: Path = RESULTS) -> None:
     runs = []
     for seed in range(seeds):
         with tempfile.TemporaryDirectory() as folder, watching() as watcher:
-            report = vit.train(data, folder, recipe=recipe, seed=seed, watcher=watcher)
+            report = vit.train(data, folder, recipe=recipe, seed=seed, keep_best=False, watcher=watcher)
         scores = report.get("test", report["validation"])
         runs.append({"seed": seed, "accuracy": scores["accuracy"], "seconds": report["seconds"]})
         say(f"seed {seed}: {scores['accuracy']:.2%}, seconds {report['seconds']}")

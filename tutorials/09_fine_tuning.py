@@ -315,17 +315,22 @@ print(f"accuracy on copies, with random labels: {right.float().mean():.0%}")
 # ## The same in two commands
 #
 # ```
-# vit train FOLDER --model facebook/dinov2-small --freeze --out runs/mine
+# vit train FOLDER --freeze --out runs/mine
 # vit predict new.jpg --model runs/mine
 # ```
 #
-# The first trains a linear probe. It saves the model in `runs/mine`, with a picture of its worst mistakes.
-# Without `--freeze` it fine-tunes all blocks, at a fortieth of the head's rate. Here are the same two steps
-# from Python, at our image size.
+# The first trains a linear probe on the backbone that we used, and saves the model in `runs/mine`, with a
+# picture of its worst mistakes. With `--no-freeze` it fine-tunes all blocks, at a fortieth of the head's rate.
+# If you say neither, it chooses for you: photos get a probe, unless you have a GPU and a thousand
+# of them or more.
+#
+# The command keeps the epoch with the best validation accuracy. The best of fifty tries is partly luck, so
+# that score is a little optimistic, and the command says so. For a score that nothing was chosen by, give it a
+# `test` folder too. Here are the same two steps from Python, at our image size.
 
 # %%
 run = Path(tempfile.mkdtemp(dir=scratch.name))
-report = vit.train(folder, run, model="facebook/dinov2-small", freeze=True, image_size=size)
+report = vit.train(folder, run, freeze=True, image_size=size)
 print(f"validation accuracy: {report['validation']['accuracy']:.0%}")
 
 trained = vit.load(run).to(DEVICE)

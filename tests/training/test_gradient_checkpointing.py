@@ -75,7 +75,7 @@ def test_the_estimate_is_the_inputs_of_all_blocks_and_the_insides_of_one():
 
     one_input = 17 * 32 * 4
     assert estimate(12, True) - estimate(2, True) == 10 * one_input
-    assert estimate(1, False) < estimate(12, True) < estimate(12, False) / 4
+    assert estimate(1, False) < estimate(12, True) < estimate(12, False) / 3
 
 
 def test_a_run_may_take_it_up_when_it_resumes(class_folders, tmp_path, no_plots):

@@ -180,4 +180,5 @@ def _saved_bytes(model: Classifier, batch_size: int, dtype: torch.dtype, checkpo
             hooks.enter_context(block.register_forward_hook(leave))
         model.head_input(images)
     outside_blocks = images.nbytes + sum(sizes.values()) - sum(inside_blocks)
-    return outside_blocks + sum(block_inputs) + max(inside_blocks)
+    # That block's gradients are no longer small beside the rest, so they count as much again.
+    return outside_blocks + sum(block_inputs) + 2 * max(inside_blocks)
