@@ -321,11 +321,10 @@ print(f"accuracy on copies, with random labels: {right.float().mean():.0%}")
 #
 # The first trains a linear probe on the backbone that we used, and saves the model in `runs/mine`, with a
 # picture of its worst mistakes. With `--no-freeze` it fine-tunes all blocks, at a fortieth of the head's rate.
-# If you say neither, it chooses for you: photos get a probe, unless you have a GPU and a thousand
-# of them or more.
+# If you say neither, photos get a probe, unless you have a GPU and a thousand of them or more.
 #
-# The command keeps the epoch with the best validation accuracy. The best of fifty tries is partly luck, so
-# that score is a little optimistic, and the command says so. For a score that nothing was chosen by, give it a
+# The command keeps the epoch that did best on the validation images. The best of many tries is partly luck,
+# so their score is a little optimistic, and the command says so. For a score that chose nothing, give it a
 # `test` folder too. Here are the same two steps from Python, at our image size.
 
 # %%

@@ -75,7 +75,8 @@ def test_the_best_epoch_is_kept_and_its_score_is_labelled(misleading, run_vit, t
 
 def test_with_class_weights_the_rare_classes_choose_too():
     labels = torch.tensor([0, 0, 0, 2])
-    objective = Classification(Examples(label=labels), 3, ClassificationRecipe(class_weights=True))
+    examples = Examples(pixels=torch.zeros(4, 3, 2, 2, dtype=torch.uint8), label=labels)
+    objective = Classification(examples, 3, ClassificationRecipe(class_weights=True))
     scores = objective.score({"logits": torch.eye(3)[[0, 0, 0, 0]], "label": labels})
     assert (scores["accuracy"], scores[objective.chosen_by]) == (0.75, 0.5)
 
@@ -136,6 +137,7 @@ def test_a_frozen_run_is_brief_and_its_model_is_not_saved_over(
     assert [line.split()[1] for line in run.err.splitlines() if line.startswith("epoch")] == [
         "3/11:", "6/11:", "9/11:", "11/11:"
     ]  # fmt: skip
+    assert "had the lowest validation loss" in run.err
     before = json.loads((out / "config.json").read_text())
     with pytest.raises(FileExistsError, match="finished run"):
         vit.save(small_vit(), out)

@@ -30,7 +30,10 @@ class Classification(Objective):
         self.classes = classes
         self.recipe = recipe
         self.preprocessing = preprocessing
-        self.chosen_by = "balanced_accuracy" if recipe.class_weights else "accuracy"
+        # A head on frozen features reaches its accuracy long before its probabilities are any good.
+        # A lucky early epoch would win by accuracy, so there the loss chooses.
+        if "pixels" in train.columns:
+            self.chosen_by = "balanced_accuracy" if recipe.class_weights else "accuracy"
         self.class_weights = None
         if recipe.class_weights:
             counts = train["label"].bincount(minlength=classes).clamp(min=1)
