@@ -65,6 +65,13 @@ def test_a_small_card_takes_pieces_where_the_whole_batch_does_not_fit(fine_tune)
     assert fine_tune("pieces", SMALL)[0] > 1
 
 
+@pytest.mark.slow
+def test_gradient_checkpointing_needs_fewer_pieces(fine_tune, tmp_path):
+    vit.save(small_vit(image_size=64, depth=6, dropout=0.1), tmp_path / "model")
+    pieces, _ = fine_tune("checkpointed", 2 * SMALL, epochs=1, gradient_checkpointing=True)
+    assert pieces < fine_tune("plain", 2 * SMALL, epochs=1)[0]
+
+
 def test_a_batch_that_the_loss_needs_whole_is_not_cut_to_fit(fine_tune, monkeypatch):
     monkeypatch.setattr("vit.training.memory.USABLE_SHARE", 0)  # Not even one image seems to fit.
     monkeypatch.setattr("vit.tasks.classify.objective.Classification.together", None)

@@ -29,6 +29,7 @@ def pretend_card(kind: str = "H100", /, **changes: Any) -> Iterator[Card]:
         *runtime.streams_and_graphs(card),
         *runtime.optimizers(),
         *runtime.autocast(),
+        *runtime.checkpointing(),
         *runtime.compiler(card),
         *kernels.triton_driver(card),
         *kernels.divert_launches(card),

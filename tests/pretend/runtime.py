@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import torch
+import torch.utils.checkpoint
 
 from tests.pretend.card import Card
 
@@ -144,6 +145,12 @@ def autocast() -> Replacements:
         (torch, "is_autocast_enabled", lambda device_type="cuda": is_enabled(on_cpu(device_type))),
         (torch, "get_autocast_dtype", lambda device_type: dtype(on_cpu(device_type))),
     ]
+
+
+def checkpointing() -> Replacements:
+    """It compares what a block's two runs save, and sees the first run's tensors where they really are."""
+    checks = {"default": lambda x: {"shape": x.shape, "dtype": x.dtype}}
+    return [(torch.utils.checkpoint, "_allowed_determinism_checks_to_fns", checks)]
 
 
 def compiler(card: Card) -> Replacements:
