@@ -103,6 +103,7 @@ def test_a_messy_table_is_audited_to_its_last_row(audit, class_folders):
     json.dumps(found, allow_nan=False)
 
 
+@pytest.mark.slow
 def test_a_model_that_has_learned_the_labels_does_not_judge_them(audit, body, class_folders, tmp_path):
     data = class_folders(count=6)
     whole = identified(open_data(data), frozenset())["train"]
@@ -131,6 +132,7 @@ def test_measurements_and_several_labels_are_refused_by_name(cell, task, body, t
             study(tmp_path / "t.csv", tmp_path / "out", model=body)
 
 
+@pytest.mark.slow
 def test_after_a_file_is_moved_no_features_are_computed(audit, class_folders, feature_cache, computed):
     data = class_folders(count=2)
     audit(data)

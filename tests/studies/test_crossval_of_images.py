@@ -46,6 +46,7 @@ def write_table(folder, **columns):
     return folder / "table.csv"
 
 
+@pytest.mark.slow
 def test_class_folders_are_scored_by_class_and_the_last_line_trains_a_final_model(body, run_vit, tmp_path):
     data = write_class_folders(tmp_path / ODD, ["red", "blue"], 6)
     out = tmp_path / f"{ODD} study"
