@@ -118,7 +118,7 @@ def test_the_default_batch_follows_the_cards_memory(monkeypatch, gib, batches):
         ("--tokens 50,100000", "choose fewer tokens"),
         (f"--batch {10**400}", "a smaller batch"),
         ("--device tpu", "unknown device"),
-        ("--precision int8", "unknown precision"),
+        ("--precision int4", "unknown precision"),
         ("--out nowhere/plot.png", "no folder nowhere"),
         ("--out plot.pdf", ".png"),
         ("--json --markdown", "choose one"),

@@ -28,7 +28,7 @@ def examples(page):
     """In the page's order, since a later one may use what an earlier one made."""
     found = []
     for block in MarkdownIt().parse(page.read_text(encoding="utf-8")):
-        if block.type not in ("fence", "code_block"):
+        if block.type not in ("fence", "code_block") or block.info == "text":
             continue
         if block.info == "python":
             found.append(Example(block.content, is_python=True))
