@@ -173,7 +173,7 @@ def test_every_recipe_learns(name, class_folders, tmp_path, no_plots):
         ("--set learning_rate=fast", "learning_rate"),
         ("--set flip", "NAME=VALUE"),
         ("--set seed=1", "option of its own"),
-        ("--model resnet18", "resnet18"),
+        ("--model nonesuch18", "nonesuch18"),
         ("--task paint", "classify, fuse"),
         ("--task classify --fusion mat", "takes no fusion"),
         ("--task fuse", "not a table"),
