@@ -75,7 +75,7 @@ def test_every_family_comes_close_to_its_exact_answer(name, changes, narrow_laye
 
 @pytest.mark.parametrize("merge", [0, 3])
 def test_an_answer_does_not_depend_on_the_neighbours(merge, narrow_layers_too, monkeypatch):
-    monkeypatch.setattr("vit.speed.layers.TOKENS_AT_ONCE", 25)
+    monkeypatch.setattr("vit.speed.layers.HIDDEN_AT_ONCE", 3000)
     fast = vit.accelerate(vit.merge_tokens(scramble(small_vit()), merge), precision="int8")
     images = torch.randn(4, 3, 16, 16)
     among_others = torch.cat([1000 * torch.randn(2, 3, 16, 16), images[:1], torch.zeros(1, 3, 16, 16)])

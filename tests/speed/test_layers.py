@@ -9,6 +9,7 @@ from torch import nn
 from torch.testing import assert_close
 
 import vit
+from tests.helpers import scramble, small_vit
 from tests.pretend import pretend_card
 from vit.model.mlp import MLP
 from vit.speed import linear
@@ -121,3 +122,12 @@ def test_the_cublas_call_stays_one_operator_under_torch_compile(device, monkeypa
     )
     assert torch.equal(compiled(layer, nn.GELU(), x), linear._cublas(x, layer.weight, layer.bias))
     assert "vit.linear_gelu" in graphs[0].print_readable(print_output=False)
+
+
+@pytest.mark.parametrize("at_once", [1, 1000, 10**6])
+def test_an_mlp_that_works_in_pieces_gives_the_same_answer(at_once, monkeypatch):
+    monkeypatch.setattr("vit.speed.layers.HIDDEN_AT_ONCE", at_once)
+    model = scramble(small_vit())
+    images = torch.randn(3, 3, 16, 16)
+    with torch.no_grad():
+        assert_close(vit.accelerate(model)(images), model(images))

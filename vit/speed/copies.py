@@ -43,14 +43,16 @@ def is_copied(layer: nn.Module) -> bool:
     return isinstance(layer, CopiedLinear | CopiedPointwise)
 
 
-def state_of(weight: Tensor) -> tuple[int, list[float]]:
-    """It changes when the weight does, and then the copy is out of date.
+def state_of(layer: nn.Module) -> list[tuple[int, list[float]]]:
+    """It changes when the layer's weights do, and then their copies are out of date.
 
     PyTorch counts the changes to a tensor, but not those by a fused optimizer, through `.data` or in
     inference mode. The first values show those.
     """
-    changes = 0 if weight.is_inference() else weight._version
-    return changes, weight.detach().flatten()[:16].tolist()
+    return [
+        (0 if weight.is_inference() else weight._version, weight.detach().flatten()[:16].tolist())
+        for weight in layer.parameters(recurse=False)
+    ]
 
 
 def _product(weight: Tensor, bias: Tensor | None, precision: torch.dtype) -> Product:

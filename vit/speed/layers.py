@@ -1,5 +1,6 @@
 """Quicker layers with the same results, and which of a model's layers they stand in for."""
 
+import math
 from typing import Any, cast
 
 import torch
@@ -13,27 +14,31 @@ from vit.model.mlp import MLP, DepthwiseMLP
 from vit.model.patches import PatchEmbedding
 from vit.speed import linear
 from vit.speed.copies import CopiedLinear
-from vit.speed.products import Product
 from vit.speed.twins import is_stock
 from vit.variants.across_heads import ExplicitAttention
 from vit_kernels import Backend, depthwise_gelu
 
-TOKENS_AT_ONCE = 800  # about four photos of 224 pixels
+HIDDEN_AT_ONCE = 2_500_000  # numbers: those of four photos in ViT-B
 
 
 class FusedMLP(MLP):
     def forward(self, x: Tensor, grid: Grid | None = None) -> Tensor:
-        if isinstance(self.fc1, CopiedLinear):
-            return self.in_pieces(x, self.fc1.product)
-        x = linear.linear_gelu(self.fc1, self.act, x)
-        return self.fc2(self.drop(x))
-
-    def in_pieces(self, x: Tensor, fc1: Product) -> Tensor:
-        """A whole batch's hidden units would leave the CPU's cache, and need fresh memory in every block."""
+        if not linear.is_cpu_inference(self.fc1, x):
+            return self.on_tokens(x)
+        # A large batch's hidden units would leave the CPU's cache, and need fresh memory in every block.
         tokens = x.flatten(0, -2)
-        pieces = tokens.chunk(1 + len(tokens) // TOKENS_AT_ONCE)
-        results = [self.fc2(fc1(piece, self.act)) for piece in pieces]
+        count = math.ceil(len(tokens) * self.fc1.out_features / HIDDEN_AT_ONCE)
+        if count <= 1:
+            return self.on_tokens(x)
+        results = [self.on_tokens(piece) for piece in tokens.chunk(count)]
         return torch.cat(results).unflatten(0, x.shape[:-1])
+
+    def on_tokens(self, x: Tensor) -> Tensor:
+        if isinstance(self.fc1, CopiedLinear):
+            x = self.fc1.product(x, self.act)
+        else:
+            x = linear.linear_gelu(self.fc1, self.act, x)
+        return self.fc2(self.drop(x))
 
 
 class FusedDepthwiseMLP(DepthwiseMLP):

@@ -33,7 +33,17 @@ def linear_gelu(layer: nn.Linear, gelu: nn.GELU, x: Tensor) -> Tensor:
     if _suits_cublas(layer, x):
         run = _cublas_op if torch.compiler.is_compiling() else _cublas
         return run(autocast(x), autocast(layer.weight), autocast(layer.bias))
+    if is_cpu_inference(layer, x):
+        return torch.ops.aten.gelu_(
+            layer(x), approximate=gelu.approximate
+        )  # in place, which needs no new memory
     return gelu(layer(x))
+
+
+def is_cpu_inference(layer: nn.Linear, x: Tensor) -> bool:
+    """Whether the layer is simply being run: nothing records its gradients, compiles it or traces it."""
+    is_plain = not torch.compiler.is_compiling() and _is_ordinary(layer)
+    return x.is_cpu and is_plain and not _needs_gradient(layer, x)
 
 
 def _needs_gradient(layer: nn.Linear, x: Tensor) -> bool:

@@ -45,13 +45,15 @@ class Int8Product:
         whole_numbers, self.weight_steps = quantize_weight(weight, HAS_VNNI)
         self.weight = torch.ops.onednn.qlinear_prepack(whole_numbers, None)
         self.weight_zeros = torch.zeros(len(weight), dtype=torch.long)
+        # What the 128 in every byte adds to each output is taken off again. oneDNN would work that out in each call.
+        self.correction = -ZERO_BYTE * whole_numbers.sum(dim=1) * self.weight_steps
         self.bias = weight.new_zeros(len(weight)) if bias is None else bias
 
     def __call__(self, x: Tensor, gelu: nn.GELU | None = None) -> Tensor:
         as_bytes, steps = quantize_tokens(x)
-        inputs = (as_bytes, 1.0, ZERO_BYTE)
-        weights = (self.weight, self.weight_steps, self.weight_zeros)
-        plain_fp32: tuple = (None, 1.0, 0, torch.float32, "none", [], "")
+        inputs = (as_bytes, 1.0, 0)  # with one step and one zero for all tokens, which change nothing
+        weights = (self.weight, self.weight_steps, self.weight_zeros, self.correction)
+        plain_fp32: tuple = (1.0, 0, torch.float32, "none", [], "")
         out = torch.ops.onednn.qlinear_pointwise(*inputs, *weights, *plain_fp32)
         torch.addcmul(self.bias, out, steps, out=out)  # bias + out × steps
         return out if gelu is None else torch.ops.aten.gelu_(out, approximate=gelu.approximate)

@@ -27,12 +27,13 @@ class Route:
         self.model = model
         self.dtype = dtype
         on_cpu = _device_of(model).type == "cpu"
-        self.has_copies = dtype is not None and on_cpu and not compile and copies_are_quicker(dtype)
+        has_copies = dtype is not None and on_cpu and not compile and copies_are_quicker(dtype)
         self.parts = list(model.modules())
-        self.outline = self._outline()
         self.twins = Twins()
-        self.twin = _twin_of(model, None, self.twins, dtype if self.has_copies else None)
-        if dtype == torch.int8 and not any(map(is_copied, self.twin.modules())):
+        self.twin = _twin_of(model, None, self.twins, dtype if has_copies else None)
+        self.copied = [layer for layer, twin in self.twins.pairs if is_copied(twin)]
+        self.outline = self._outline()
+        if dtype == torch.int8 and not self.copied:
             warnings.warn(
                 "this model has no layer that int8 would speed up, so it runs in fp32", stacklevel=1
             )
@@ -47,8 +48,7 @@ class Route:
             (type(part), is_watched(part), vars(part).get("backend"), *part._modules.values())
             for part in self.parts
         ]
-        weights = map(state_of, self.model.parameters()) if self.has_copies else []
-        return [_device_of(self.model), *parts, *weights]
+        return [_device_of(self.model), *parts, *map(state_of, self.copied)]
 
 
 def _twin_of(
