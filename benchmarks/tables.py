@@ -38,6 +38,35 @@ def agreement(results: Results) -> Table:
     return ["", "Top-1", "Same label as transformers", "Seconds"], rows
 
 
+def runtimes(results: Results) -> Table:
+    everyone = results["results"]
+
+    def cells(name: str, row: Results) -> list[str]:
+        times = " / ".join(f"{ms:,.0f}" for ms in row["ms"].values())
+        if not name.startswith("ours"):
+            return [name, f"{row['error']:.1e}", times, ""]
+        precision = "bf16" if "bf16" in name else "fp32"
+        peer = "ONNX Runtime, int8" if "int8" in name else f"OpenVINO, {precision}"
+        gains = " / ".join(f"{everyone[peer]['ms'][batch] / ms:.2f}×" for batch, ms in row["ms"].items())
+        return [name, f"{row['error']:.1e}", times, f"**{gains}** {peer}"]
+
+    headings = ["", "Error of the logits", "ms for a batch of 1 / of 8", "Speed over the peer"]
+    return headings, [cells(name, row) for name, row in everyone.items()]
+
+
+def int8_features(results: Results) -> Table:
+    rows = [
+        [
+            row["merge"],
+            f"{row['mean_cosine']:.3f}",
+            f"{row['least_cosine']:.3f}",
+            f"{row['same_neighbour']:.0%}",
+        ]
+        for row in results["results"]
+    ]
+    return ["int8 with `--merge`", "Mean cosine to fp32", "Least", "Same nearest photo"], rows
+
+
 def recipe(results: Results) -> Table:
     rows = [
         [
@@ -294,6 +323,8 @@ TABLES: dict[str, Callable[[Results], Table]] = {
     "skin-finetune": skin_lesions,
     "wrong-labels": wrong_labels,
     "agreement": agreement,
+    "runtimes": runtimes,
+    "int8-features": int8_features,
     "recipe-mnist": recipe,
     "recipe-cifar10": recipe,
     "recipe-colour": recipe,
