@@ -11,11 +11,11 @@ import typer
 
 import vit
 from benchmarks.report import DEVICE, RESULTS, labelled_photos, save
-from vit.cli.options import DEFAULT_MODEL
 from vit.cli.output import say, table
+from vit.defaults import DEFAULT_CLASSIFIER
 
 
-def main(folder: Path, model: str = DEFAULT_MODEL, out: Path = RESULTS) -> None:
+def main(folder: Path, model: str = DEFAULT_CLASSIFIER, out: Path = RESULTS) -> None:
     paths, classes = labelled_photos(folder)
 
     start = time.perf_counter()

@@ -16,10 +16,10 @@ from matplotlib.figure import Figure
 
 import vit
 from benchmarks.report import DEVICE, DTYPE, ON_GPU, RESULTS, inference, labelled_photos, save, take_turns
-from vit.cli.options import DEFAULT_MODEL
 from vit.cli.output import say
 from vit.data.dataset import Split
 from vit.data.examples import load_examples
+from vit.defaults import DEFAULT_CLASSIFIER
 from vit.tasks.classify.pruning import Pruner
 from vit.training.runner import compute_outputs
 
@@ -42,7 +42,7 @@ def plot(rows: list[dict[str, Any]], path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
-def main(folder: Path, model: str = DEFAULT_MODEL, rounds: int = 9, out: Path = RESULTS) -> None:
+def main(folder: Path, model: str = DEFAULT_CLASSIFIER, rounds: int = 9, out: Path = RESULTS) -> None:
     whole, (paths, classes) = vit.load(model).to(DEVICE), labelled_photos(folder)
     names = [str(index) for index in range(len(whole.labels))]
     split = Split.of_arrays(np.array(paths, dtype=object), classes)

@@ -10,9 +10,9 @@ import typer
 
 import vit
 from benchmarks.report import DEVICE, RESULTS, save
-from vit.cli.options import DEFAULT_MODEL
 from vit.cli.output import table
 from vit.data.images import find_images
+from vit.defaults import DEFAULT_CLASSIFIER
 from vit.explain import Look
 
 SHARES = (0.1, 0.25, 0.5)
@@ -25,7 +25,7 @@ def hide(image: torch.Tensor, ranking: torch.Tensor, share: float) -> torch.Tens
     return image * torch.nn.functional.interpolate(keep[None, None], size=image.shape[1:])[0]
 
 
-def main(folder: Path, model: str = DEFAULT_MODEL, photos: int = 100, out: Path = RESULTS) -> None:
+def main(folder: Path, model: str = DEFAULT_CLASSIFIER, photos: int = 100, out: Path = RESULTS) -> None:
     classifier = vit.load(model).to(DEVICE)
     paths = list(find_images(folder))
     torch.manual_seed(0)

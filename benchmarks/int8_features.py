@@ -10,6 +10,7 @@ from torch import Tensor
 import vit
 from benchmarks.report import RESULTS, save
 from vit.data.images import find_images
+from vit.defaults import DEFAULT_BACKBONE
 
 MERGES = (0, 13)
 
@@ -18,7 +19,7 @@ def nearest_others(queries: Tensor, gallery: Tensor) -> Tensor:
     return (queries @ gallery.T).fill_diagonal_(-1).argmax(dim=1)
 
 
-def main(folder: Path, model: str = "facebook/dinov2-small", photos: int = 300, out: Path = RESULTS) -> None:
+def main(folder: Path, model: str = DEFAULT_BACKBONE, photos: int = 300, out: Path = RESULTS) -> None:
     backbone = vit.load(model)
     paths = list(find_images(folder))
     paths = paths[:: max(1, len(paths) // photos)][:photos]

@@ -19,8 +19,8 @@ import vit
 from benchmarks.report import RESULTS, inference, save, take_turns
 from benchmarks.tables import runtimes
 from vit.benchmarking.machine import describe_machine
-from vit.cli.options import DEFAULT_MODEL
 from vit.cli.output import table
+from vit.defaults import DEFAULT_CLASSIFIER
 from vit.devices import cpu_has
 from vit.extras import import_extra
 
@@ -81,7 +81,7 @@ def peers(graphs: dict[str, Path]) -> Contenders:
     return contenders
 
 
-def main(model: str = DEFAULT_MODEL, rounds: int = 9, out: Path = RESULTS) -> None:
+def main(model: str = DEFAULT_CLASSIFIER, rounds: int = 9, out: Path = RESULTS) -> None:
     reference = vit.load(model)
     images = torch.rand(max(BATCHES), 3, *reference.preprocessing.size) * 2 - 1
     with TemporaryDirectory() as folder:

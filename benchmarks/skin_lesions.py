@@ -11,6 +11,7 @@ import typer
 import vit
 from benchmarks.report import RESULTS, save
 from vit.cli.output import say
+from vit.defaults import DEFAULT_BACKBONE
 
 SMALL = "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"
 app = typer.Typer(add_completion=False)
@@ -38,7 +39,7 @@ def study(table: Path, images: Path, runs: list[dict[str, Any]]) -> list[dict[st
 
 @app.command()
 def frozen(
-    table: Path, images: Path, model: str = "facebook/dinov2-small", seeds: int = 3, out: Path = RESULTS
+    table: Path, images: Path, model: str = DEFAULT_BACKBONE, seeds: int = 3, out: Path = RESULTS
 ) -> None:
     runs = [
         {"model": model, "freeze": True, "protocol": protocol, "seed": seed}

@@ -19,8 +19,8 @@ from benchmarks import tables
 from benchmarks.report import RESULTS, plain_errors, save
 from vit.cli.output import table
 from vit.data.images import find_images
+from vit.defaults import DEFAULT_BACKBONE
 from vit.files import contents
-from vit.training.default_model import DEFAULT_MODEL
 
 FLIPPED = 0.06  # of the labels
 TOP = 0.08  # of the rows
@@ -60,7 +60,7 @@ def main(
     classes: str = "",
     each: int = 100,
     seeds: int = 10,
-    model: str = DEFAULT_MODEL,
+    model: str = DEFAULT_BACKBONE,
     out: Path = RESULTS,
 ) -> None:
     names = classes.split(",") if classes else [path.name for path in contents(folder) if path.is_dir()]

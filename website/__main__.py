@@ -10,6 +10,7 @@ from sphinx.cmd.build import build_main
 import vit
 from vit.course.notebooks import lesson_scripts
 from vit.data.images import sample_photo
+from vit.defaults import DEFAULT_CLASSIFIER
 from website.checking import broken_links
 from website.pages import EXPLORER, gather
 
@@ -36,7 +37,7 @@ def write_explorer(site: Path) -> None:
             raise ValueError(f"the explorer links to {page}, which is not on the site")
         return page
 
-    model = vit.load("google/vit-base-patch16-224")
+    model = vit.load(DEFAULT_CLASSIFIER)
     vit.explain.explain(model, sample_photo(), site / EXPLORER, lesson_url=lesson_url)
 
 

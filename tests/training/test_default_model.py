@@ -25,7 +25,7 @@ def go_online(tmp_path, monkeypatch):
 
     def go():
         vit.save(small_vit(image_size=28, patch_size=14, depth=1, num_classes=0), tmp_path / "default")
-        monkeypatch.setattr(default_model, "DEFAULT_MODEL", str(tmp_path / "default"))
+        monkeypatch.setattr(default_model, "DEFAULT_BACKBONE", str(tmp_path / "default"))
         monkeypatch.setattr(default_model, "load", vit.load)
 
     return go
@@ -97,7 +97,7 @@ def test_offline_it_says_so_and_stays_from_scratch(photos, go_online, run_vit, t
 def test_what_the_default_model_learned_from_is_not_held_out(photos, go_online, tmp_path, monkeypatch):
     go_online()
     first = vit.train(photos, tmp_path / "first", epochs=1)
-    monkeypatch.setattr(default_model, "DEFAULT_MODEL", str(tmp_path / "first"))
+    monkeypatch.setattr(default_model, "DEFAULT_BACKBONE", str(tmp_path / "first"))
     other = write_class_folders(tmp_path / "other", ["new/red", "new/blue"], count=3, side=50)
     vit.train(other / "new", tmp_path / "second", epochs=1)
     assert vit.evaluate(photos, tmp_path / "second")["images"] == first["validation"]["images"]

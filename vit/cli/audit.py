@@ -9,6 +9,7 @@ import typer
 from vit.cli import options
 from vit.cli.output import say, table, watching
 from vit.cli.train import Data
+from vit.defaults import DEFAULT_BACKBONE
 from vit.text import first_few
 
 OUT_HELP = "A new folder for the tables and contact sheets. By default audit, or audit-2 if that is taken."
@@ -20,7 +21,7 @@ TELLS_APART = 0.75  # Below this balanced accuracy, the classifier's own mistake
 def audit(
     data: Data,
     out: Annotated[Path | None, typer.Option(help=OUT_HELP)] = None,
-    model: Annotated[str, typer.Option(help=MODEL_HELP)] = "facebook/dinov2-small",
+    model: Annotated[str, typer.Option(help=MODEL_HELP)] = DEFAULT_BACKBONE,
     images: options.Images = None,
     preset: options.Preset = None,
     image_column: options.ImageColumn = None,

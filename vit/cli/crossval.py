@@ -11,9 +11,10 @@ from vit.cli import options
 from vit.cli.output import SMALLER_PIECES, if_gpu_is_full, inform, resumable, say, table, watching
 from vit.cli.scores import point_out_never_predicted, print_each
 from vit.cli.train import Data
+from vit.defaults import DEFAULT_BACKBONE
 
 MODEL_HELP = (
-    "A checkpoint or an architecture, such as timm/resnet50.a1_in1k or cnn. auto is facebook/dinov2-small, "
+    f"A checkpoint or an architecture, such as timm/resnet50.a1_in1k or cnn. auto is {DEFAULT_BACKBONE}, "
     "but a new ViT for images of 48 px or less that have no fields."
 )
 FREEZE_HELP = (

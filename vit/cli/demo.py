@@ -7,16 +7,17 @@ from typing import Annotated
 import typer
 
 from vit.cli.bench import print_report
-from vit.cli.options import DEFAULT_MODEL, Device, Json, Model, Precision
+from vit.cli.options import Device, Json, Model, Precision
 from vit.cli.output import inform, say, say_lines
 from vit.cli.shapes import print_walk
+from vit.defaults import DEFAULT_CLASSIFIER
 
 PICTURE = Path("vit-demo.png")
 
 
 def demo(
     image: Annotated[Path | None, typer.Argument(help="A photo. The default comes with matplotlib.")] = None,
-    model: Model = DEFAULT_MODEL,
+    model: Model = DEFAULT_CLASSIFIER,
     out: Annotated[Path, typer.Option(help="Where to save the picture of where the model looks.")] = PICTURE,
     device: Device = "auto",
     precision: Precision = "auto",
@@ -47,7 +48,7 @@ def demo(
     try:
         classifier = vit.load(model).to(where)
     except DownloadError as error:
-        if model != DEFAULT_MODEL:
+        if model != DEFAULT_CLASSIFIER:
             raise
         show(f"Skipped, and the picture too: {error}. Once online, the demo downloads it (346 MB).")
     else:

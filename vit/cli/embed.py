@@ -8,6 +8,7 @@ import typer
 
 from vit.cli.options import Device, ImageColumn, Images, InferencePrecision, Json
 from vit.cli.output import say, watching
+from vit.defaults import DEFAULT_BACKBONE
 
 PATHS_HELP = "Image files and folders to search, or a table (.csv, .xlsx) that lists images."
 MODEL_HELP = "A name on the Hugging Face hub or a folder: one of our models, or one of timm's."
@@ -16,7 +17,7 @@ MODEL_HELP = "A name on the Hugging Face hub or a folder: one of our models, or 
 def embed(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help=PATHS_HELP)],
     out: Annotated[Path, typer.Option(help="An .npz for the arrays `paths` and `embeddings`.")],
-    model: Annotated[str, typer.Option(help=MODEL_HELP)] = "facebook/dinov2-small",
+    model: Annotated[str, typer.Option(help=MODEL_HELP)] = DEFAULT_BACKBONE,
     images: Images = None,
     image_column: ImageColumn = None,
     device: Device = "auto",

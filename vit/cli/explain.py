@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from vit.cli.options import DEFAULT_MODEL, BackendName, Device, Model, Precision, parse_size
+from vit.cli.options import BackendName, Device, Model, Precision, parse_size
 from vit.cli.output import say
+from vit.defaults import DEFAULT_CLASSIFIER
 
 if TYPE_CHECKING:
     from vit_kernels import Backend
@@ -18,7 +19,7 @@ LAYER_HELP = "For attention. A figure's default is the last, and a page opens on
 def explain(
     image: Annotated[Path, typer.Argument(help="A photo.")],
     out: Annotated[Path, typer.Option(help="A .png for a figure, or a .html for a page to explore.")],
-    model: Model = DEFAULT_MODEL,
+    model: Model = DEFAULT_CLASSIFIER,
     method: Annotated[str | None, typer.Option(help=METHOD_HELP)] = None,
     target: Annotated[
         str | None, typer.Option("--class", help="The class to explain: a name or a number.")

@@ -6,8 +6,6 @@ from typing import Annotated, Any
 
 import typer
 
-DEFAULT_MODEL = "google/vit-base-patch16-224"
-
 Model = Annotated[str, typer.Option(help="A run's folder, or a name on the Hugging Face hub.")]
 BackendName = Annotated[str, typer.Option(help="How attention is computed: auto, reference, sdpa or triton.")]
 Device = Annotated[str, typer.Option(help="auto (an NVIDIA GPU if one works), cpu, cuda, cuda:N or mps.")]

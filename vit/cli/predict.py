@@ -10,7 +10,6 @@ import typer
 
 from vit.cli.importing import import_torch_quickly
 from vit.cli.options import (
-    DEFAULT_MODEL,
     BackendName,
     Device,
     ImageColumn,
@@ -21,6 +20,7 @@ from vit.cli.options import (
     Model,
 )
 from vit.cli.output import complain, inform, progress_bar, say_lines
+from vit.defaults import DEFAULT_CLASSIFIER
 
 if TYPE_CHECKING:
     from vit_kernels import Backend
@@ -32,7 +32,7 @@ BATCH_HELP = "How many images the model takes at once. By default 8 on a CPU and
 
 def predict(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help=PATHS_HELP)],
-    model: Model = DEFAULT_MODEL,
+    model: Model = DEFAULT_CLASSIFIER,
     out: Annotated[Path | None, typer.Option(help=OUT_HELP)] = None,
     top_k: Annotated[int, typer.Option(help="How many labels to give for each image.")] = 5,
     batch_size: Annotated[int | None, typer.Option(help=BATCH_HELP)] = None,

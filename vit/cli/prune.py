@@ -8,6 +8,7 @@ import typer
 
 from vit.cli import options
 from vit.cli.output import say, watching
+from vit.defaults import DEFAULT_CLASSIFIER
 
 
 def prune(
@@ -15,7 +16,7 @@ def prune(
         str, typer.Argument(metavar="DATA", help="Images like those the model will meet. No labels needed.")
     ],
     out: Annotated[Path, typer.Option(help="A new folder for the smaller model.")],
-    model: options.Model = options.DEFAULT_MODEL,
+    model: options.Model = DEFAULT_CLASSIFIER,
     share: Annotated[float, typer.Option(help="The share of the heads and MLP units to cut.")] = 0.1,
     images: options.Images = None,
     preset: options.Preset = None,

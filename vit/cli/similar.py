@@ -8,9 +8,10 @@ import typer
 
 from vit.cli.options import Device, ImageColumn, Images, InferencePrecision, Json
 from vit.cli.output import inform, say, watching
+from vit.defaults import DEFAULT_BACKBONE
 
 SIDE = "an image, a folder, a table, or an .npz from `vit embed`."
-MODEL_HELP = "The model that embeds images. By default the one that made the .npz, or facebook/dinov2-small."
+MODEL_HELP = f"The model that embeds images. By default the one that made the .npz, or {DEFAULT_BACKBONE}."
 OUT_HELP = "Write the matches to this .csv or .xlsx instead of printing them."
 
 

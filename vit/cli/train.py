@@ -10,6 +10,7 @@ import typer
 from vit.cli import options
 from vit.cli.output import SMALLER_PIECES, if_gpu_is_full, resumable, say, table, watching
 from vit.cli.scores import Scores, print_scores
+from vit.defaults import DEFAULT_BACKBONE
 from vit.registry import DEFAULT_TASK, TASKS, find_task
 
 DATA_HELP = "Class folders, a table of paths and labels, idx files, or digits, mnist, fashion-mnist, cifar10."
@@ -18,7 +19,7 @@ TASK_HELP = (
 )
 MODEL_HELP = (
     "A checkpoint to start from, or an architecture such as cnn to train from scratch. "
-    "By default facebook/dinov2-small for images over 48 px, and a new ViT for smaller ones."
+    f"By default {DEFAULT_BACKBONE} for images over 48 px, and a new ViT for smaller ones."
 )
 FREEZE_HELP = (
     "Train only a new head, or fine-tune the whole model. A --model is fine-tuned. "

@@ -12,12 +12,13 @@ from torch import Tensor
 import vit
 from vit.course import tutorials_folder
 from vit.data.images import sample_photo
+from vit.defaults import DEFAULT_CLASSIFIER
 from vit.devices import choose_device
 from vit.preprocessing import Preprocessing
 from vit_kernels.backends import HAS_TRITON as HAS_TRITON
 from vit_kernels.backends import device_obstacle
 
-PRETRAINED = "google/vit-base-patch16-224"
+PRETRAINED = DEFAULT_CLASSIFIER
 DEVICE = choose_device()
 # Where Triton kernels run. On the CPU that is the interpreter, which a card too old for Triton also gets.
 KERNEL_DEVICE = torch.device("cpu") if device_obstacle(DEVICE) else DEVICE

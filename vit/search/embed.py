@@ -15,13 +15,13 @@ from vit.data.decoding import InMemory, Item, NoImage
 from vit.data.examples import Batch
 from vit.data.inputs import Inputs, Sources, find_inputs
 from vit.data.tables.options import TableOptions
+from vit.defaults import DEFAULT_BACKBONE
 from vit.devices import choose_device
 from vit.files import PathLike, destination, require_writable
 from vit.model import Classifier
 from vit.search.embeddings import SUFFIX, Embeddings, is_npz, write_embeddings
 from vit.search.recall import features_of
 from vit.speed.acceleration import unwrapped
-from vit.training.default_model import DEFAULT_MODEL
 from vit.training.extractor import extracting
 from vit.training.feature_key import body_digest, tensors_digest
 from vit.training.features import Body
@@ -36,7 +36,7 @@ def embed(
     paths: Sources,
     out: PathLike | None = None,
     *,
-    model: PathLike | nn.Module = DEFAULT_MODEL,
+    model: PathLike | nn.Module = DEFAULT_BACKBONE,
     images: PathLike | None = None,
     image_column: str | None = None,
     device: str = "auto",

@@ -7,10 +7,10 @@ from torch import nn
 from vit.checkpoints.source import CheckpointError
 from vit.data.inputs import is_table
 from vit.data.tables.options import TableOptions
+from vit.defaults import DEFAULT_BACKBONE
 from vit.files import PathLike
 from vit.search.embed import Embedder, images_in
 from vit.search.embeddings import Embeddings, require_one_model
-from vit.training.default_model import DEFAULT_MODEL
 from vit.training.watcher import Watcher
 
 
@@ -34,7 +34,7 @@ def embed_images(
     ]
 
     if made is None:
-        embedder = Embedder(DEFAULT_MODEL if model is None else model, device, precision, watcher)
+        embedder = Embedder(DEFAULT_BACKBONE if model is None else model, device, precision, watcher)
     else:
         embedder = _embedder_to_match(made, model, device, precision, watcher)
     embedded = [

@@ -12,11 +12,11 @@ from vit.checkpoints import load
 from vit.checkpoints.source import DownloadError
 from vit.data.dataset import Split
 from vit.data.survey import survey
+from vit.defaults import DEFAULT_BACKBONE
 from vit.training import distributed
 from vit.training.request import Request
 
-DEFAULT_MODEL = "facebook/dinov2-small"
-PATCH_SIZE = 14  # the default model's
+PATCH_SIZE = 14  # of the default backbone
 
 # With fewer images, a whole model soon knows them by heart, and gains little over a new head.
 FEWEST_TO_FINE_TUNE = 1000
@@ -38,7 +38,7 @@ def with_default_model(
             return request
 
     if not _is_at_hand(device):
-        problem = f"{DEFAULT_MODEL} is not on this computer and could not be downloaded"
+        problem = f"{DEFAULT_BACKBONE} is not on this computer and could not be downloaded"
         if request.freeze:
             raise DownloadError(
                 f"--freeze needs pretrained weights, but {problem}: go online, or give --model"
@@ -60,13 +60,13 @@ def from_default_model(
         choice = f"frozen{reason}: only a new head learns. --no-freeze fine-tunes all of it"
     else:
         choice = f"to be fine-tuned{reason}. --freeze trains only a new head, which is much quicker"
-    note(f"Starting from {DEFAULT_MODEL}, {choice}.")
-    return replace(request, model=DEFAULT_MODEL, freeze=freeze)
+    note(f"Starting from {DEFAULT_BACKBONE}, {choice}.")
+    return replace(request, model=DEFAULT_BACKBONE, freeze=freeze)
 
 
 def _reason_for_scratch(request: Request) -> str | None:
     """What the user has asked for that calls for a new model, if anything does."""
-    instead = f"For a pretrained model, add --model {DEFAULT_MODEL}"
+    instead = f"For a pretrained model, add --model {DEFAULT_BACKBONE}"
     if "teacher" in request.options:
         return f"a teacher is there to teach a new model. {instead}"
     changed = (request.architecture.keys() - {"image_size"}) | (request.settings.keys() & {"family"})
@@ -77,9 +77,7 @@ def _reason_for_scratch(request: Request) -> str | None:
     for side in size if isinstance(size, tuple | list) else [size]:
         if isinstance(side, int) and side % PATCH_SIZE:  # Any other value is refused by the model's config.
             nearest = PATCH_SIZE * max(1, round(side / PATCH_SIZE))
-            return (
-                f"{DEFAULT_MODEL} needs an image_size that is a multiple of {PATCH_SIZE}, such as {nearest}"
-            )
+            return f"{DEFAULT_BACKBONE} needs an image_size that is a multiple of {PATCH_SIZE}, such as {nearest}"
     return None
 
 
@@ -102,7 +100,7 @@ def _is_at_hand(device: torch.device) -> bool:
     is_missing = False
     with distributed.first_then_others():
         try:
-            load(DEFAULT_MODEL)
+            load(DEFAULT_BACKBONE)
         except DownloadError:
             is_missing = True
     return not distributed.largest(torch.tensor(int(is_missing), device=device))

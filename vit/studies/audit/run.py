@@ -14,6 +14,7 @@ from vit.data.decoding import NoImage
 from vit.data.held_out import identified
 from vit.data.tables.options import TableOptions
 from vit.data.tables.writing import write_table
+from vit.defaults import DEFAULT_BACKBONE
 from vit.devices import choose_device, choose_precision
 from vit.files import PathLike, contents, destination, require_empty
 from vit.search.embed import Embedder
@@ -21,7 +22,6 @@ from vit.studies.audit.duplicates import sets_of_copies
 from vit.studies.audit.listing import list_rows
 from vit.studies.audit.ranking import TOO_SMALL, ranked
 from vit.studies.audit.sheets import write_sheets
-from vit.training.default_model import DEFAULT_MODEL
 from vit.training.folder import locked, refuse_shadowing
 from vit.training.watcher import Watcher
 
@@ -30,7 +30,7 @@ def audit(
     data: PathLike,
     out: PathLike | None = None,
     *,
-    model: PathLike = DEFAULT_MODEL,
+    model: PathLike = DEFAULT_BACKBONE,
     seed: int = 0,
     device: str = "auto",
     precision: str = "auto",
