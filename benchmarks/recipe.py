@@ -8,8 +8,7 @@ import typer
 
 import vit
 from benchmarks.report import RESULTS, save
-from vit.cli.output import say
-from vit.cli.train import watching
+from vit.cli.output import say, watching
 
 
 def main(data: str, recipe: str, seeds: int = 3, out: Path = RESULTS) -> None:

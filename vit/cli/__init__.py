@@ -15,6 +15,7 @@ from vit.cli import (
     crossval,
     demo,
     embed,
+    evaluate,
     explain,
     export,
     predict,
@@ -53,7 +54,7 @@ app.command()(embed.embed)
 app.command()(similar.similar)
 app.command()(explain.explain)
 app.command()(train.train)
-app.command()(train.evaluate)
+app.command()(evaluate.evaluate)
 app.command()(crossval.crossval)
 app.command()(audit.audit)
 app.command()(prune.prune)

@@ -8,7 +8,6 @@ import typer
 
 from vit.cli import options
 from vit.cli.output import say, table, watching
-from vit.cli.train import Data
 from vit.defaults import DEFAULT_BACKBONE
 from vit.text import first_few
 
@@ -19,7 +18,7 @@ TELLS_APART = 0.75  # Below this balanced accuracy, the classifier's own mistake
 
 
 def audit(
-    data: Data,
+    data: options.Data,
     out: Annotated[Path | None, typer.Option(help=OUT_HELP)] = None,
     model: Annotated[str, typer.Option(help=MODEL_HELP)] = DEFAULT_BACKBONE,
     images: options.Images = None,

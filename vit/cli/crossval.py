@@ -10,7 +10,6 @@ import typer
 from vit.cli import options
 from vit.cli.output import SMALLER_PIECES, if_gpu_is_full, inform, resumable, say, table, watching
 from vit.cli.scores import point_out_never_predicted, print_each
-from vit.cli.train import Data
 from vit.defaults import DEFAULT_BACKBONE
 
 MODEL_HELP = (
@@ -32,7 +31,7 @@ SCORES = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy", "auc
 
 def crossval(
     context: typer.Context,
-    data: Data,
+    data: options.Data,
     out: Annotated[Path, typer.Option(help="A new folder for the report.")],
     model: Annotated[str, typer.Option(help=MODEL_HELP)] = "auto",
     images: options.Images = None,

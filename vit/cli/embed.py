@@ -6,16 +6,15 @@ from typing import Annotated
 
 import typer
 
-from vit.cli.options import Device, ImageColumn, Images, InferencePrecision, Json
+from vit.cli.options import Device, ImageColumn, Images, InferencePrecision, Json, Paths
 from vit.cli.output import say, watching
 from vit.defaults import DEFAULT_BACKBONE
 
-PATHS_HELP = "Image files and folders to search, or a table (.csv, .xlsx) that lists images."
 MODEL_HELP = "A name on the Hugging Face hub or a folder: one of our models, or one of timm's."
 
 
 def embed(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help=PATHS_HELP)],
+    paths: Paths,
     out: Annotated[Path, typer.Option(help="An .npz for the arrays `paths` and `embeddings`.")],
     model: Annotated[str, typer.Option(help=MODEL_HELP)] = DEFAULT_BACKBONE,
     images: Images = None,

@@ -1,10 +1,16 @@
-"""Options that several commands share."""
+"""Arguments and options that several commands share."""
 
 from ast import literal_eval
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+
+DATA_HELP = "Class folders, a table of paths and labels, idx files, or digits, mnist, fashion-mnist, cifar10."
+PATHS_HELP = "Image files and folders to search, or a table (.csv, .xlsx) that lists images."
+
+Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help=PATHS_HELP)]
 
 Model = Annotated[str, typer.Option(help="A run's folder, or a name on the Hugging Face hub.")]
 BackendName = Annotated[str, typer.Option(help="How attention is computed: auto, reference, sdpa or triton.")]

@@ -18,6 +18,7 @@ from vit.cli.options import (
     Json,
     Merge,
     Model,
+    Paths,
 )
 from vit.cli.output import complain, inform, progress_bar, say_lines
 from vit.defaults import DEFAULT_CLASSIFIER
@@ -25,13 +26,12 @@ from vit.defaults import DEFAULT_CLASSIFIER
 if TYPE_CHECKING:
     from vit_kernels import Backend
 
-PATHS_HELP = "Image files and folders to search, or a table (.csv, .xlsx) that lists images."
 OUT_HELP = "Write the results to this .csv or .xlsx, with a table's own columns, instead of printing them."
 BATCH_HELP = "How many images the model takes at once. By default 8 on a CPU and 64 on a GPU."
 
 
 def predict(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help=PATHS_HELP)],
+    paths: Paths,
     model: Model = DEFAULT_CLASSIFIER,
     out: Annotated[Path | None, typer.Option(help=OUT_HELP)] = None,
     top_k: Annotated[int, typer.Option(help="How many labels to give for each image.")] = 5,

@@ -1,4 +1,4 @@
-"""`vit train` and `vit evaluate`."""
+"""`vit train`: a model learns from labelled images."""
 
 import json
 import os
@@ -13,7 +13,6 @@ from vit.cli.scores import Scores, print_scores
 from vit.defaults import DEFAULT_BACKBONE
 from vit.registry import DEFAULT_TASK, TASKS, find_task
 
-DATA_HELP = "Class folders, a table of paths and labels, idx files, or digits, mnist, fashion-mnist, cifar10."
 TASK_HELP = (
     f"One of {', '.join(TASKS)}. By default {DEFAULT_TASK}, unless the labels or options imply another."
 )
@@ -29,11 +28,6 @@ RECIPE_HELP = (
     "Such as photos-cpu, which trains from scratch. By default one that suits the data and hardware."
 )
 ALL_DATA_HELP = "Make a final model: set nothing aside for validation. A test split is still held out."
-SPLIT_HELP = (
-    "train, val, test, or all, which includes what the model has learned from. "
-    "By default test, else validation, else the images that it has not learned from."
-)
-Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
 
 
 def _list_settings(is_asked: bool) -> None:
@@ -54,7 +48,7 @@ def _list_settings(is_asked: bool) -> None:
 
 
 def train(
-    data: Data,
+    data: options.Data,
     out: Annotated[Path, typer.Option(help="A new folder for the model, its metrics and plots.")],
     task: Annotated[str | None, typer.Option(help=TASK_HELP)] = None,
     model: Annotated[str | None, typer.Option(help=MODEL_HELP)] = None,
@@ -152,54 +146,3 @@ def train(
     say(
         f"Set-up {seconds['setup']:.0f} s, training {seconds['training']:.0f} s. The model and plots are in {out}."
     )
-
-
-def evaluate(
-    data: Data,
-    model: Annotated[str, typer.Option(help="A run folder, a saved model or a hub name.")],
-    split: Annotated[str | None, typer.Option(help=SPLIT_HELP)] = None,
-    out: Annotated[
-        Path | None, typer.Option(help="Write each image's label and prediction to this .csv or .xlsx.")
-    ] = None,
-    images: options.Images = None,
-    preset: options.Preset = None,
-    image_column: options.ImageColumn = None,
-    label_column: options.LabelColumn = None,
-    group_column: options.GroupColumn = None,
-    split_column: options.SplitColumn = None,
-    device: options.Device = "auto",
-    precision: options.InferencePrecision = "auto",
-    merge: options.Merge = 0,
-    as_json: options.Json = False,
-) -> None:
-    """Score a model on labelled images.
-
-    \b
-    Examples:
-      vit evaluate new-pets/ --model runs/pets
-      vit evaluate pets/ --model runs/pets --split val --json
-    """
-    import vit
-
-    with watching() as watcher:
-        scores = vit.evaluate(
-            data,
-            model,
-            split=split,
-            out=out,
-            device=device,
-            precision=precision,
-            merge=merge,
-            watcher=watcher,
-            images=images,
-            preset=preset,
-            image_column=image_column,
-            label_column=label_column,
-            group_column=group_column,
-            split_column=split_column,
-        )
-    if as_json:
-        print(json.dumps(scores))
-    else:
-        name = scores.pop("split")
-        print_scores({name: scores})
