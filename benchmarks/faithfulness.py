@@ -11,7 +11,7 @@ import typer
 import vit
 from benchmarks.report import DEVICE, RESULTS, save
 from vit.cli.output import table
-from vit.data.images import find_images
+from vit.data.finding import find_images
 from vit.defaults import DEFAULT_CLASSIFIER
 from vit.explain import Look
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 import vit
 from benchmarks.report import RESULTS, save
-from vit.data.images import find_images
+from vit.data.finding import find_images
 from vit.defaults import DEFAULT_BACKBONE
 
 MERGES = (0, 13)

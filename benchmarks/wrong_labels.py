@@ -18,7 +18,7 @@ import vit
 from benchmarks import tables
 from benchmarks.report import RESULTS, plain_errors, save
 from vit.cli.output import table
-from vit.data.images import find_images
+from vit.data.finding import find_images
 from vit.defaults import DEFAULT_BACKBONE
 from vit.files import contents
 

@@ -13,7 +13,8 @@ from PIL import Image, ImageCms
 
 import vit
 from vit.data.colours import choose_grey_range
-from vit.data.images import ImageError, count_by_kind, find_images
+from vit.data.finding import count_by_kind, find_images
+from vit.data.images import ImageError
 from vit.preprocessing import EARLIER_READING, Preprocessing
 
 PLAIN = Preprocessing.plain((4, 4), 3)

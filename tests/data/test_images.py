@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import vit
-from vit.data.images import ImageError, find_images
+from vit.data.finding import find_images
+from vit.data.images import ImageError
 from vit.preprocessing import Preprocessing
 
 RED, WHITE = (255, 0, 0), (255, 255, 255)

@@ -14,7 +14,7 @@ from PIL import Image
 import vit
 from vit.data.dataset import Split
 from vit.data.examples import Examples, load_examples
-from vit.data.images import find_images
+from vit.data.finding import find_images
 from vit.data.tables.options import PAD_FIELDS, TableNeeds, TableOptions
 from vit.data.tables.sheets import read_table
 from vit.model import Classifier

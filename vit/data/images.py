@@ -1,7 +1,6 @@
-"""Finding image files, and reading them the way a photo viewer shows them."""
+"""Reading image files the way a photo viewer shows them."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from threading import Lock
@@ -11,16 +10,10 @@ from PIL import ExifTags, Image, ImageOps
 
 from vit.data.colours import grey_extremes, to_rgb
 from vit.data.sixteen_bits import deep_values, has_white_at_zero, in_8_bits, is_deep_colour, is_deep_grey
-from vit.files import PathLike, is_hidden
+from vit.files import PathLike
 from vit.preprocessing import FULL_RANGE, MAX_PIXELS, GreyRange, Preprocessing
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM")
-# A file with such a name is listed whatever it holds, so that a damaged one is reported and not passed over.
-SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".bmp", ".gif", ".tif", ".tiff"}
-SUFFIXES |= {".ppm", ".pgm", ".pbm", ".pnm", ".heic", ".heif"}
-# These may begin as a TIFF does, and Pillow would read a thumbnail in the place of the picture.
-TIFF_LOOKALIKES = {".dng", ".nef", ".nrw", ".cr2", ".arw", ".sr2", ".pef", ".srw", ".3fr", ".erf", ".dcm"}
-FILE_MANAGERS_OWN = {"thumbs.db", "desktop.ini"}
 HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 # A PIL image reads its file on first use, and two threads may have been given the same image.
 ONE_READER = Lock()
@@ -120,7 +113,7 @@ def _open(path: PathLike) -> Image.Image:
     try:
         return Image.open(path, formats=FORMATS)
     except Image.UnidentifiedImageError:
-        if not _is_heic(path):
+        if not is_heic(path):
             raise
     try:
         from pillow_heif import HeifImageFile  # Its wheels are under the GPL, so it is an extra.
@@ -132,67 +125,10 @@ def _open(path: PathLike) -> Image.Image:
         raise ValueError(f"a damaged HEIC photo ({str(error).strip()})") from error
 
 
-def _is_heic(path: PathLike) -> bool:
+def is_heic(path: PathLike) -> bool:
     with Path(path).open("rb") as file:
         start = file.read(12)
     return start[4:8] == b"ftyp" and start[8:] in HEIC_BRANDS
-
-
-def is_image(path: Path) -> bool:
-    """Whether the file is named as an image, or else begins as one."""
-    suffix = path.suffix.lower()
-    if suffix in SUFFIXES:
-        return not path.is_dir()
-    if suffix in TIFF_LOOKALIKES or not path.is_file():
-        return False
-    try:
-        if not _is_heic(path):
-            Image.open(path, formats=FORMATS).close()
-    except Image.DecompressionBombError:
-        return True  # It is refused by name when it is read.
-    except Exception:  # Pillow's parsers refuse a header with many types of exception.
-        return False
-    return True
-
-
-def find_images(folder: Path, passed_over: Counter[str] | None = None) -> Iterator[Path]:
-    """The images at any depth below `folder`, by name. `passed_over` counts the other files by their suffix."""
-    return only_images(_files(folder), passed_over)
-
-
-def only_images(files: Iterable[Path], passed_over: Counter[str] | None = None) -> Iterator[Path]:
-    for path in files:
-        if is_image(path):
-            yield path
-        elif passed_over is not None and path.name.lower() not in FILE_MANAGERS_OWN:
-            passed_over[path.suffix.lower() or "with no suffix"] += 1
-
-
-def _files(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Links are followed, but not in circles."""
-    here = folder.resolve()
-    if here in ancestors:
-        return
-    for path in sorted(folder.iterdir()):
-        if is_hidden(path.name):
-            continue
-        if path.is_dir():
-            yield from _files(path, ancestors | {here})
-        else:
-            yield path
-
-
-def count_by_kind(passed_over: Counter[str]) -> str:
-    """Such as "10 .dcm, 2 .txt". Files that are numbered in their suffix would make the list endless."""
-    commonest = passed_over.most_common(8)
-    counts = [f"{count:,} {kind}" for kind, count in commonest]
-    if others := passed_over.total() - sum(count for _, count in commonest):
-        counts.append(f"{others:,} of other kinds")
-    return ", ".join(counts)
-
-
-def describe_passed_over(folder: Path, passed_over: Counter[str]) -> str:
-    return f"Passed over in {folder}, as no readable images: {count_by_kind(passed_over)}."
 
 
 def sample_photo() -> Path:

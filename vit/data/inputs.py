@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from PIL import Image
 
 from vit.data.decoding import InMemory, Item, NoImage
-from vit.data.images import count_by_kind, describe_passed_over, find_images
+from vit.data.finding import count_by_kind, describe_passed_over, find_images
 from vit.data.tables.options import SUFFIXES, TableOptions
 from vit.files import PathLike
 

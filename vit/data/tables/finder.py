@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
-from vit.data.images import SUFFIXES, find_images
+from vit.data.finding import SUFFIXES, find_images
 from vit.data.names import name_key
 from vit.data.tables.options import TableOptions
 

@@ -11,7 +11,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from vit.data.images import SUFFIXES as IMAGE_SUFFIXES
+from vit.data.finding import SUFFIXES as IMAGE_SUFFIXES
 from vit.data.names import splits_mentioned, splits_named
 from vit.data.tables.options import SUFFIXES as SUFFIXES
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from vit.data.dataset import SPLIT_NAMES
-from vit.data.images import find_images, is_image
+from vit.data.finding import find_images, is_image
 from vit.data.names import name_key, split_named, splits_named, words_of
 from vit.files import contents
 

@@ -20,8 +20,8 @@ from torch import Tensor
 
 from vit.data.dataset import VALIDATION_SHARE, Split
 from vit.data.examples import Batch, Examples, load_pixels
+from vit.data.finding import describe_passed_over, find_images
 from vit.data.held_out import identified, record_of
-from vit.data.images import describe_passed_over, find_images
 from vit.data.tables.options import TableNeeds, TableOptions
 from vit.files import PathLike, contents
 from vit.model import Classifier

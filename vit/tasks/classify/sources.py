@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from vit.data.dataset import DataError, Split, Splits
-from vit.data.images import SUFFIXES, count_by_kind, describe_passed_over, find_images, only_images
+from vit.data.finding import SUFFIXES, count_by_kind, describe_passed_over, find_images, only_images
 from vit.data.names import known_spellings, name_key, usual_spellings, value_key
 from vit.data.tables.options import IMAGES_AND_LABELS, TableNeeds, TableOptions
 from vit.files import PathLike, contents
