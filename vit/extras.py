@@ -11,6 +11,7 @@ EXTRAS = {
     "onnxruntime": "onnx",
     "onnxscript": "onnx",
     "openvino": "dev",
+    "pillow_heif": "heic",
     "tensorboard": "tensorboard",
     "timm": "timm",
     "transformers": "transformers",

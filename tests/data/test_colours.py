@@ -148,7 +148,7 @@ def test_a_phones_heic_is_upright_and_in_its_colours(tmp_path):
 def test_heic_without_the_extra_names_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
     (tmp_path / "a.jpg").write_bytes(b"\0\0\0\x18ftypheic" + bytes(99))
-    with pytest.raises(ImageError, match="HEIC needs the extra `heic`"):
+    with pytest.raises(ImageError, match=r"HEIC needs pillow_heif: .*\[heic\]"):
         vit.load_image(tmp_path / "a.jpg")
 
 

@@ -10,6 +10,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from vit.data.colours import grey_extremes, to_rgb
 from vit.data.sixteen_bits import deep_values, has_white_at_zero, in_8_bits, is_deep_colour, is_deep_grey
+from vit.extras import import_extra
 from vit.files import PathLike
 from vit.preprocessing import FULL_RANGE, MAX_PIXELS, GreyRange, Preprocessing
 
@@ -115,12 +116,9 @@ def _open(path: PathLike) -> Image.Image:
     except Image.UnidentifiedImageError:
         if not is_heic(path):
             raise
+    pillow_heif = import_extra("pillow_heif", "HEIC")
     try:
-        from pillow_heif import HeifImageFile  # Its wheels are under the GPL, so it is an extra.
-    except ImportError:
-        raise ValueError("HEIC needs the extra `heic`: pip install pillow-heif") from None
-    try:
-        return HeifImageFile(path)
+        return pillow_heif.HeifImageFile(path)
     except (SyntaxError, ValueError, EOFError, RuntimeError) as error:
         raise ValueError(f"a damaged HEIC photo ({str(error).strip()})") from error
 
