@@ -1,21 +1,22 @@
 """A classifier's pictures: the confusion matrix and the worst mistakes."""
 
 from collections.abc import Sequence
+from itertools import batched
 from pathlib import Path
 
 import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 from torch import Tensor
 
 from vit.data.dataset import Split
-from vit.data.decoding import as_image
+from vit.explain.sheet import Tile, contact_sheet
 from vit.preprocessing import Preprocessing
 from vit.text import caption
 
 MOST_CLASSES = 30  # in a confusion matrix
 MOST_MISTAKES = 18
+ACROSS = 6  # photos
 
 
 def confusion(labels: Tensor, predicted: Tensor, classes: Sequence[str], title: str) -> Figure:
@@ -62,20 +63,17 @@ def worst_mistakes(
     wrong = (predicted != labels).nonzero().flatten()
     worst = wrong[confidence[wrong].argsort(descending=True)[:MOST_MISTAKES]].tolist()
 
-    rows = max(1, (len(worst) + 5) // 6)
-    figure = Figure(figsize=(11, 0.4 + 2.5 * rows), layout=ConstrainedLayoutEngine(h_pad=0.12))
+    tiles = []
+    for index in worst:
+        lines = [
+            f"labelled: {classes[int(labels[index])]}",
+            f"said: {classes[int(predicted[index])]} ({confidence[index]:.0%})",
+        ]
+        if split.on_disk:
+            lines.append(Path(split.images[index]).name)
+        tiles.append(Tile(split.images[index], "\n".join(lines)))
+
     title = f"{len(wrong)} mistakes in {len(labels)} {title}"
     if len(worst) < len(wrong):
         title += ": the most confident"
-    figure.suptitle(title)
-    for place, index in enumerate(worst, 1):
-        image = as_image(split.images[index], preprocessing).convert("RGB")
-        image.thumbnail((200, 200))
-        axes = figure.add_subplot(rows, 6, place, xticks=[], yticks=[])
-        axes.imshow(image)
-        truth = caption(classes[int(labels[index])])
-        said = caption(classes[int(predicted[index])])
-        axes.set_title(f"labelled: {truth}\nsaid: {said} ({confidence[index]:.0%})", size=9)
-        if split.on_disk:
-            axes.set_xlabel(caption(Path(split.images[index]).name), size=8)
-    return figure
+    return contact_sheet(list(batched(tiles, ACROSS)), title, preprocessing)
