@@ -45,9 +45,7 @@ def evaluate(
     `table` has the options of `TableOptions`. The columns are by default those that the run used.
     """
     watcher = watcher or Watcher()
-    options = TableOptions.take(table)
-    if table:
-        raise TypeError(f"evaluate() has no option {', '.join(table)}")
+    options = TableOptions.from_keywords(table, "evaluate")
     where = choose_device(device)
     inference_precision(precision, where)  # A wrong name is refused before the images are read.
     path = None if out is None else checked_out(out, [destination(data)])

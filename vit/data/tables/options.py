@@ -55,6 +55,14 @@ class TableOptions:
             given["label_column"] = ",".join(given["label_column"])
         return cls(**given).or_else(PRESETS.get(preset, {}))
 
+    @classmethod
+    def from_keywords(cls, keywords: dict[str, Any], function: str) -> Self:
+        """The same for a function that takes no other settings."""
+        options = cls.take(keywords)
+        if keywords:
+            raise TypeError(f"{function}() has no option {', '.join(keywords)}")
+        return options
+
     def or_else(self, defaults: dict[str, Any]) -> Self:
         return replace(
             self, **{name: value for name, value in defaults.items() if getattr(self, name) is None}

@@ -43,9 +43,7 @@ def audit(
     `table` takes `preset` and the fields of `TableOptions`. The result is what `vit audit --json` prints.
     """
     watcher = watcher or Watcher()
-    options = TableOptions.take(table)
-    if table:
-        raise TypeError(f"audit() got an unexpected keyword argument {min(table)!r}")
+    options = TableOptions.from_keywords(table, "audit")
     if not 0 <= seed < 2**32:
         raise ValueError(f"the seed must be from 0 to {2**32 - 1}, not {seed}")
     out = _free_folder() if out is None else destination(out)

@@ -54,9 +54,7 @@ def prune(
 
     `data` is a folder of images, or any DATA. `table` has the options of `TableOptions`.
     """
-    options = TableOptions.take(table)
-    if table:
-        raise TypeError(f"prune() has no option {', '.join(table)}")
+    options = TableOptions.from_keywords(table, "prune")
     if not 0 < share < 1:
         raise ValueError(f"the share to cut must be above 0 and below 1, not {share}")
     _check_prunable(model)
