@@ -20,6 +20,11 @@ def first_few(names: Sequence[str], most: int = 5) -> str:
     return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed
 
 
+def fp32_digits(value: float) -> float:
+    """With the 7 digits that fp32 has, so that 0.1 is not written as 0.10000000149."""
+    return float(f"{value:.7g}")
+
+
 def number(score: float | None) -> str:
     """A count, a fraction, or a measurement in any unit."""
     if score is None:

@@ -69,7 +69,7 @@ def similar(
     if table_path:
         _write_table(table_path, results)
     if sheet_path:
-        from vit.search.picture import draw_matches  # So is matplotlib.
+        from vit.search.picture import draw_matches  # matplotlib is slow to import.
 
         save_figure(sheet_path, draw_matches(queries, photos, matches, watcher.note))
     return results

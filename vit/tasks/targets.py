@@ -26,6 +26,7 @@ from vit.tasks.classify.objective import compute_logits
 from vit.tasks.classify.recipes import ClassificationRecipe
 from vit.tasks.classify.sources import open_data
 from vit.tasks.classify.task import Classify
+from vit.text import fp32_digits
 from vit.training.objective import Forward, Objective
 from vit.training.recipe import Recipe
 from vit.training.request import Request
@@ -83,12 +84,12 @@ class TargetsTask(Classify):
     def beside_targets(
         self, model: Classifier, measured: Batch, kind: str, answers: Tensor
     ) -> dict[str, list[Any]]:
-        """Two columns for each output, with the 7 digits that fp32 has. A target that is not known is blank."""
+        """Two columns for each output. A target that is not known is blank."""
         targets = measured["targets"].where(measured["known"] == 1, torch.nan)
         columns = {}
         for name, truth, answer in zip(model.labels, targets.T.tolist(), answers.T.tolist()):
-            columns[f"label_{name}"] = [float(f"{value:.7g}") for value in truth]
-            columns[f"{kind}_{name}"] = [float(f"{value:.7g}") for value in answer]
+            columns[f"label_{name}"] = [fp32_digits(value) for value in truth]
+            columns[f"{kind}_{name}"] = [fp32_digits(value) for value in answer]
         return columns
 
 

@@ -13,9 +13,8 @@ from vit.tasks.classify.predict import Prediction, answer_each
 
 class Result(NamedTuple):
     path: str
-    probabilities: dict[
-        str, float
-    ]  # of every label, in the model's order; empty if the file could not be read
+    # Of every label, in the model's order. It is empty if the file could not be read.
+    probabilities: dict[str, float]
     top_k: int
     error: str | None = None
 

@@ -8,6 +8,7 @@ from torch import Tensor
 from vit.data.decoding import Item
 from vit.model import Classifier
 from vit.tasks.classify.predict import answer_each
+from vit.text import fp32_digits
 
 
 class Result(NamedTuple):
@@ -22,8 +23,7 @@ class Result(NamedTuple):
         return [self.path, *(f"  {name}: {value:,.7g}" for name, value in self.values.items())]
 
     def columns(self) -> dict[str, Any]:
-        """With the 7 digits that fp32 has."""
-        return {f"predicted_{name}": float(f"{value:.7g}") for name, value in self.values.items()}
+        return {f"predicted_{name}": fp32_digits(value) for name, value in self.values.items()}
 
 
 def measure_images(
