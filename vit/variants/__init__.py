@@ -11,6 +11,7 @@ clip.py       a space shared with texts                siglip.py     pooling by 
 positions.py, merging.py and pruning.py change a plain ViT, through adaptable.py.
 parts.py, cross_attention.py, across_heads.py and stages.py hold what several variants share.
 timm_backbone.py wraps any other network that timm has.
+minis.py has presets for small images, and registration.py adds a variant of the user's own.
 catalogue.py lists the names, factory.py builds a model, and skeletons.py builds one without weights.
 """
 

@@ -5,6 +5,8 @@ sheets.py       a CSV or Excel file becomes cells of text
 fields.py       cells become numbers and categories
 identifiers.py  whether a column only tells rows or patients apart
 columns.py      which column is the image, the label, the patient or the split
+label_kinds.py  whether the labels are a class, several labels or measurements
+targets.py      several labels and measurements become numbers
 features.py     which columns a model may learn from
 finder.py       a cell becomes the path of an image
 image_table.py  the rows become splits

@@ -9,6 +9,7 @@ models.py        from a plan to the model that it trains
 metrics.py       from logits to accuracy, F1 and AUC
 plots.py         the confusion matrix and the worst mistakes
 predict.py       the likeliest labels of image files
+folds.py         what `vit.crossval` trains on each fold
 
 distillation.py and pruning.py are two more objectives.
 """
