@@ -42,8 +42,8 @@ def users_folder(class_folders, tmp_path, monkeypatch):
     monkeypatch.setattr("vit.training.default_model.load", vit.load)  # It finds that folder.
 
 
-def write_tables(label, group):
-    rows = [f"file,{label},{group},age"]
+def write_tables():
+    rows = ["file,diagnosis,patient,age"]
     rows += [
         f"{name}/{index}.png,{name},{name}{index},{40 + index}" for name in COLOURS for index in range(6)
     ]
@@ -68,7 +68,7 @@ def quickly(no_plots, monkeypatch):
     "page", [page for page in PAGES if any(map(is_run, examples(page)))], ids=lambda page: page.name
 )
 def test_the_examples_run(page, users_folder, quickly, run_vit, own_variants, monkeypatch):
-    write_tables(*(("label", "patient_id") if page.name == "README.md" else ("diagnosis", "patient")))
+    write_tables()
     # One page replaces this function, and monkeypatch puts it back.
     monkeypatch.setattr(
         torch.nn.functional, "scaled_dot_product_attention", torch.nn.functional.scaled_dot_product_attention
