@@ -15,6 +15,7 @@ from vit.data.tables.options import LabelKind
 
 YES = {"1", "yes", "y", "x", "✓", "wahr", "vrai", "verdadero", "verdadeiro"}
 NO = {"0", "no", "n", "falsch", "faux", "falso"}
+OTHER_SEPARATORS = ";|"  # between labels, where a comma is part of a name
 
 FEW_CLASSES = 12  # So few whole numbers are digits or grades.
 MANY_ROWS = 5  # for each number, if the numbers stand for classes
@@ -92,7 +93,7 @@ def labels_in(cell: str, separators: str) -> list[str]:
 
 def separators_in(cells: Collection[str]) -> str:
     """Beside a semicolon or a bar, a comma is part of a name."""
-    return ";|" if any(";" in cell or "|" in cell for cell in cells) else ","
+    return OTHER_SEPARATORS if any(";" in cell or "|" in cell for cell in cells) else ","
 
 
 def _example_of_list(counts: Counter[str]) -> str | None:

@@ -13,7 +13,7 @@ from vit.data.dataset import natural_order
 from vit.data.names import known_spellings, label_key, tidy, usual_spellings
 from vit.data.tables import sheets
 from vit.data.tables.fields import missing_labels, read_fields
-from vit.data.tables.label_kinds import labels_in, separators_in, yes_or_no
+from vit.data.tables.label_kinds import OTHER_SEPARATORS, labels_in, separators_in, yes_or_no
 from vit.data.tables.options import TableNeeds
 
 UNKNOWN = {"unk", "unknown"}  # beside the usual spellings of a blank
@@ -125,7 +125,8 @@ def _lists(cells: pd.Series, known: Sequence[str], note: Note) -> pd.DataFrame:
 
 def _split(cells: pd.Series, known: Sequence[str]) -> pd.Series:
     """Each cell's labels."""
-    separators = separators_in([*cells.unique(), *(";" for name in known if "," in name)])
+    has_comma_in_a_name = any("," in name for name in known)
+    separators = OTHER_SEPARATORS if has_comma_in_a_name else separators_in(cells.unique())
     parts = {cell: [tidy(part) for part in labels_in(cell, separators)] for cell in cells.unique()}
     elsewhere = {label_key(label) for labels in [known, *parts.values()] for label in labels}
 
