@@ -9,8 +9,7 @@ from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
-from torch.nn.modules.batchnorm import _BatchNorm
+from torch import Tensor, nn
 
 from vit.checks import check_at_least, check_size
 from vit.classifier import Classifier, Config, MapSize, linear_head
@@ -18,6 +17,7 @@ from vit.extras import import_extra
 from vit.model.patches import to_image, to_tokens
 from vit.preprocessing import Preprocessing
 
+BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.SyncBatchNorm)  # timm's own are subclasses of these.
 # The arguments that a checkpoint may give timm. Another could name a file, which timm would unpickle.
 ARGUMENTS = {
     *("img_size", "patch_size", "window_size", "embed_dim", "depth", "depths", "num_heads", "mlp_ratio"),
@@ -67,7 +67,7 @@ def timm_network(config: TimmConfig, num_classes: int, weights: dict[str, Tensor
 
 def has_batch_norm(config: TimmConfig) -> bool:
     with torch.random.fork_rng(devices=[]):
-        return any(isinstance(layer, _BatchNorm) for layer in timm_network(config, num_classes=0).modules())
+        return any(isinstance(layer, BATCH_NORMS) for layer in timm_network(config, num_classes=0).modules())
 
 
 def timm_preprocessing(data: dict[str, Any]) -> Preprocessing:
@@ -106,7 +106,7 @@ class TimmBackbone(Classifier):
         """A frozen BatchNorm keeps its statistics too. Otherwise they would drift under weights that cannot follow."""
         super().train(mode)
         for layer in self.modules():
-            if isinstance(layer, _BatchNorm) and layer.affine and not layer.weight.requires_grad:
+            if isinstance(layer, BATCH_NORMS) and layer.affine and not layer.weight.requires_grad:
                 layer.eval()
         return self
 
