@@ -54,9 +54,8 @@ def write_graphs(name: str, images: Tensor, folder: Path) -> dict[str, Path]:
         model, (images,), paths["fp32"], dynamic_shapes=free_batch, external_data=False, verbose=False
     )
     graph = onnx.load(paths["fp32"])
-    del graph.graph.value_info[
-        :
-    ]  # The quantiser works the shapes out again, and stops at any that it changes.
+    # The quantiser works the shapes out again, and stops at any that it changes.
+    del graph.graph.value_info[:]
     quantize_dynamic(graph, paths["int8"], per_channel=True, op_types_to_quantize=["MatMul"])
     return paths
 

@@ -28,9 +28,8 @@ class Embeddings:
     fingerprint: str = ""  # a hash of the model, which is the same wherever it is kept
     errors: list[str] = field(default_factory=list)  # a line for each image that could not be read
     folder: str = ""  # where relative paths start, if that is not the working folder
-    in_memory: dict[int, Image.Image] = field(
-        default_factory=dict, repr=False
-    )  # the rows that are PIL images
+    # The rows that are PIL images.
+    in_memory: dict[int, Image.Image] = field(default_factory=dict, repr=False)
 
     def name(self, row: int) -> str:
         """A path that works from the working folder."""
