@@ -68,6 +68,12 @@ def test_not_one_bit_depends_on_what_was_cached(model, tmp_path_factory, monkeyp
     assert torch.equal(features_of(model), uncached(model))
 
 
+def test_a_method_that_another_library_adds_to_every_module_does_not_switch_it_off(model, monkeypatch):
+    key = body_key(Body(model))
+    monkeypatch.setattr(torch.nn.Module, "added", lambda self: None, raising=False)
+    assert key and body_key(Body(model)) == key
+
+
 def test_another_head_and_other_dropout_find_the_same_entries(model, feature_cache, computed):
     features_of(model)
     computed.clear()

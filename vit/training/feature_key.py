@@ -88,6 +88,7 @@ def _has_unknown_code(layers: Iterable[nn.Module]) -> bool:
             return True
         classes.update(type(layer).__mro__)
         parts += contents(attributes(layer))
+    classes.discard(nn.Module)  # Other libraries add helpers to it that no forward pass calls.
     parts += classes
     parts += [method for kind in classes for method in vars(kind).values() if type(method) is FunctionType]
     return any(_package_of(part) not in KNOWN_PACKAGES for part in parts)
