@@ -109,5 +109,5 @@ def test_a_frozen_timm_backbone_that_cannot_fit(memory, stand_in, run_vit, tmp_p
 
 
 def test_memory_that_the_system_refuses(run_vit, monkeypatch):
-    monkeypatch.setattr("vit.explain.costs.walk", lambda config: torch.empty(2**60, dtype=torch.uint8))
+    monkeypatch.setattr("vit.explain.costs.walk", lambda *arguments: torch.empty(2**60, dtype=torch.uint8))
     assert run_vit("shapes").err == "error: the computer is out of memory: choose smaller sizes\n"

@@ -14,14 +14,16 @@ from vit.training.request import Request
     [
         (True, {}, True),
         (True, {"epochs": 1}, False),
-        (True, {"model": "somebody/model"}, False),
-        (True, {"model": "somebody/model", "epochs": 100}, True),
+        (True, {"model": "a checkpoint"}, False),
+        (True, {"model": "a checkpoint", "epochs": 100}, True),
         (True, {"compile": False}, False),
         (False, {"recipe": "mnist-gpu"}, False),
         (False, {"epochs": 1, "compile": True}, True),
     ],
 )
-def test_compiling_follows_the_epochs_that_were_asked_for(on_gpu, settings, compiles):
+def test_compiling_follows_the_epochs_that_were_asked_for(on_gpu, settings, compiles, model_folder):
+    if "model" in settings:
+        settings = settings | {"model": model_folder}
     train = Split.of_arrays(np.zeros((55_000, 2, 2), np.uint8), [0] * 55_000)
     assert new_plan(Request.of(**settings), train, on_gpu).recipe.compile == compiles
 
