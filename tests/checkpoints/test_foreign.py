@@ -176,6 +176,7 @@ def test_a_guess_at_the_preprocessing_is_announced(tmp_path):
         assert vit.load(tmp_path).preprocessing.mean == pytest.approx((0.485, 0.456, 0.406))
 
 
+@pytest.mark.slow
 def test_labels_without_the_source_libraries(tmp_path, run_python):
     from_transformers(tmp_path / "a", id2label={index: f"n{index}" for index in range(12)})
     from_timm(tmp_path / "b")

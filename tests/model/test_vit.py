@@ -106,6 +106,7 @@ def test_training_on_the_kernel_follows_the_reference(mlp, device):
     assert_close((losses, weights), train("reference"))
 
 
+@pytest.mark.slow
 @both_mlps
 def test_the_model_compiles_to_one_graph(mlp, backend, device):
     model, images = small_vit(mlp=mlp, depth=1).to(device), torch.randn(1, 3, 16, 8, device=device)

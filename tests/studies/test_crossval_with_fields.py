@@ -90,7 +90,13 @@ def test_the_report(table, run_vit, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "changes", [{}, {"patience": 1, "epochs": 4}, {"freeze": False, "epochs": 1}], ids=str
+    "changes",
+    [
+        {},
+        pytest.param({"patience": 1, "epochs": 4}, marks=pytest.mark.slow),
+        pytest.param({"freeze": False, "epochs": 1}, marks=pytest.mark.slow),
+    ],
+    ids=str,
 )
 def test_nothing_about_a_held_out_patient_reaches_the_model_that_scores_their_fold(
     changes, table, predictions

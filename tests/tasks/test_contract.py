@@ -185,6 +185,7 @@ def test_it_trains_in_two_processes(case, tmp_path, no_plots, torchrun):
         assert_same_training(tmp_path / "one", tmp_path / "two")
 
 
+@pytest.mark.slow
 def test_it_runs_on_a_card_in_half_precision(case, card, run_vit, tmp_path, no_plots):
     def note(layer, inputs, output):
         # One blank example may be run to measure a model, which is no part of the job.

@@ -75,6 +75,7 @@ def test_swin_pads_its_windows_and_merges_as_timm_does(size, tmp_path):
     assert max(map(relative_error, ours.feature_maps(images, at=range(4)), expected)) < 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(filter(timm.is_model, NAMED)))
 def test_every_name_that_timm_knows_has_its_size(name):
     with torch.device("meta"):

@@ -52,6 +52,7 @@ def test_other_image_sizes_no_head_and_half_precision(name, changes):
         assert torch.cosine_similarity(rounded.float(), exact).min() > 0.98
 
 
+@pytest.mark.slow
 @pytest.mark.triton
 @every_mini
 def test_the_kernel_gives_the_references_outputs_and_gradients(name, changes, device):
@@ -74,9 +75,10 @@ def test_the_kernel_gives_the_references_outputs_and_gradients(name, changes, de
 
 # DeepViT's BatchNorm starts from a variance of 1, and attention weights have a far smaller one. Its running
 # average needs about a hundred steps to get there, and until then the model guesses in eval mode.
-LONGER = pytest.param("deepvit_mini_32", {"epochs": 20, "batch_size": 4}, marks=pytest.mark.slow)
+LONGER = ("deepvit_mini_32", {"epochs": 20, "batch_size": 4})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name, changes", [LONGER if "deepvit" in mini[0] else mini for mini in MINIS], ids=str
 )

@@ -64,7 +64,7 @@ def test_each_method_reads_what_it_claims_and_every_weight_learns(method):
         "cnn",
         "resnet10t",
         "mobilenetv3_small_050",
-        "swin_s3_tiny_224",
+        pytest.param("swin_s3_tiny_224", marks=pytest.mark.slow),
         "xcit_nano_12_p16_224",
     ],
 )
