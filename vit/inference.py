@@ -72,7 +72,8 @@ def check_out(out: PathLike, inputs: Inputs) -> Path:
     """A table among images is no table but a bad file, and is an input all the same."""
     named = inputs.images if isinstance(inputs.images, list) else []
     files = [name for name in named if isinstance(name, str) and is_table(name)]
-    return checked_out(out, [*files, *(table.path for table in inputs.tables)])
+    headings = [heading for listing in inputs.tables for heading in listing.table.columns]
+    return checked_out(out, [*files, *(listing.path for listing in inputs.tables)], headings)
 
 
 def save_results(

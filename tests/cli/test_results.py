@@ -8,12 +8,15 @@ from itertools import product
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
 import pytest
 from PIL import Image
 
 import vit
 from tests.spreadsheets import csv_rows, rows_of, sheet_rows
 from vit.data.tables.kept import PLAIN_NUMBER
+from vit.data.tables.results import checked_out
+from vit.data.tables.writing import write_table
 from vit.tasks.classify import predict as classify
 from vit.tasks.fuse.encoder import Field
 from vit.tasks.fuse.model import Fused
@@ -170,6 +173,7 @@ def test_a_table_model_answers_each_row_with_that_rows_cells(predict, model_fold
         ("t.csv --out t.csv", "the input itself"),
         ("t.csv --out photos/../t.csv", "the input itself"),
         ("photos t.csv --out t.csv", "the input itself"),
+        ("photos --out t.csv", "more than earlier results"),
         ("photos --out photos/a.png", ".csv or .xlsx"),
         ("photos --out absent/r.csv", "no folder"),
         ("photos --out folder.csv", "a folder"),
@@ -184,6 +188,42 @@ def test_a_wrong_out_is_refused_before_the_model_is_loaded(predict, arguments, c
     run = predict(*arguments.split(), "--model", "absent")
     assert run.status == 1 and len(run.err.splitlines()) == 1 and cause in run.err
     assert Path("t.csv").read_text() == "file\nphotos/a.png\n"
+
+
+@BOTH_KINDS
+def test_results_are_replaced_until_another_program_saves_them(predict, out):
+    for top_k in (2, 1):
+        assert predict("photos", "--out", out, "--top-k", top_k).status == 0
+
+    if out.suffix == ".csv":
+        pd.read_csv(out).to_csv(out, index=False, encoding="utf-8-sig")
+    else:
+        workbook = openpyxl.load_workbook(out)
+        workbook.properties.lastModifiedBy = "A user"
+        workbook.save(out)
+    corrected = out.read_bytes()
+    assert "more than earlier results" in predict("photos", "--out", out).err
+    assert out.read_bytes() == corrected
+
+
+@BOTH_KINDS
+def test_results_with_a_tables_columns_are_replaced_only_by_those_columns(predict, out):
+    write("t.csv", 'file;"a ""b"",\nc";;=d;error', "photos/a.png;1;2;3;none")
+    for source in ("photos", "t.csv", "t.csv"):
+        assert predict(source, "--out", out).status == 0
+    assert "more than earlier results" in predict("photos", "--out", out).err
+
+
+@BOTH_KINDS
+def test_no_other_table_is_replaced_however_like_ours_it_is(tmp_path, out):
+    path = tmp_path / out
+    for header in (["path", "label"], ["path", *ANSWER, "my notes"], ["path"]):
+        write_table(path, pd.DataFrame(columns=header))
+        with pytest.raises(FileExistsError):
+            checked_out(path)
+    path.write_bytes(b"\xff damaged")
+    with pytest.raises(FileExistsError):
+        checked_out(path)
 
 
 def test_errors_alone_replace_no_earlier_results(predict):
@@ -207,13 +247,14 @@ def test_a_stop_loses_neither_the_earlier_file_nor_the_rows_that_are_done(
             raise failure
         return logits(model, runner, batch)
 
+    predict("photos", "--out", out)
+    earlier = out.read_bytes()
     monkeypatch.setattr(classify, "_logits", fail_on_the_last_batch)
-    out.write_text("earlier")
     out.with_stem("r.unfinished").write_text("earlier still")
     run = predict("photos", "--batch-size", 2, "--out", out)
     saved = out.with_stem("r.unfinished-2")
     assert run.status == status and "after 2 rows" in run.err and saved.name in run.err
-    assert (out.read_text(), out.with_stem("r.unfinished").read_text()) == ("earlier", "earlier still")
+    assert (out.read_bytes(), out.with_stem("r.unfinished").read_text()) == (earlier, "earlier still")
     assert [Path(row[0]).name for row in rows_of(saved)] == ["path", "a.png", "b.png"]
 
 
@@ -250,6 +291,7 @@ def test_evaluate_lists_what_it_scored_and_spares_its_input(predict, run_vit, mo
     assert [row[4] for row in rows] == [row[1] == row[2] for row in rows]
     assert sum(row[4] for row in rows) / 3 == pytest.approx(accuracy)
     assert "the input itself" in run_vit(*command, "t.csv").err
+    assert checked_out("r.xlsx") == Path("r.xlsx")
 
 
 def test_a_column_in_another_unit_is_not_answered_silently(predict, model_folder):

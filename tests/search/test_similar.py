@@ -53,6 +53,7 @@ def test_it_prints_or_gives_json_or_a_table(gallery, run_vit):
         [results[0]["query"], "1", best["path"], str(best["similarity"])],
     ]
     assert len(rows) == 1 + 9 * 2
+    assert run_vit(*command, "--out", "matches.csv").status == 0
 
 
 def test_a_query_is_not_its_own_match_however_it_is_named_but_its_copy_is(photos):

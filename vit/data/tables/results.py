@@ -1,14 +1,16 @@
 """A model's results as a spreadsheet: the user's own columns, then the answer, then the error."""
 
+import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain, count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from vit.data.tables.writing import COMMAS, Style, check_suffix, table_writer
-from vit.files import PathLike, destination, flush_to_disk, require_writable
+from vit.data.tables.writing import COMMAS, Style, check_suffix, header_as_written, table_writer
+from vit.files import PathLike, destination, flush_to_disk, is_taken, require_writable
 
 
 class Kept(NamedTuple):
@@ -19,12 +21,42 @@ class Kept(NamedTuple):
     style: Style = COMMAS
 
 
-def checked_out(out: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
-    """Where a table of results will go. What can be seen to be wrong is refused before the work begins."""
+def checked_out(out: PathLike, inputs: Iterable[PathLike] = (), kept: Iterable[str] = ()) -> Path:
+    """Where a table of results will go. What can be seen to be wrong is refused before the work begins.
+
+    `kept` are the user's own headings that the new table will have.
+    """
     path = destination(out)
     check_suffix(path)
     require_writable(path, inputs)
+    if is_taken(path, partial(_holds_only_results, kept)):
+        raise FileExistsError(
+            f"{path} exists, and may hold more than earlier results: choose another name, or delete it"
+        )
     return path
+
+
+def _holds_only_results(kept: Iterable[str], path: Path) -> bool:
+    """It is not the user's labels, nor results with their corrections or with the columns of another table."""
+    if path.stat().st_size == 0:
+        return True
+    match header_as_written(path):
+        case ["query", "rank", "match", "similarity"]:  # vit similar
+            return True
+        case [*others, last] if re.fullmatch(r"(vit\d*_)?error", last):  # vit predict
+            prefix = last.removesuffix("error")
+            own = [
+                name for name in others if not re.fullmatch(f"{prefix}(predicted|probability)(_.*)?", name)
+            ]
+            return _bare(own) <= _bare(["path", "", *kept])
+        case ["path", label, *_, last] if label.startswith("label"):  # vit evaluate
+            return last == "correct" or last.startswith(("probability_", "predicted_"))
+    return False
+
+
+def _bare(headings: list[str]) -> set[str]:
+    """Without the apostrophes that keep a CSV's text from being run."""
+    return {heading.replace("'", "") for heading in headings}
 
 
 def write_results(

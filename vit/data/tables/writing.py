@@ -8,13 +8,13 @@ import signal
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import datetime, time
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from vit.files import replacing
+from vit.files import MAKER, replacing
 from vit.text import plain
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ SIGNED_NUMBER = re.compile(r" *[+\-＋－]([\d.,．]+([eE][+-]?\d+)? ?%?)? *")
 INNER_FORMULA = re.compile(r'(?<=[,;\t\r\n])(?=[ "]*(=|[+\-@][^\n]{0,200}[(|!]))')
 # Excel takes _x0041_ for the letter A, as in tile_x0041_y0007.png. This finds the place after the first _.
 INSIDE_ESCAPE = re.compile(r"(?<=_)(?=x[0-9A-Fa-f]{4}_)")
+# The first line of our CSV files: the mark of UTF-8, and then every heading in quotes.
+QUOTED_HEADER = re.compile(r'\ufeff(?:"[^"]*")+(?:(?P<separator>[,;])(?:"[^"]*")+)+\r?\n')
 
 AddRow = Callable[[Sequence[Any]], None]
 
@@ -80,6 +82,32 @@ def table_writer(file: Path, suffix: str, header: Sequence[Any], style: Style = 
     is_workbook = suffix.lower() == ".xlsx"
     with _workbook_writer(file, header) if is_workbook else _csv_writer(file, header, style) as add_row:
         yield add_row
+
+
+def header_as_written(path: Path) -> list[str]:
+    """The headings of a table that `table_writer` wrote. It has none if another program has saved it.
+
+    A spreadsheet leaves out the quotes that a CSV file does not need, and puts its user's name into a workbook.
+    """
+    if path.suffix.lower() == ".xlsx":
+        return _workbook_header(path)
+    with path.open(encoding="utf-8", errors="replace", newline="") as stream:
+        line = QUOTED_HEADER.match(stream.read(2**20))
+    if not line:
+        return []
+    return next(csv.reader([line[0].removeprefix("\ufeff")], delimiter=line["separator"]))
+
+
+def _workbook_header(path: Path) -> list[str]:
+    from openpyxl import load_workbook  # It is slow to import.
+
+    try:
+        with closing(load_workbook(path, read_only=True)) as workbook:
+            if workbook.properties.lastModifiedBy != MAKER:
+                return []
+            return [str(heading or "") for heading in next(workbook.worksheets[0].values)]
+    except Exception:  # zipfile and openpyxl report damage with many types of exception.
+        return []
 
 
 def _writable(text: str) -> str:
@@ -136,6 +164,7 @@ def _workbook_writer(file: Path, header: Sequence[Any]) -> Iterator[AddRow]:
     if len(header) > MOST_COLUMNS:
         raise ValueError(f"a sheet holds {MOST_COLUMNS:,} columns, not {len(header):,}: write a .csv instead")
     workbook = Workbook(write_only=True)
+    workbook.properties.lastModifiedBy = MAKER
     rows_added = count()
 
     def add_sheet() -> None:
