@@ -76,9 +76,10 @@ def test_bad_files_are_named_and_the_rest_keep_their_own_rows(photos, run_vit):
         ("photos --out e.csv", "must end in .npz"),
         ("photos --out nowhere/e.npz", "no folder"),
         ("photos e.npz --out e.npz", "the input itself"),
+        ("photos --out e.npz", "did not write it"),
         ("gone --out e.npz", "no such file"),
-        ("model/config.json --out e.npz --model model", "not a readable image"),
-        ("photos --out e.npz --model vit_mini_32", "no such folder"),
+        ("model/config.json --out new.npz --model model", "not a readable image"),
+        ("photos --out new.npz --model vit_mini_32", "no such folder"),
     ],
 )
 def test_what_is_refused_loses_nothing(photos, run_vit, arguments, cause):
@@ -86,6 +87,23 @@ def test_what_is_refused_loses_nothing(photos, run_vit, arguments, cause):
     run = run_vit("embed", *arguments.split())
     assert run.status == 1 and cause in run.err and run.err.count("\n") == 1
     assert Path("e.npz").read_text() == "earlier"
+
+
+def test_earlier_embeddings_are_replaced_until_an_array_is_added(photos):
+    for photo in photos[:2]:
+        vit.embed(photo, "e.npz", model="model")
+    with np.load("e.npz") as file:
+        arrays = dict(file)
+    assert arrays["paths"].tolist() == [photos[1]]
+    np.savez("e.npz", **arrays, labels=[1])
+    with pytest.raises(FileExistsError):
+        vit.embed(photos[0], "e.npz", model="model")
+
+
+def test_the_file_does_not_name_the_working_folder(photos, tmp_path):
+    vit.embed(photos[0], "e.npz", model="model")
+    with np.load("e.npz") as file:
+        assert not any(tmp_path.name in str(array) for array in file.values())
 
 
 @pytest.fixture

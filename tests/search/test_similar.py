@@ -1,5 +1,6 @@
 import csv
 import shutil
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -81,7 +82,9 @@ def test_an_npz_finds_its_photos_and_its_model_from_anywhere(gallery, photos, tm
     monkeypatch.chdir("photos")
     check("../photos.npz", tmp_path)
     shutil.copy("../photos.npz", project)
-    check(project / "photos.npz", tmp_path)
+    with chdir(tmp_path):  # Moved alone, it is used from the folder in which it was made.
+        (result,) = vit.similar(photos[0], project / "photos.npz", 20)
+        assert sorted(paths_in(result)) == photos[1:]
     for name in ("photos", "model"):
         shutil.copytree(tmp_path / name, project / name)
     check(project / "photos.npz", project)

@@ -17,9 +17,9 @@ from vit.data.inputs import Inputs, Sources, find_inputs
 from vit.data.tables.options import TableOptions
 from vit.defaults import DEFAULT_BACKBONE
 from vit.devices import choose_device
-from vit.files import PathLike, destination, require_writable
+from vit.files import PathLike, destination, is_taken, require_writable
 from vit.model import Classifier
-from vit.search.embeddings import SUFFIX, Embeddings, is_npz, write_embeddings
+from vit.search.embeddings import SUFFIX, Embeddings, is_npz, is_our_npz, write_embeddings
 from vit.search.recall import features_of
 from vit.speed.acceleration import unwrapped
 from vit.training.extractor import extracting
@@ -56,6 +56,8 @@ def embed(
     if path:
         named = inputs.images if isinstance(inputs.images, list) else []
         require_writable(path, [str(image) for image in named if is_npz(image)])
+        if is_taken(path, is_our_npz):
+            raise FileExistsError(f"{path} exists, and vit embed did not write it: choose another name")
 
     found = Embedder(model, device, precision, watcher).embed(inputs.images)
     if path:

@@ -14,7 +14,7 @@ from PIL import Image
 from vit.files import replacing
 
 SUFFIX = ".npz"
-NOTES = ("model", "fingerprint", "folders")  # the arrays beside `paths` and `embeddings`
+NOTES = ("model", "fingerprint", "folder")  # the arrays beside `paths` and `embeddings`
 SAMPLE = 20  # paths that are tried, to find out where the photos of an .npz are now
 
 
@@ -53,12 +53,20 @@ def is_npz(source: object) -> bool:
     return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == SUFFIX
 
 
+def is_our_npz(path: Path) -> bool:
+    """Whether it has the arrays of `write_embeddings`, and no others that a user may have added."""
+    try:
+        with zipfile.ZipFile(path) as file:
+            return set(file.namelist()) == {f"{name}.npy" for name in ("paths", "embeddings", *NOTES)}
+    except zipfile.BadZipFile:
+        return path.stat().st_size == 0
+
+
 def write_embeddings(path: Path, found: Embeddings) -> None:
-    here = Path.cwd()
-    # Relative paths start here. The first of these still leads here once the .npz and its photos move together.
-    folders = [str(here)]
+    # Relative paths start in the working folder. Its full path would tell whoever gets the file about this computer.
+    folder = "."
     with suppress(ValueError):  # On Windows, no relative path leads to another drive.
-        folders.insert(0, os.path.relpath(here, path.parent.resolve()))
+        folder = Path(os.path.relpath(Path.cwd(), path.parent.resolve())).as_posix()
     with replacing(path) as draft, draft.open("wb") as file:
         np.savez(
             file,
@@ -66,7 +74,7 @@ def write_embeddings(path: Path, found: Embeddings) -> None:
             embeddings=found.embeddings,
             model=found.model,
             fingerprint=found.fingerprint,
-            folders=folders,
+            folder=folder,
         )
 
 
@@ -78,20 +86,16 @@ def read_embeddings(path: Path) -> Embeddings:
         paths = _texts(arrays.get("paths", np.arange(len(vectors))))
         if len(paths) != len(vectors):
             raise ValueError(f"it has {len(paths):,} paths for {len(vectors):,} embeddings")
-        model, fingerprint, folders = (_texts(arrays.get(name, [])) for name in NOTES)
+        model, fingerprint, folder = ("".join(_texts(arrays.get(name, []))) for name in NOTES)
     except MemoryError:
         raise
     except Exception as error:  # zipfile and NumPy report damage with many types of exception.
         raise ValueError(f"cannot read {path}: {error}") from error
 
     beside = path.resolve().parent
-    places = [*(beside / folder for folder in folders), Path.cwd(), beside]
+    places = [beside / folder, Path.cwd(), beside] if folder else [Path.cwd(), beside]
     return Embeddings(
-        paths,
-        vectors,
-        _find_model("".join(model), places),
-        "".join(fingerprint),
-        folder=_find_folder(paths, places),
+        paths, vectors, _find_model(model, places), fingerprint, folder=_find_folder(paths, places)
     )
 
 
