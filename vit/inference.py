@@ -16,7 +16,7 @@ from vit.devices import choose_device
 from vit.files import PathLike
 from vit.model import Classifier
 from vit.registry import task_of
-from vit.speed.acceleration import unwrapped
+from vit.speed.acceleration import precision_asked_for, unwrapped
 from vit.variants import merge_tokens
 
 
@@ -63,6 +63,7 @@ def results_for(
     """Wrong arguments are refused at once. The work is done as the results are taken."""
     if top_k < 1 or (batch_size is not None and batch_size < 1):
         raise ValueError("top_k and batch_size must be 1 or more")
+    precision = precision_asked_for(model, precision)
     if merge:
         model = merge_tokens(unwrapped(model), merge)
     return task_of(model).predict(model, inputs, top_k, batch_size, precision)

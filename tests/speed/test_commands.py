@@ -1,6 +1,7 @@
 """`--precision int8` and `--merge` on the commands."""
 
 import pytest
+from PIL import Image
 
 import vit
 from tests.helpers import scramble, small_vit
@@ -28,6 +29,19 @@ def test_predict_gives_the_accelerated_merged_models_answer(model, class_folders
     for slower in ({"precision": "int8"}, {"merge": 4}):
         (result,) = vit.predict(model, photo, **slower)
         assert result.predictions[0].probability != pytest.approx(found, abs=1e-6)
+
+
+def test_a_model_keeps_the_precision_with_which_it_was_accelerated(model):
+    photo = Image.linear_gradient("L")
+    fast = vit.accelerate(model.eval(), precision="int8")
+
+    def outputs(model, **options):
+        (result,) = vit.predict(model, photo, **options)
+        return result.predictions, vit.embed(photo, model=model, **options).embeddings.tolist()
+
+    exact = outputs(model)
+    assert outputs(fast) == outputs(model, precision="int8") != exact
+    assert outputs(vit.accelerate(model)) == exact
 
 
 def test_evaluate_scores_the_same_answers(model, class_folders, run_vit, tmp_path):

@@ -21,7 +21,7 @@ from vit.files import PathLike, destination, is_taken, require_writable
 from vit.model import Classifier
 from vit.search.embeddings import SUFFIX, Embeddings, is_npz, is_our_npz, write_embeddings
 from vit.search.recall import features_of
-from vit.speed.acceleration import unwrapped
+from vit.speed.acceleration import precision_asked_for, unwrapped
 from vit.training.extractor import extracting
 from vit.training.feature_key import body_digest, tensors_digest
 from vit.training.features import Body
@@ -97,7 +97,7 @@ class Embedder:
             raise TypeError(f"the model must be one of vit's, with `features`, not a {type(loaded).__name__}")
 
         self.body = Body(loaded, "features")
-        self.runner = Runner(self.body, precision)
+        self.runner = Runner(self.body, precision_asked_for(model, precision))
         self.preprocessing = view = loaded.preprocessing.uncropped()  # A crop could cut off what matters.
         # It leaves out the head, the device and the precision: embeddings that differ in those can be compared.
         description = (type(loaded).__name__, body_digest(loaded), view.size, view.mean, view.std)

@@ -38,6 +38,13 @@ def unwrapped(model: Any) -> Any:
     return model.original if isinstance(model, Accelerated) else getattr(model, "_orig_mod", model)
 
 
+def precision_asked_for(model: Any, precision: str) -> str:
+    """A job's precision. "auto" gives way to the one with which the model was accelerated."""
+    if precision == "auto" and isinstance(model, Accelerated):
+        return model._options[-1] or "auto"
+    return precision
+
+
 class Accelerated(nn.Module):
     """It has the model's parameters, layers and attributes under the same names, and follows changes to them."""
 
