@@ -46,6 +46,11 @@ def predict(
     """
     if not isinstance(model, nn.Module | str | os.PathLike):
         raise TypeError(f"the model comes first, loaded or by name, and not a {type(model).__name__}")
+    if isinstance(model, nn.Module) and not hasattr(model, "labels"):
+        raise TypeError(
+            f"a {type(model).__name__} is not one of vit's models: give its name on the hub, "
+            "or the folder in which timm or transformers has saved it"
+        )
     inputs = find_inputs(paths, TableOptions(images, image_column), warnings.warn)
     path = None if out is None else check_out(out, inputs)
     if not isinstance(model, nn.Module):

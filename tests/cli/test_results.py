@@ -11,6 +11,7 @@ import openpyxl
 import pandas as pd
 import pytest
 from PIL import Image
+from torch import nn
 
 import vit
 from tests.spreadsheets import csv_rows, rows_of, sheet_rows
@@ -224,6 +225,18 @@ def test_no_other_table_is_replaced_however_like_ours_it_is(tmp_path, out):
     path.write_bytes(b"\xff damaged")
     with pytest.raises(FileExistsError):
         checked_out(path)
+
+
+def test_a_table_apart_from_its_images_is_told_of_the_option(predict):
+    write("t.csv", "file", "a.png")
+    assert "as --images" in predict("t.csv").err
+    write("t.csv", "file", "a.png", "photos/a.png")
+    assert "as --images" not in predict("t.csv").err
+
+
+def test_another_librarys_model_is_refused_by_name():
+    with pytest.raises(TypeError, match="a Linear is not one of vit's models"):
+        vit.predict(nn.Linear(3, 2), "photo.png")
 
 
 def test_errors_alone_replace_no_earlier_results(predict):

@@ -47,7 +47,10 @@ def find_inputs(
 
         paths = [Path(os.path.expanduser(source)) for source in sources]  # noqa: PTH111
         tables = [listing for path in paths for listing in read_listings(path, table)]
-        return Inputs([image for listing in tables for image in listing.images], tables)
+        listed = [image for listing in tables for image in listing.images]
+        if listed and not table.images and not any(os.path.isfile(str(image)) for image in listed):  # noqa: PTH113
+            note("No image of the table is found from the table's own folder. Give their folder as --images.")
+        return Inputs(listed, tables)
 
     if table.images or table.image_column:
         raise ValueError(

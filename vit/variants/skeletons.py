@@ -80,7 +80,8 @@ def merge_tokens(model: Classifier, per_block: int) -> Classifier:
     """A copy of `model` that merges this many pairs of similar tokens in every block. It needs no training."""
     if not is_adaptable(model.config):
         raise ValueError(
-            f"a {type(model).__name__} cannot merge tokens: our own ViT, DeiT, DINOv2, CLIP or SigLIP can"
+            f"a {type(model).__name__} cannot merge tokens: our own ViT, DeiT, DINOv2, CLIP or SigLIP can, "
+            "unless it was trained with a table's columns"
         )
     return rebuilt(model, {"merge": per_block}, model.state_dict())
 
