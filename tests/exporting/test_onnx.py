@@ -142,7 +142,7 @@ def test_a_table_is_encoded_from_the_metadata_alone(tmp_path):
     Image.open(sample_photo()).save(tmp_path / "photo.png")
     table = tmp_path / "new.csv"
     table.write_text("image,age,sex,site,year\nphoto.png,61,M,,2020\nphoto.png,,f,,\nphoto.png,900,,,\n")
-    rows = [{"age": 61, "sex": "M", "year": 2020}, {"sex": "f"}, {"age": 900}]
+    rows = [{"age": 61, "sex": "M", "year": 2020}, {"age": np.nan, "sex": "f"}, {"age": 900}]
     metadata = metadata_of(out)
     prepare = runpy.run_path(write_program("classify.py", tmp_path))["prepare"]
     encode_row = runpy.run_path(write_program("encode_row.py", tmp_path))["encode_row"]
