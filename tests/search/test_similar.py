@@ -203,6 +203,13 @@ def test_the_sheet_holds_as_many_queries_as_fit(gallery, run_vit, monkeypatch):
     assert Image.open("sheet.png").width > 1000
 
 
+@pytest.mark.slow
+def test_a_sheet_among_the_photos_is_not_searched(photos):
+    for _ in ("new", "replaced"):
+        (result,) = vit.similar(photos[0], "photos", 20, model="model", sheet="photos/sheet.png")
+        assert sorted(paths_in(result)) == photos[1:]
+
+
 def test_one_npz_is_searched_in_another_without_pytorch(gallery, run_python):
     arguments = ["vit", "similar", "photos.npz", "photos.npz", "--out", "matches.csv"]
     root = str(Path(vit.__file__).parents[1])

@@ -1,10 +1,13 @@
 """The two sides of a search, the query and the gallery, when one or both are still images."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from torch import nn
 
 from vit.checkpoints.source import CheckpointError
+from vit.data.decoding import Item
 from vit.data.inputs import is_table
 from vit.data.tables.options import TableOptions
 from vit.defaults import DEFAULT_BACKBONE
@@ -22,6 +25,7 @@ def embed_images(
     device: str,
     precision: str,
     watcher: Watcher,
+    sheet: Path | None,
 ) -> tuple[Embeddings, Embeddings]:
     """Both sides as embeddings. Whatever can be refused is refused before the first image is embedded."""
     sides = [query] if query is gallery else [query, gallery]
@@ -38,9 +42,21 @@ def embed_images(
     else:
         embedder = _embedder_to_match(made, model, device, precision, watcher)
     embedded = [
-        side if found is None else embedder.embed(list(found.images)) for side, found in zip(sides, inputs)
+        side if found is None else embedder.embed(_without_sheet(found.images, sheet))
+        for side, found in zip(sides, inputs)
     ]
     return embedded[0], embedded[-1]
+
+
+def _without_sheet(images: Iterable[Item], sheet: Path | None) -> list[Item]:
+    """The last search may have drawn its sheet into the folder that is searched."""
+    if sheet is None:
+        return list(images)
+    return [
+        image
+        for image in images
+        if not (str(image).endswith(sheet.name) and Path(str(image)).resolve() == sheet.resolve())
+    ]
 
 
 def _embedder_to_match(

@@ -58,7 +58,7 @@ def similar(
         from vit.search.sides import embed_images  # PyTorch is slow to import.
 
         table = TableOptions(images, image_column)
-        queries, photos = embed_images(queries, photos, table, model, device, precision, watcher)
+        queries, photos = embed_images(queries, photos, table, model, device, precision, watcher, sheet_path)
     elif model is not None or images or image_column:
         watcher.note("Both sides are embeddings already, so no model is run and no table is read.")
     _check_comparable(queries, photos, watcher)
