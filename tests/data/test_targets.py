@@ -43,6 +43,12 @@ def read(kind, known=(), **columns):
         ("classes", ["tabby, tabby cat", "tiger cat", "maillot", "maillot, tank suit", "lynx, catamount"]),
         ("classes", ["nevus", "nevus, atypical", "melanoma", "melanoma, in situ"]),
         ("classes", ["apple, healthy", "apple, rust", "corn, healthy", "corn, rust"]),
+        ("classes", ["basal cell carcinoma", "squamous cell carcinoma", "actinic keratosis", "nevus"]),
+        ("classes", ["joker", *(f"{rank} of {suit}" for rank in range(2, 11) for suit in "♠♥♦♣")]),
+        ("classes", ["orange", "orange juice", "apple", "apple juice"]),
+        ("labels", ["cloudy", "clear primary", "haze primary", "haze primary water", "clear water", "clear"]),
+        ("labels", ["16 0", "7 1 0", "1", "7 1", "0", "16"]),
+        ("labels", ["cat", "dog", "cat dog"]),
         ("labels", ["itch;grew", "itch", ""]),
         ("labels", ["itch | grew", "hurt"]),
         ("labels", ["itch,grew", "itch", "hurt"]),
@@ -80,6 +86,14 @@ def test_the_kind_of_several_columns():
 def test_an_empty_list_has_no_labels_and_na_is_not_known():
     found = read("labels", tags=["itch ; Grew", "", "NA", "grew|grew", "itch, grew"])
     np.testing.assert_equal(found, {"grew": [1, 0, nan, 1, 1], "itch": [1, 0, nan, 0, 1]})
+
+
+def test_spaces_part_labels_but_not_names():
+    found = read("labels", tags=["haze water", "haze", "water", ""])
+    assert found == {"haze": [1, 1, 0, 0], "water": [1, 0, 1, 0]}
+    assert read("labels", list(found), tags=["water Haze"]) == {"haze": [1], "water": [1]}
+    assert list(read("labels", tags=["hot dog", "dog", "hot;dog"])) == ["dog", "hot", "hot dog"]
+    assert read("labels", ["dog", "hot", "hot dog"], tags=["Hot dog"])["hot dog"] == [1]
 
 
 def test_a_comma_stays_in_a_name():

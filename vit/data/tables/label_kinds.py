@@ -96,8 +96,35 @@ def separators_in(cells: Collection[str]) -> str:
     return OTHER_SEPARATORS if any(";" in cell or "|" in cell for cell in cells) else ","
 
 
+def combines_words(cells: Collection[str]) -> bool:
+    """Whether spaces may part labels, as in "haze primary water": a few words make up many different cells.
+
+    Names such as "golden retriever" are the other way round, since most bring a word of their own.
+    """
+    if any(re.search(r"[,;|\[]", cell) for cell in cells):
+        return False
+    combinations = _sets_of_words(cells)
+    return len(combinations) > len(frozenset().union(*combinations))
+
+
+def _sets_of_words(cells: Collection[str]) -> set[frozenset[str]]:
+    return {frozenset(cell.casefold().split()) for cell in cells if cell}
+
+
+def _example_of_spaced_list(cells: Collection[str]) -> str | None:
+    """Names such as "queen of hearts" combine a few words too, but follow a pattern or two."""
+    combinations = _sets_of_words(cells)
+    lengths = {len(words) for words in combinations}
+    each_stands_alone = all(frozenset([word]) in combinations for words in combinations for word in words)
+    if len(lengths) > 2 or each_stands_alone:
+        return next(cell for cell in cells if len(cell.split()) > 1)
+    return None
+
+
 def _example_of_list(counts: Counter[str]) -> str | None:
     """A cell with several labels, if the column has any."""
+    if combines_words(counts):
+        return _example_of_spaced_list(counts)
     separators = separators_in(counts)
     parts = {cell: [value_key(part) for part in labels_in(cell, separators)] for cell in counts}
     lists = [cell for cell in counts if len(parts[cell]) > 1]

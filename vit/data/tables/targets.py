@@ -13,7 +13,7 @@ from vit.data.dataset import natural_order
 from vit.data.names import known_spellings, label_key, tidy, usual_spellings
 from vit.data.tables import sheets
 from vit.data.tables.fields import missing_labels, read_fields
-from vit.data.tables.label_kinds import OTHER_SEPARATORS, labels_in, separators_in, yes_or_no
+from vit.data.tables.label_kinds import OTHER_SEPARATORS, combines_words, labels_in, separators_in, yes_or_no
 from vit.data.tables.options import TableNeeds
 
 UNKNOWN = {"unk", "unknown"}  # beside the usual spellings of a blank
@@ -125,14 +125,19 @@ def _lists(cells: pd.Series, known: Sequence[str], note: Note) -> pd.DataFrame:
 
 def _split(cells: pd.Series, known: Sequence[str]) -> pd.Series:
     """Each cell's labels."""
+    if not known and combines_words(cells.unique()):
+        return cells.map(str.split)
     has_comma_in_a_name = any("," in name for name in known)
     separators = OTHER_SEPARATORS if has_comma_in_a_name else separators_in(cells.unique())
     parts = {cell: [tidy(part) for part in labels_in(cell, separators)] for cell in cells.unique()}
+    known_keys = set(map(label_key, known))
     elsewhere = {label_key(label) for labels in [known, *parts.values()] for label in labels}
 
     def pieces(part: str) -> list[str]:
         """Someone may have typed "itch, grew" among semicolons."""
         split = labels_in(part, ",")
+        if len(split) == 1 and known and label_key(part) not in known_keys:
+            split = part.split()  # The model may have learned from lists with spaces.
         return split if part not in known and elsewhere.issuperset(map(label_key, split)) else [part]
 
     labels = {cell: [piece for part in found for piece in pieces(part)] for cell, found in parts.items()}
