@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 from tests.tasks.tables import write_table
 from vit.data.dataset import with_validation
 from vit.data.held_out import identified
+from vit.data.tables.image_table import kind_of_labels
 from vit.data.tables.label_kinds import find_kind
+from vit.data.tables.one_hot import marked_classes
 from vit.data.tables.options import TableNeeds, TableOptions
 from vit.data.tables.targets import read_targets
 from vit.tasks.classify.sources import open_data
@@ -170,3 +172,30 @@ def test_a_split_without_any_label_is_not_scored(tmp_path):
     table = write_table(tmp_path, ["labels", "split"], [["a;b", "train"], ["", "train"], ["", "test"]])
     splits = open_data(table, TableOptions(), needs=TableNeeds(labels="labels"))
     assert {name: len(split) for name, split in splits.items()} == {"train": 2}
+
+
+@settings(max_examples=10)
+@given(st.lists(st.sampled_from("abc"), min_size=1), st.sampled_from([("1.0", "0.0"), ("x", "")]))
+def test_a_column_for_each_class_gives_the_classes_back(classes, marks):
+    yes, no = marks
+    table = frame(**{name: [yes if own == name else no for own in classes] + ["NA"] for name in "abc"})
+    assert list(marked_classes(table)) == [*classes, ""]
+
+
+@pytest.mark.parametrize("a, b", [(1, 1), (0, 0), (1, "NA"), (1, 0.5)])
+def test_one_row_without_exactly_one_mark_makes_them_no_classes(a, b):
+    assert marked_classes(frame(a=[1, 0, a], b=[0, 1, b])) is None
+
+
+def test_a_table_with_a_column_for_each_class_is_classified(tmp_path):
+    table = write_table(tmp_path, ["MEL", "NV"], [[1, 0], [0, 1], [0, 1]])
+    options = TableOptions(label_column="MEL,NV")
+    assert kind_of_labels(table, options).kind == "classes"
+    assert list(open_data(table, options)["train"].labels) == ["MEL", "NV", "NV"]
+    assert not open_data(table, options, needs=TableNeeds(features=True, may_lack_features=True))[
+        "train"
+    ].fields
+    assert list(open_data(table, options, needs=TableNeeds(labels="labels"))["train"].targets) == [
+        "MEL",
+        "NV",
+    ]

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -20,8 +20,10 @@ from vit.data.names import (
 )
 from vit.data.tables import identifiers, sheets
 from vit.data.tables.fields import any_number, missing_labels
+from vit.data.tables.one_hot import marked_classes
 from vit.data.tables.options import TableNeeds, TableOptions
 from vit.data.tables.targets import bands
+from vit.text import first_few
 
 PATH_NAMES = (
     "path",
@@ -133,6 +135,20 @@ def find_roles(table: pd.DataFrame, options: TableOptions, needs: TableNeeds) ->
             _refuse_unnamed_groups(_with_coarse_labels(unjudged, roles, needs), roles)
     questions.ask()
     return roles
+
+
+def with_class_column(
+    table: pd.DataFrame, options: TableOptions, note: Callable[[str], None]
+) -> pd.DataFrame:
+    """If --label-column names a column for each class, one column of the classes' names takes their place.
+
+    Its heading is the option's text, so the option goes on naming it.
+    """
+    names = _asked_for_labels(table, options, TableNeeds())
+    if len(names) < 2 or (classes := marked_classes(table[names])) is None:
+        return table
+    note(f"Each row marks one of the columns {first_few(names)}, which is taken as its class.")
+    return table.drop(columns=names).assign(**{str(options.label_column): classes})
 
 
 def _asked_for_labels(table: pd.DataFrame, options: TableOptions, needs: TableNeeds) -> list[str]:

@@ -43,6 +43,7 @@ class Row(NamedTuple):
 
 def kind_of_labels(path: Path, options: TableOptions) -> Finding:
     with _reading(path, options) as table:
+        table = columns.with_class_column(table, options, lambda text: None)
         roles = columns.find_roles(table, options, TableNeeds())
         return find_kind(table[list(roles.labels)])
 
@@ -53,6 +54,8 @@ def read_image_table(
     with _reading(path, options) as table:
         if joined := table.attrs.get("sheets"):
             note(f"The sheets {', '.join(map(repr, joined))} are read as one table.")
+        if needs.labels == "classes":
+            table = columns.with_class_column(table, options, note)
         roles = columns.find_roles(table, options, needs)
         targets: Cells = {}
         if needs.labels == "classes":
@@ -96,7 +99,8 @@ def _require_classes(labels: pd.DataFrame, options: TableOptions, needs: TableNe
     """Measurements and lists of labels are never taken for classes, unless the user or a trained model says so."""
     if len(labels.columns) > 1:
         raise ValueError(
-            "this takes one column of classes. Several label columns are for the tasks multilabel and regress"
+            "this takes one column of classes, or a column for each class with one mark in every row. "
+            "Other label columns are for the tasks multilabel and regress"
         )
     if options.are_classes or options.resumed or needs.only_scored:
         return
@@ -257,6 +261,7 @@ def read_every_row(path: Path, options: TableOptions, note: Callable[[str], None
     """For an audit: each labelled row's image, row number, split, group and label. A bad row is not refused."""
     needs = TableNeeds()
     with _reading(path, options) as table:
+        table = columns.with_class_column(table, options, note)
         roles = columns.find_roles(table, options, needs)
         _require_classes(table[list(roles.labels)], options, needs)
         table = _labelled_rows(table, roles, needs, note)
