@@ -199,3 +199,10 @@ def test_a_table_with_a_column_for_each_class_is_classified(tmp_path):
         "MEL",
         "NV",
     ]
+
+
+def test_images_in_another_folder_get_one_line_that_names_the_option(tmp_path):
+    table = write_table(tmp_path / "photos", ["label"], [["a"], ["b"]]).rename(tmp_path / "table.csv")
+    with pytest.raises(ValueError, match=r"^.*none of its 2 images is found.* with --images$"):
+        open_data(table)
+    assert len(open_data(table, TableOptions(images=tmp_path / "photos"))["train"]) == 2

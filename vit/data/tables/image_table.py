@@ -80,6 +80,7 @@ def read_image_table(
                 )
             cells = read_fields(features, needs.numbers, as_typed=bool(options.version_1))
 
+    _require_some_image(path, images, options)
     rows = _checked_rows(path, table, roles, images, labels, {**cells, **targets}, options, needs)
     if not needs.only_scored:
         note(_describe_split(roles, rows))
@@ -93,6 +94,15 @@ def read_image_table(
         own_rows = {file: row for file, row in rows.items() if row.split == name}
         splits[name] = _as_split(own_rows, cells, targets)
     return splits
+
+
+def _require_some_image(path: Path, images: list[Path], options: TableOptions) -> None:
+    """If every file is missing, the fault is the folder's, and a line for each row would bury that."""
+    if len(images) > 1 and not any(image.is_file() for image in images):
+        remedy = "Check --images" if options.images else "Give their folder with --images"
+        raise ValueError(
+            f"{path}: none of its {len(images):,} images is found, such as {images[0]}. {remedy}"
+        )
 
 
 def _require_classes(labels: pd.DataFrame, options: TableOptions, needs: TableNeeds) -> None:
