@@ -15,6 +15,7 @@ from vit.data.tables.image_table import kind_of_labels
 from vit.data.tables.label_kinds import find_kind
 from vit.data.tables.one_hot import marked_classes
 from vit.data.tables.options import TableNeeds, TableOptions
+from vit.data.tables.sheets import read_table
 from vit.data.tables.targets import read_targets
 from vit.tasks.classify.sources import open_data
 
@@ -206,3 +207,11 @@ def test_images_in_another_folder_get_one_line_that_names_the_option(tmp_path):
     with pytest.raises(ValueError, match=r"^.*none of its 2 images is found.* with --images$"):
         open_data(table)
     assert len(open_data(table, TableOptions(images=tmp_path / "photos"))["train"]) == 2
+
+
+def test_a_failed_formula_is_not_known_and_is_pointed_out(tmp_path):
+    rows = {"file": ["a.png", "b.png", "c.png", "#REF!"], "tags": ["a;b", "#REF!", "", "#REF!"]}
+    pd.DataFrame(rows).to_excel(tmp_path / "table.xlsx", index=False)
+    with pytest.warns(match="not known: 1, starting in row 3"):
+        table = read_table(tmp_path / "table.xlsx")
+    np.testing.assert_equal(read("labels", tags=table["tags"])["a"], [1, nan, 0])

@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable
 from itertools import islice
@@ -71,7 +72,24 @@ def _read_workbook(path: Path) -> dict[str, pd.DataFrame]:
             ) from error
     if not sheets:
         raise ValueError(f"{path} has no sheet with cells")
-    return {name: cells.fillna("") for name, cells in sheets.items()}
+    return {name: _with_errors_marked(cells, f"{path}, sheet {name!r}") for name, cells in sheets.items()}
+
+
+def _with_errors_marked(cells: pd.DataFrame, source: str) -> pd.DataFrame:
+    """pandas reads a failed formula as NaN. It becomes #N/A, since an empty cell may mean that no label applies.
+
+    A row or a column of nothing else counts as empty, as when a formula was filled in beyond the data.
+    """
+    is_filled = (cells.fillna("") != "").to_numpy()
+    among_data = is_filled.any(axis=1, keepdims=True) & is_filled.any(axis=0, keepdims=True)
+    is_error = cells.isna().to_numpy() & among_data
+    if is_error.any():
+        row = is_error.any(axis=1).argmax() + 1
+        warnings.warn(
+            f"{source}: cells with an error count as not known: {is_error.sum():,}, starting in row {row}",
+            stacklevel=2,
+        )
+    return cells.fillna("").mask(is_error, "#N/A")
 
 
 def _sheets_with_rows(sheets: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
