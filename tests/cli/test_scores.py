@@ -26,5 +26,18 @@ def test_of_a_thousand_classes_the_worst_are_shown(capsys):
 
 def test_measurements_and_scores_that_only_one_split_has_are_printed(capsys):
     text = printed(capsys, validation={"mae": 1234.5, "r2": None}, test={"mae": 2e-5, "r2": -3.0, "extra": 7})
-    rows = [line.split() for line in text.splitlines()[2:]]
+    rows = [line.split() for line in text.splitlines()[2:-1]]
     assert rows == [["mae", "1,234.5000", "2.00e-05"], ["r2", "undefined", "-3.0000"], ["extra", "7"]]
+    assert text.splitlines()[-1].startswith("Always answering the mean")
+
+
+def test_class_weights_are_not_advised_for_classes_of_one_size(capsys):
+    text = printed(capsys, test=score(torch.eye(2)[[0, 0, 0, 0]], torch.tensor([0, 0, 1, 1]), ["a", "b"]))
+    assert "Never predicted: b." in text and "class_weights" not in text
+
+
+def test_an_accuracy_that_one_answer_would_reach_is_pointed_out(capsys):
+    labels = torch.tensor([0] * 9 + [1])
+    no_gain = score(torch.eye(2)[[0] * 8 + [1, 1]], labels, ["nevus", "melanoma"])
+    assert "Always answering nevus" in printed(capsys, test=no_gain)
+    assert "Always" not in printed(capsys, test=score(torch.eye(2)[labels], labels, ["nevus", "melanoma"]))

@@ -35,6 +35,7 @@ def print_scores(by_split: dict[str, Scores]) -> None:
     for name in details:
         print_each(f"{last_split} {name}", last[name])
     point_out_never_predicted(last.get("classes", {}))
+    _point_out_no_gain(last)
 
 
 def print_each(title: str, each: dict[str, Scores]) -> None:
@@ -55,11 +56,30 @@ def point_out_never_predicted(classes: dict[str, Scores]) -> None:
     never = [
         name for name, scores in classes.items() if scores.get("predicted") == 0 and scores.get("images")
     ]
-    if never:
-        say(
-            f"Never predicted: {first_few(never)}. A rare class needs more images, or "
-            "`vit train --set class_weights=true`, which makes it count as much as a common one."
+    if not never:
+        return
+    largest = max(scores["images"] for scores in classes.values())
+    # One of several labels, which has an "ap", is outweighed by its own noes and not by another class.
+    if any("ap" in classes[name] or 2 * classes[name]["images"] <= largest for name in never):
+        advice = (
+            "A rare class needs more images, or `vit train --set class_weights=true`, "
+            "which makes it count as much as a common one."
         )
+    else:
+        advice = "Rarity is not the cause: the model may need more epochs, or more images."
+    say(f"Never predicted: {first_few(never)}. {advice}")
+
+
+def _point_out_no_gain(scores: Scores) -> None:
+    """An accuracy of 90% looks good, until one sees that nine images in ten are of one class."""
+    if scores.get("r2") is not None and scores["r2"] <= 0:
+        say("Always answering the mean would do at least as well as this model: its r2 is not above 0.")
+    sizes = {name: own["images"] for name, own in scores.get("classes", {}).items() if own["images"]}
+    if "accuracy" in scores and len(sizes) > 1:
+        largest = max(sizes, key=sizes.__getitem__)
+        share = sizes[largest] / sum(sizes.values())
+        if scores["accuracy"] <= share:
+            say(f"Always answering {largest} would be at least as accurate as this model: {number(share)}.")
 
 
 def _heading(name: str) -> str:
