@@ -47,7 +47,7 @@ def read(kind, known=(), **columns):
         ("classes", ["nevus", "nevus, atypical", "melanoma", "melanoma, in situ"]),
         ("classes", ["apple, healthy", "apple, rust", "corn, healthy", "corn, rust"]),
         ("classes", ["basal cell carcinoma", "squamous cell carcinoma", "actinic keratosis", "nevus"]),
-        ("classes", ["joker", *(f"{rank} of {suit}" for rank in range(2, 11) for suit in "♠♥♦♣")]),
+        ("classes", ["joker", *(f"{rank} of {suit}" for rank in range(2, 11) for suit in "♠♥♦♣")] * 2),
         ("classes", ["orange", "orange juice", "apple", "apple juice"]),
         ("labels", ["cloudy", "clear primary", "haze primary", "haze primary water", "clear water", "clear"]),
         ("labels", ["16 0", "7 1 0", "1", "7 1", "0", "16"]),
