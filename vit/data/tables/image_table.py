@@ -41,9 +41,13 @@ class Row(NamedTuple):
     values: tuple[str, ...]  # its features and targets
 
 
+def _say_nothing(text: str) -> None:
+    pass
+
+
 def kind_of_labels(path: Path, options: TableOptions) -> Finding:
     with _reading(path, options) as table:
-        table = columns.with_class_column(table, options, lambda text: None)
+        table = columns.with_class_column(table, options, _say_nothing)
         roles = columns.find_roles(table, options, TableNeeds())
         return find_kind(table[list(roles.labels)])
 
@@ -55,7 +59,7 @@ def read_image_table(
         if joined := table.attrs.get("sheets"):
             note(f"The sheets {', '.join(map(repr, joined))} are read as one table.")
         if needs.labels == "classes":
-            table = columns.with_class_column(table, options, note)
+            table = columns.with_class_column(table, options, _say_nothing if needs.only_scored else note)
         roles = columns.find_roles(table, options, needs)
         targets: Cells = {}
         if needs.labels == "classes":
