@@ -14,6 +14,7 @@ from PIL import Image
 import vit
 from tests.helpers import randomize, small_vit
 from vit.cli import audit as command
+from vit.cli.audit import _print_labels
 from vit.data.held_out import identified, record_of
 from vit.files import is_our_picture
 from vit.studies.audit.duplicates import sets_of_copies
@@ -207,3 +208,12 @@ def test_the_function_has_the_commands_defaults():
     function, options = (inspect.signature(each).parameters for each in (vit.audit, command.audit))
     for name in ("out", "model", "seed", "device", "precision"):
         assert function[name].default == options[name].default
+
+
+def test_the_summary_counts_doubts_that_fall_short_of_likely(capsys):
+    rows = [
+        {"label": "cat", "suggestion": looks_like, "likely_wrong": False} for looks_like in ("dog", "cat")
+    ]
+    rows.append({"label": "cat", "suggestion": None, "likely_wrong": None})
+    _print_labels({"rows": rows, "judged": 2, "likely_wrong": 0, "balanced_accuracy": 1, "small_classes": []})
+    assert "less surely: 1." in capsys.readouterr().out

@@ -70,6 +70,9 @@ def _print_labels(found: dict[str, Any]) -> None:
     if shown := found["rows"][: min(MOST_SHOWN, found["likely_wrong"])]:
         cells = [[_where(row), row["label"], row["suggestion"], f"{row['p_wrong']:.0%}"] for row in shown]
         table(["image", "labelled", "looks like", "wrong"], cells, text_columns=3)
+    doubted = [row for row in found["rows"][: found["judged"]] if row["suggestion"] != row["label"]]
+    if less_sure := sum(not row["likely_wrong"] for row in doubted):
+        say(f"Others that look like another class, less surely: {less_sure:,}. They are in labels.csv.")
     if found["balanced_accuracy"] < TELLS_APART:
         say(
             f"The model tells these classes apart poorly (balanced accuracy {found['balanced_accuracy']:.0%}), "
