@@ -138,3 +138,8 @@ def test_another_hospitals_patients_with_the_same_ids_are_scored_as_it_says(fold
     scoring = ["evaluate", table, "--model", words[words.index("--out") + 1], "--json"]
     said = run_vit(*scoring).err
     assert run_vit(*scoring, *pasted(said, "--group-column")).json()["images"] == 20
+
+
+def test_another_programs_option_is_answered_with_our_setting(run_vit):
+    assert "--set learning_rate=" in run_vit("train", "pets", "--out", "run", "--lr", "1e-3").err
+    assert "--set" not in run_vit("predict", "a.jpg", "--lr", "1e-3").err

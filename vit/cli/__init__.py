@@ -63,6 +63,15 @@ app.command()(course.course)
 app.command()(check.check)
 
 IMPORT_HELP = "A .py file or a module to import first, such as one that calls vit.register. May be repeated."
+# Other training programs have these options.
+SETTING_FOR = {
+    "--lr": "learning_rate",
+    "--learning-rate": "learning_rate",
+    "--batch-size": "batch_size",
+    "--weight-decay": "weight_decay",
+    "--img-size": "image_size",
+    "--image-size": "image_size",
+}
 
 
 def show_version(is_asked: bool) -> None:
@@ -87,6 +96,16 @@ def before_any_command(
         import_users_code(name)
 
 
+def _explained(error: typer.TyperException) -> str:
+    option = getattr(error, "option_name", None)
+    if option == "--import":
+        return "--import comes before the command: vit --import FILE.py COMMAND"
+    context = getattr(error, "ctx", None)
+    if option in SETTING_FOR and context and context.command.name in ("train", "crossval"):
+        return f"there is no option {option}: write --set {SETTING_FOR[option]}=VALUE"
+    return error.format_message()
+
+
 def main() -> None:
     """Bad input ends in one line and a non-zero status. Anything else is a bug, and keeps its traceback."""
     warnings.showwarning = lambda message, *_: complain(str(message), kind="warning")
@@ -99,10 +118,7 @@ def main() -> None:
         with if_gpu_is_full(FREE_THE_GPU), if_memory_is_full():
             sys.exit(app(arguments, prog_name="vit", standalone_mode=False) or 0)
     except typer.TyperException as error:  # a mistake on the command line
-        if getattr(error, "option_name", None) == "--import":
-            complain("--import comes before the command: vit --import FILE.py COMMAND")
-        else:
-            complain(error.format_message())
+        complain(_explained(error))
         sys.exit(2)
     except (ValueError, OSError) as error:
         for problem in getattr(error, "problems", []):  # a data set's bad files, one on each line
