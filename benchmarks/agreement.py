@@ -1,47 +1,69 @@
-"""Do we classify real photos as transformers does, and how long does each take from files to labels?
+"""Do we classify real photos as transformers does, and how long does each command take from start to finish?
 
 FOLDER holds labels.csv, with the columns `file` and `class_index`.
 """
 
+import json
+import subprocess
+import sys
 import time
 from pathlib import Path
+from typing import Any
 
-import transformers
+import numpy as np
 import typer
 
 import vit
-from benchmarks.report import DEVICE, RESULTS, labelled_photos, save
-from vit.cli.output import say, table
+from benchmarks.everyday_tables import agreement
+from benchmarks.report import ON_GPU, RESULTS, labelled_photos, save
+from vit.cli.output import table
 from vit.defaults import DEFAULT_CLASSIFIER
+
+OPTIONS = [""]
+if not ON_GPU:
+    OPTIONS += ["--precision int8", "--precision int8 --merge 13", "--precision int8 --merge 16"]
+
+PIPELINE = f"""
+import json, sys, transformers
+pipeline = transformers.pipeline("image-classification", sys.argv[1])
+print(json.dumps([top[0]["label"] for top in pipeline(sys.argv[2:], batch_size={64 if ON_GPU else 8})]))
+"""
+
+
+def run_python(*arguments: str) -> tuple[Any, float]:
+    """The JSON that a new process prints, and the seconds until it has ended."""
+    start = time.perf_counter()
+    done = subprocess.run([sys.executable, *arguments], stdout=subprocess.PIPE, check=True)
+    return json.loads(done.stdout), time.perf_counter() - start
 
 
 def main(folder: Path, model: str = DEFAULT_CLASSIFIER, out: Path = RESULTS) -> None:
     paths, classes = labelled_photos(folder)
+    truth = np.array(vit.load(model).labels)[
+        classes
+    ]  # This also downloads the model, before any clock starts.
 
-    start = time.perf_counter()
-    ours = vit.load(model).to(DEVICE)
-    our_best = [result.predictions[0] for result in vit.predict(ours, paths)]
-    middle = time.perf_counter()
-    pipeline = transformers.pipeline("image-classification", model, device=DEVICE)
-    batch_size = 64 if DEVICE.type == "cuda" else 8
-    their_best = [(top[0]["label"], top[0]["score"]) for top in pipeline(paths, batch_size=batch_size)]
-    seconds = {"ours": middle - start, "transformers": time.perf_counter() - middle}
+    answers = {"transformers' pipeline": run_python("-c", PIPELINE, model, *paths)}
+    for options in OPTIONS:
+        command = ["-m", "vit", "predict", *paths, "--model", model, "--json", *options.split()]
+        records, seconds = run_python(*command)
+        labels = [record["predictions"][0]["label"] for record in records]
+        answers[f"vit predict {options}".strip()] = labels, seconds
 
-    truth = [ours.labels[index] for index in classes]
-    answers: dict[str, list] = {"ours": our_best, "transformers": their_best}
-    top1 = {
-        name: sum(label == right for (label, _), right in zip(best, truth)) / len(paths)
-        for name, best in answers.items()
-    }
-    agreement = sum(a[0] == b[0] for a, b in zip(our_best, their_best)) / len(paths)
-    gap = max(abs(a[1] - b[1]) for a, b in zip(our_best, their_best))
+    theirs = np.array(answers["transformers' pipeline"][0])
+    rows = {}
+    for name, (labels, seconds) in answers.items():
+        ours = np.array(labels)
+        rows[name] = {
+            "top1": np.mean(ours == truth),
+            "agreement": np.mean(ours == theirs),
+            "seconds": seconds,
+        }
 
-    table(["", "top-1", "seconds"], [[name, f"{top1[name]:.1%}", f"{seconds[name]:.1f}"] for name in top1])
-    say(
-        f"Same label for {agreement:.1%} of {len(paths)} photos; its probability differs by {gap:.1e} at most."
-    )
-    results = {"top1": top1, "agreement": agreement, "largest_probability_gap": gap, "seconds": seconds}
-    save("agreement", {"model": model, "photos": len(paths), **results}, out)
+    results = {"model": model, "photos": len(paths), "results": rows}
+    headings, cells = agreement(results)
+    table(headings, list(cells))
+    save("agreement", results, out)
 
 
 if __name__ == "__main__":

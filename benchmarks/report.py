@@ -3,7 +3,8 @@
 import json
 import os
 import statistics
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,9 @@ from vit.benchmarking.measuring import kernel_is_native
 from vit.benchmarking.workload import usable_memory
 from vit.devices import choose_device, choose_precision
 from vit_kernels.timing import mean_seconds
+
+Results = dict[str, Any]
+Table = tuple[list[str], Iterable[list[Any]]]  # its headings and its rows
 
 ROOT = Path(__file__).resolve().parent.parent
 RESULTS = ROOT / "benchmarks/results"
@@ -73,7 +77,7 @@ def save(
     return path
 
 
-def take_turns(calls: dict[str, Callable[[], object]], rounds: int = 5) -> dict[str, float]:
+def take_turns(calls: dict[str, Callable[[], object]], rounds: int = 5, pause: float = 0) -> dict[str, float]:
     """Each call's median seconds. They alternate, so that a slow minute falls on all of them."""
     times: dict[str, list[float]] = {name: [] for name in calls}
     for call in calls.values():
@@ -81,6 +85,7 @@ def take_turns(calls: dict[str, Callable[[], object]], rounds: int = 5) -> dict[
             call()
     for _ in range(rounds):
         for name, call in calls.items():
+            time.sleep(pause)
             times[name].append(mean_seconds(call, DEVICE, at_least=0.1))
     return {name: statistics.median(seconds) for name, seconds in times.items()}
 

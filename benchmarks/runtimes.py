@@ -16,8 +16,8 @@ import typer
 from torch import Tensor
 
 import vit
+from benchmarks.everyday_tables import runtimes
 from benchmarks.report import RESULTS, inference, save, take_turns
-from benchmarks.tables import runtimes
 from vit.benchmarking.machine import describe_machine
 from vit.cli.output import table
 from vit.defaults import DEFAULT_CLASSIFIER
@@ -26,6 +26,7 @@ from vit.extras import import_extra
 
 BATCHES = (1, 8)
 MERGES = (13, 16)
+PAUSE = 0.3  # seconds: a runtime's threads spin for a while after a call, which would slow the next contender
 FLOATS = ["fp32", "bf16"] if cpu_has("bf16") else ["fp32"]
 Contenders = dict[str, Callable[[Tensor], Any]]
 
@@ -94,7 +95,7 @@ def main(model: str = DEFAULT_CLASSIFIER, rounds: int = 9, out: Path = RESULTS) 
         rows[name] = {"error": ((logits - exact).norm() / exact.norm()).item(), "ms": {}}
     for batch in BATCHES:
         calls = {name: inference(contender, images[:batch]) for name, contender in contenders.items()}
-        for name, seconds in take_turns(calls, rounds).items():
+        for name, seconds in take_turns(calls, rounds, PAUSE).items():
             rows[name]["ms"][str(batch)] = 1000 * seconds
 
     machine = describe_machine(torch.device("cpu"))

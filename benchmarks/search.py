@@ -19,6 +19,7 @@ import typer
 from sklearn.neighbors import NearestNeighbors
 
 import vit
+from benchmarks import everyday_tables
 from benchmarks.report import RESULTS, save
 from vit.cli.output import table
 from vit.search.embeddings import Embeddings, write_embeddings
@@ -85,19 +86,10 @@ def main(
         seconds = command_seconds(asked, gallery, rounds)
         runs.append({"search": "the whole command", "queries": count, "seconds": seconds, "mb": None})
 
-    table(
-        ["search", "queries", "seconds", "further MB"],
-        [
-            [
-                run["search"],
-                f"{run['queries']:,}",
-                f"{run['seconds']:.3f}",
-                f"{run['mb']:,.0f}" if run["mb"] else "",
-            ]
-            for run in runs
-        ],
-    )
-    save("search", {"rows": rows, "dim": dim, "runs": runs}, out)
+    results = {"rows": rows, "dim": dim, "runs": runs}
+    headings, cells = everyday_tables.search(results)
+    table(headings, list(cells))
+    save("search", results, out)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,13 @@
 """Each question's stored results as a table: its headings and its rows."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from statistics import mean, median, stdev
 from typing import Any
 
+from benchmarks import everyday_tables
+from benchmarks.report import Results, Table
 from vit.benchmarking.peers import fastest_peer
 from vit.benchmarking.workload import PASSES
-
-Results = dict[str, Any]
-Table = tuple[list[str], Iterable[list[Any]]]
 
 
 def attention(results: Results) -> Table:
@@ -23,48 +22,6 @@ def attention(results: Results) -> Table:
 
     headings = ["batch, tokens, heads, dim", "Reference", "Default SDPA", "Fastest peer", "Kernel"]
     return headings, map(cells, results["results"])
-
-
-def agreement(results: Results) -> Table:
-    rows = [
-        [
-            name,
-            f"{top1:.1%}",
-            f"{results['agreement']:.1%}" if name == "ours" else "",
-            f"{results['seconds'][name]:.0f}",
-        ]
-        for name, top1 in results["top1"].items()
-    ]
-    return ["", "Top-1", "Same label as transformers", "Seconds"], rows
-
-
-def runtimes(results: Results) -> Table:
-    everyone = results["results"]
-
-    def cells(name: str, row: Results) -> list[str]:
-        times = " / ".join(f"{ms:,.0f}" for ms in row["ms"].values())
-        if not name.startswith("ours"):
-            return [name, f"{row['error']:.1e}", times, ""]
-        precision = "bf16" if "bf16" in name else "fp32"
-        peer = "ONNX Runtime, int8" if "int8" in name else f"OpenVINO, {precision}"
-        gains = " / ".join(f"{everyone[peer]['ms'][batch] / ms:.2f}×" for batch, ms in row["ms"].items())
-        return [name, f"{row['error']:.1e}", times, f"**{gains}** {peer}"]
-
-    headings = ["", "Error of the logits", "ms for a batch of 1 / of 8", "Speed over the peer"]
-    return headings, [cells(name, row) for name, row in everyone.items()]
-
-
-def int8_features(results: Results) -> Table:
-    rows = [
-        [
-            row["merge"],
-            f"{row['mean_cosine']:.3f}",
-            f"{row['least_cosine']:.3f}",
-            f"{row['same_neighbour']:.0%}",
-        ]
-        for row in results["results"]
-    ]
-    return ["int8 with `--merge`", "Mean cosine to fp32", "Least", "Same nearest photo"], rows
 
 
 def recipe(results: Results) -> Table:
@@ -284,31 +241,6 @@ def skin_lesions(results: Results) -> Table:
     ]
 
 
-def wrong_labels(results: Results) -> Table:
-    def cell(method: str, name: str, form: str) -> str:
-        values = [run[method][name] for run in results["runs"]]
-        return f"{mean(values):{form}} ({min(values):{form}} to {max(values):{form}})"
-
-    headings = [
-        f"{results['flipped']} of {results['images']} labels flipped, {len(results['runs'])} seeds",
-        "Flips in the top 8% of rows",
-        "Flips called wrong",
-        "Other labels called wrong",
-        "Called wrong with no flips",
-    ]
-    rows = [
-        [
-            method,
-            cell(method, "in_top", ".0%"),
-            cell(method, "found", ".0%"),
-            cell(method, "others", ".1f"),
-            count,
-        ]
-        for method, count in results["clean"].items()
-    ]
-    return headings, rows
-
-
 TABLES: dict[str, Callable[[Results], Table]] = {
     "attention": attention,
     "sweep": sweep,
@@ -321,10 +253,11 @@ TABLES: dict[str, Callable[[Results], Table]] = {
     "cheaper": cheaper,
     "skin-frozen": skin_lesions,
     "skin-finetune": skin_lesions,
-    "wrong-labels": wrong_labels,
-    "agreement": agreement,
-    "runtimes": runtimes,
-    "int8-features": int8_features,
+    "search": everyday_tables.search,
+    "wrong-labels": everyday_tables.wrong_labels,
+    "agreement": everyday_tables.agreement,
+    "runtimes": everyday_tables.runtimes,
+    "int8-features": everyday_tables.int8_features,
     "recipe-mnist": recipe,
     "recipe-cifar10": recipe,
     "recipe-colour": recipe,

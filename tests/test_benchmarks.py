@@ -4,23 +4,28 @@ import json
 
 import pytest
 import torch
+import transformers
 
 from benchmarks import (
+    agreement,
     attention,
     cheaper,
     depthwise,
     faithfulness,
     family,
+    int8_features,
     page,
     recipe,
+    runtimes,
     search,
     sweep,
     training_speed,
     vit_vs_cnn,
     whole_model,
 )
-from benchmarks.report import NATIVE
+from benchmarks.report import NATIVE, ON_GPU
 from tests.bench.small import profile_only_the_cpu, shrink_measurements
+from vit.devices import CPU
 
 SPLITS = [f"{split}/{colour}" for split in ("train", "test") for colour in ("red", "blue")]
 
@@ -136,7 +141,28 @@ def test_faithfulness_hides_the_highest_patches(class_folders, model_folder, tmp
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(not CPU.get("avx2") or ON_GPU, reason="int8 needs a CPU with AVX2")
+def test_the_laptops_benchmarks(class_folders, tmp_path, monkeypatch):
+    sizes = {"hidden_size": 192, "intermediate_size": 192, "num_hidden_layers": 2, "num_attention_heads": 3}
+    config = transformers.ViTConfig(image_size=32, patch_size=4, num_labels=3, **sizes)
+    model = str(tmp_path / "model")
+    transformers.ViTForImageClassification(config).save_pretrained(model)
+    transformers.ViTImageProcessor(size=32).save_pretrained(model)
+    data = class_folders(["red", "blue"], count=2)
+    (data / "labels.csv").write_text("file,class_index\nred/0.png,0\nblue/0.png,1\n")
+
+    monkeypatch.setattr(runtimes, "PAUSE", 0)
+    runtimes.main(model, rounds=1, out=tmp_path)
+    errors = {name: row["error"] for name, row in written(tmp_path, "runtimes")["results"].items()}
+    assert errors["OpenVINO, fp32"] < 1e-4 < errors["ours, int8"] < 0.1
+    int8_features.main(data, model, out=tmp_path)
+    assert 0.99 < written(tmp_path, "int8-features")["results"][0]["least_cosine"] <= 1
+    monkeypatch.setattr(agreement, "OPTIONS", [""])
+    agreement.main(data, model, out=tmp_path)
+    assert written(tmp_path, "agreement")["results"]["vit predict"]["agreement"] == 1
+
+
+@pytest.mark.slow
 def test_search(tmp_path):
     search.main(rows=50, dim=8, queries=3, rounds=1, out=tmp_path)
-    (path,) = tmp_path.glob("search-*.json")
-    assert [run["queries"] for run in json.loads(path.read_text())["runs"]] == [1, 1, 1, 3, 3, 3]
+    assert [run["queries"] for run in written(tmp_path, "search")["runs"]] == [1, 1, 1, 3, 3, 3]
