@@ -323,6 +323,9 @@ def test_every_family_with_attention_maps_gets_a_page(read, name, changes):
     if model.no_attention_maps:
         with pytest.raises(ValueError, match="attention maps do not apply"):
             read(model)
+    elif name.startswith("siglip"):  # It has no class token.
+        with pytest.raises(ValueError, match=r"pools its patches: save a \.png"):
+            read(model)
     else:
         assert_useful(read(model))
 
