@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import vit
-from benchmarks import tables
+from benchmarks import everyday_tables
 from benchmarks.report import RESULTS, plain_errors, save
 from vit.cli.output import table
 from vit.data.finding import find_images
@@ -93,7 +93,7 @@ def main(
         "clean": clean,
         "runs": runs,
     }
-    headings, rows = tables.wrong_labels(results)
+    headings, rows = everyday_tables.wrong_labels(results)
     table(headings, [list(map(str, row)) for row in rows])
     save("wrong-labels", results, out)
 
