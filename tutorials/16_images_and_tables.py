@@ -36,9 +36,9 @@ from vit.course.tools import SHORT, shapes
 from vit.data.examples import Examples
 from vit.tasks.classify.objective import Classification
 from vit.tasks.fuse import encoder, fusions
-from vit.tasks.fuse.folds import assign_folds
 from vit.tasks.fuse.model import Adapter
 from vit.tasks.fuse.recipes import RECIPES
+from vit.training.folds import assign_folds
 from vit.training.loop import Trainer
 from vit.training.runner import compute_outputs
 

@@ -17,7 +17,6 @@ from vit.tasks.fuse.fusions import BASELINES, Head
 from vit.tasks.fuse.model import Adapter, Fused
 from vit.tasks.fuse.recipes import RECIPES
 from vit.tasks.fuse.task import new_backbone
-from vit.training.folds import assign_folds as assign_folds  # Lesson 16 takes it from here.
 from vit.training.plan import Plan
 
 WITHOUT_IMAGES = ("metadata", "blanks")
