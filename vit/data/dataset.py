@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -56,17 +57,26 @@ class Identity:
         )
 
 
+class Annotation(ABC):
+    """What is to be learned of one image, where that is more than a cell can hold: a mask, or boxes."""
+
+    @abstractmethod
+    def digest(self) -> str:
+        """A hash of what it says, whatever its file is called."""
+
+
 @dataclass(frozen=True)
 class Split:
     images: np.ndarray  # file names; or bytes, (count, height, width) or (count, height, width, 3)
     # Each image's class, by name, so that no split can number the classes differently.
-    # Where there are `targets`, it only sorts the images into kinds, of each of which validation gets a share.
+    # With `targets` or `annotations` it only sorts the images into kinds, of each of which validation gets a share.
     labels: np.ndarray
     groups: np.ndarray | None = None  # such as patients: a group's images are never parted
     fields: Cells = field(default_factory=dict)  # a table's feature columns
     known_digests: np.ndarray | None = None  # kept by `hashed`
     identity: Identity | None = None  # found by `held_out.identified`
     targets: Cells = field(default_factory=dict)  # what is to be learned, if that is not one class
+    annotations: np.ndarray | None = None  # an `Annotation` for each image
 
     @classmethod
     def of_files(cls, paths: Sequence[Path], labels: Sequence[str]) -> "Split":
@@ -87,7 +97,9 @@ class Split:
         digests = None if self.known_digests is None else self.known_digests[chosen]
         identity = None if self.identity is None else self.identity[chosen]
         targets = {name: column[chosen] for name, column in self.targets.items()}
-        return Split(self.images[chosen], self.labels[chosen], groups, fields, digests, identity, targets)
+        annotations = None if self.annotations is None else self.annotations[chosen]
+        images, labels = self.images[chosen], self.labels[chosen]
+        return Split(images, labels, groups, fields, digests, identity, targets, annotations)
 
     @property
     def on_disk(self) -> bool:
@@ -112,10 +124,12 @@ class Split:
         return self.identity
 
     def fingerprint(self, with_groups: bool = True) -> str:
-        """Changes when images, labels, targets, fields or groups do, but not when the folder moves."""
+        """Changes when images, labels, targets, annotations, fields or groups do, but not when the folder moves."""
         parts = [*self.labels, *self.digests()]
         parts += [column.tolist() for column in self.fields.values()]
         parts += [column.tolist() for column in self.targets.values()]
+        if self.annotations is not None:
+            parts += [annotation.digest() for annotation in self.annotations]
         if with_groups and self.groups is not None:
             # A group is known by its first row. Its name may be a path, which changes when the folder moves.
             _, first_rows, group_of_row = np.unique(self.groups, return_index=True, return_inverse=True)
