@@ -59,6 +59,8 @@ class Task(ABC):
     default_options: ClassVar[Mapping[str, str | None]] = {}
     # Its own models: each stored name gives the types of a config and of a model.
     families: ClassVar[Mapping[str, tuple[type, type]]] = {}
+    # The configs of its own architectures, by the name that `--model` and `vit.create` take.
+    architectures: ClassVar[Mapping[str, Any]] = {}
 
     def is_implied_by(self, options: Mapping[str, str], table: TableOptions) -> bool:
         """Whether a user who names no task, and gives these options, means this one and not the default."""

@@ -79,6 +79,7 @@ def named_config(name: str) -> Any:
 def _suggestion(name: str) -> str:
     usual = [f"{kind}_{size}_patch16_224" for kind in ("vit", "deit") for size in SIZES]
     known = [*NAMED, *usual, *(f"vit_{size}_patch14_dinov2" for size in ("small", "base", "large"))]
+    known += [name for task in all_tasks() for name in task.architectures]
     if close := [other for other in known if other.startswith(name)] or get_close_matches(name, known):
         return f"did you mean {' or '.join(close[:3])}? Ours are listed in docs/family.md"
     return "ours are listed in docs/family.md, such as vit_base_patch16_224, swin_mini_32 and cnn"
@@ -98,7 +99,7 @@ def own_config(name: str) -> Any:
         return dinov2.DINOv2Config(
             image_size=518, patch_size=14, num_classes=0, registers=registers, **SIZES[match[1]]
         )
-    return None
+    return next((task.architectures[name] for task in all_tasks() if name in task.architectures), None)
 
 
 def families() -> Iterator[tuple[str, tuple[type, type[Classifier]]]]:
