@@ -1,7 +1,7 @@
 """The tasks, by name.
 
 A task has a line here and a folder in vit/tasks/. An option of its own also needs a flag in vit/cli/train.py.
-The shared code takes a model to be a `Classifier`, and data to be images with a class or with `Split.targets`.
+The shared code takes a model to be a `Classifier`, and data to be images with a class, targets or annotations.
 
 The tasks are imported on first use, so that any layer can ask for one and `vit --help` waits for none.
 """
@@ -16,6 +16,7 @@ TASKS = {
     "fuse": "vit.tasks.fuse.task",
     "multilabel": "vit.tasks.multilabel.task",
     "regress": "vit.tasks.regress.task",
+    "segment": "vit.tasks.segment.task",
 }
 DEFAULT_TASK = next(iter(TASKS))
 

@@ -1,0 +1,1 @@
+"""Images with their masks, from folders as people save them."""

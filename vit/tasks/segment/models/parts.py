@@ -1,0 +1,49 @@
+"""Layers that several decoders share."""
+
+from collections.abc import Sequence
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from vit.classifier import MapSize
+
+
+class Decoder(nn.Module):
+    """From a backbone's feature maps, and the images for those that want them, to a class's logit at each place.
+
+    Each is built as `Decoder(sizes, width, classes, channels)`. `sizes` are those of the maps that it is given,
+    the shallowest first, and `channels` are the images'.
+    """
+
+    default_width = 256
+
+    @staticmethod
+    def choose_levels(sizes: Sequence[MapSize]) -> tuple[int, ...]:
+        """Which of a backbone's levels to read. A backbone that does not suit is refused with a ValueError."""
+        return four_levels(sizes)
+
+    def forward(self, maps: Sequence[Tensor], images: Tensor) -> Tensor:
+        """(batch, classes, rows, columns), at any resolution."""
+        raise NotImplementedError
+
+
+def four_levels(sizes: Sequence[MapSize]) -> tuple[int, ...]:
+    """The ends of a pyramid's last four stages, or of the quarters of a plain ViT. A short one repeats levels."""
+    ends = list({size.stride: index for index, size in enumerate(sizes)}.values())
+    if len(ends) >= 4:
+        return tuple(ends[-4:])
+    return tuple(max(0, round(len(sizes) * quarter / 4) - 1) for quarter in (1, 2, 3, 4))
+
+
+def resized(maps: Tensor, size: Sequence[int]) -> Tensor:
+    """Bilinear interpolation to (rows, columns)."""
+    if tuple(maps.shape[2:]) == tuple(size):
+        return maps
+    return F.interpolate(maps, tuple(size), mode="bilinear", align_corners=False)
+
+
+def conv_bn_relu(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+    """The convolution needs no bias, since BatchNorm would subtract it again."""
+    padding = (kernel - 1) // 2
+    conv = nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False)
+    return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))

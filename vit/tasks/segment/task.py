@@ -1,0 +1,12 @@
+"""Segmentation as a task."""
+
+from vit.tasks.classify.task import Classify
+from vit.tasks.segment.models.catalogue import FAMILIES, NAMED
+
+
+class Segment(Classify):
+    families = FAMILIES
+    architectures = NAMED
+
+
+TASK = Segment()
