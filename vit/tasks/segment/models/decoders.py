@@ -1,8 +1,13 @@
 """The decoders, by the name that `--decoder` takes."""
 
-from vit.tasks.segment.models import skips
+from vit.tasks.segment.models import segmenter, setr, skips
 from vit.tasks.segment.models.parts import Decoder
 
 DECODERS: dict[str, type[Decoder]] = {
     "skips": skips.SkipDecoder,
+    "linear": segmenter.LinearDecoder,
+    "mask": segmenter.MaskTransformer,
+    "setr-naive": setr.NaiveDecoder,
+    "setr-pup": setr.ProgressiveDecoder,
+    "setr-mla": setr.MultiLevelDecoder,
 }

@@ -27,6 +27,14 @@ class Decoder(nn.Module):
         raise NotImplementedError
 
 
+class LastLevelDecoder(Decoder):
+    """A decoder that reads only the deepest map."""
+
+    @staticmethod
+    def choose_levels(sizes: Sequence[MapSize]) -> tuple[int, ...]:
+        return (len(sizes) - 1,)
+
+
 def four_levels(sizes: Sequence[MapSize]) -> tuple[int, ...]:
     """The ends of a pyramid's last four stages, or of the quarters of a plain ViT. A short one repeats levels."""
     ends = list({size.stride: index for index, size in enumerate(sizes)}.values())
