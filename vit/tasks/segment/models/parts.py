@@ -1,5 +1,6 @@
 """Layers that several decoders share."""
 
+import math
 from collections.abc import Sequence
 
 import torch.nn.functional as F
@@ -35,11 +36,21 @@ class LastLevelDecoder(Decoder):
         return (len(sizes) - 1,)
 
 
+def stage_ends(sizes: Sequence[MapSize]) -> tuple[int, ...]:
+    """The last level at each stride. A plain ViT has only one."""
+    return tuple({size.stride: index for index, size in enumerate(sizes)}.values())
+
+
+def halvings(stride: int) -> int:
+    """How often an image is halved on the way to this stride. 14 counts as 16."""
+    return round(math.log2(max(1, stride)))
+
+
 def four_levels(sizes: Sequence[MapSize]) -> tuple[int, ...]:
     """The ends of a pyramid's last four stages, or of the quarters of a plain ViT. A short one repeats levels."""
-    ends = list({size.stride: index for index, size in enumerate(sizes)}.values())
+    ends = stage_ends(sizes)
     if len(ends) >= 4:
-        return tuple(ends[-4:])
+        return ends[-4:]
     return tuple(max(0, round(len(sizes) * quarter / 4) - 1) for quarter in (1, 2, 3, 4))
 
 
