@@ -4,12 +4,21 @@ from typing import Any
 
 from vit.model import ViTConfig
 from vit.tasks.segment.models.encoder_decoder import EncoderDecoder, EncoderDecoderConfig
+from vit.tasks.segment.models.hybrid import Hybrid, HybridConfig
+from vit.tasks.segment.models.medt import MedT, MedTConfig
+from vit.tasks.segment.models.patch_vit import PatchViT, PatchViTConfig
+from vit.tasks.segment.models.unetr_3d import UNETR3D, UNETR3DConfig
 from vit.variants import family_of
 from vit.variants.catalogue import SIZES
+from vit.variants.swin import SwinConfig
 
 # The name in a saved model's config.json -> its config and its model.
 FAMILIES: dict[str, tuple[type, type]] = {
     "encoder_decoder": (EncoderDecoderConfig, EncoderDecoder),
+    "hybrid": (HybridConfig, Hybrid),
+    "medt": (MedTConfig, MedT),
+    "patch_vit": (PatchViTConfig, PatchViT),
+    "unetr_3d": (UNETR3DConfig, UNETR3D),
 }
 
 
@@ -39,4 +48,27 @@ NAMED: dict[str, Any] = {
     "segmenter_linear_mini": _under("linear", MINI_VIT),
     "segmenter_mini": _under("mask", MINI_VIT, width=64),
     **{f"segmenter_{size}": _for_ade20k("mask", size) for size in ("tiny", "small", "base", "large")},
+}
+
+# The medical models. The full sizes have the classes of their papers' CT scans: 9 in Synapse, 14 in BTCV.
+MINI_HYBRID = HybridConfig(
+    image_size=256, dim=96, depth=2, heads=3, mlp_ratio=2, resnet_width=8, resnet_depths=(1, 1, 1)
+)
+MINI_SWIN = SwinConfig(
+    256, dims=(16, 32, 64), depths=(2, 2, 2), heads=(1, 1, 2), mlp_ratios=(2, 2, 2), num_classes=0, window=8
+)
+SHORT_SWIN_T = SwinConfig(dims=(96, 192, 384, 768), depths=(2, 2, 2, 2), heads=(3, 6, 12, 24), num_classes=0)
+MONAI_VIT = PatchViTConfig(image_size=224, qkv_bias=False, norm_eps=1e-5)
+
+NAMED |= {
+    "transunet_mini": _under("transunet", MINI_HYBRID, width=32),
+    "transunet_base": _under("transunet", HybridConfig(), num_classes=9),
+    "swin_unet_mini": _under("swin-unet", MINI_SWIN, width=16),
+    "swin_unet_tiny": _under("swin-unet", SHORT_SWIN_T, num_classes=9),
+    "unetr_mini": _under("unetr", MINI_VIT, width=4),
+    "unetr_base": _under("unetr", MONAI_VIT, num_classes=14, at=(3, 6, 9, 11)),
+    "unetr_3d_tiny": UNETR3DConfig(image_size=32, slices=32, patch_size=8, dim=96, depth=4, heads=3, width=4),
+    "unetr_3d_base": UNETR3DConfig(),
+    "medt_mini": MedTConfig(dim=8, heads=1, stem_width=16, global_depths=(1, 1), local_depths=(1, 1, 1)),
+    "medt": MedTConfig(),
 }

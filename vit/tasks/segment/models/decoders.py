@@ -1,6 +1,6 @@
 """The decoders, by the name that `--decoder` takes."""
 
-from vit.tasks.segment.models import segmenter, setr, skips
+from vit.tasks.segment.models import segmenter, setr, skips, swin_unet, transunet, unetr
 from vit.tasks.segment.models.parts import Decoder
 
 DECODERS: dict[str, type[Decoder]] = {
@@ -10,4 +10,7 @@ DECODERS: dict[str, type[Decoder]] = {
     "setr-naive": setr.NaiveDecoder,
     "setr-pup": setr.ProgressiveDecoder,
     "setr-mla": setr.MultiLevelDecoder,
+    "transunet": transunet.TransUNetDecoder,
+    "swin-unet": swin_unet.SwinUnetDecoder,
+    "unetr": unetr.UNETRDecoder,
 }
