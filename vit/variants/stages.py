@@ -68,8 +68,8 @@ def pyramid(config: StagedConfig) -> list[MapSize]:
 
 
 class NormedPatches(PatchEmbedding):
-    def __init__(self, config: ViTConfig) -> None:
-        super().__init__(config)
+    def __init__(self, config: ViTConfig, proj: nn.Conv2d | None = None) -> None:
+        super().__init__(config, proj)
         self.norm = nn.LayerNorm(config.dim)
 
     def forward(self, images: Tensor) -> Tensor:

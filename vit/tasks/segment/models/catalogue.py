@@ -1,8 +1,10 @@
 """The families of segmentation models and of their backbones, and the architectures that have a name."""
 
+from dataclasses import replace
 from typing import Any
 
 from vit.model import ViTConfig
+from vit.tasks.segment.models import mit
 from vit.tasks.segment.models.encoder_decoder import EncoderDecoder, EncoderDecoderConfig
 from vit.tasks.segment.models.hybrid import Hybrid, HybridConfig
 from vit.tasks.segment.models.medt import MedT, MedTConfig
@@ -19,6 +21,7 @@ FAMILIES: dict[str, tuple[type, type]] = {
     "medt": (MedTConfig, MedT),
     "patch_vit": (PatchViTConfig, PatchViT),
     "unetr_3d": (UNETR3DConfig, UNETR3D),
+    "mit": (mit.MiTConfig, mit.MiT),
 }
 
 
@@ -36,8 +39,22 @@ def _for_ade20k(decoder: str, size: str) -> EncoderDecoderConfig:
     return _under(decoder, ViTConfig(image_size=512, num_classes=0, **SIZES[size]), num_classes=150)
 
 
+def _segformer(size: int) -> EncoderDecoderConfig:
+    """B0 to B5, for ADE20K too."""
+    backbone = replace(mit.NAMED[f"mit_b{size}"], image_size=512, num_classes=0)
+    return _under("segformer", backbone, num_classes=150, width=256 if size < 2 else 768)
+
+
 # The presets that end in "mini" learn from scratch on a CPU in minutes.
 MINI_VIT = ViTConfig(image_size=256, dim=96, depth=4, heads=3, mlp="depthwise", mlp_ratio=2, num_classes=0)
+MINI_MIT = mit.MiTConfig(
+    image_size=256,
+    dims=(32, 64, 96, 128),
+    depths=(1, 1, 2, 1),
+    heads=(1, 2, 3, 4),
+    mlp_ratios=(2, 2, 2, 2),
+    num_classes=0,
+)
 
 NAMED: dict[str, Any] = {
     "skips_mini": _under("skips", MINI_VIT),
@@ -48,6 +65,9 @@ NAMED: dict[str, Any] = {
     "segmenter_linear_mini": _under("linear", MINI_VIT),
     "segmenter_mini": _under("mask", MINI_VIT, width=64),
     **{f"segmenter_{size}": _for_ade20k("mask", size) for size in ("tiny", "small", "base", "large")},
+    "segformer_mini": _under("segformer", MINI_MIT, width=64),
+    **{f"segformer_b{size}": _segformer(size) for size in range(6)},
+    **mit.NAMED,  # Backbones: alone, they classify whole images.
 }
 
 # The medical models. The full sizes have the classes of their papers' CT scans: 9 in Synapse, 14 in BTCV.

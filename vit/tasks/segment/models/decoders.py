@@ -1,6 +1,6 @@
 """The decoders, by the name that `--decoder` takes."""
 
-from vit.tasks.segment.models import segmenter, setr, skips, swin_unet, transunet, unetr
+from vit.tasks.segment.models import segformer, segmenter, setr, skips, swin_unet, transunet, unetr
 from vit.tasks.segment.models.parts import Decoder
 
 DECODERS: dict[str, type[Decoder]] = {
@@ -13,4 +13,5 @@ DECODERS: dict[str, type[Decoder]] = {
     "transunet": transunet.TransUNetDecoder,
     "swin-unet": swin_unet.SwinUnetDecoder,
     "unetr": unetr.UNETRDecoder,
+    "segformer": segformer.SegFormerDecoder,
 }
