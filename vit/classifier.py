@@ -54,6 +54,8 @@ class Classifier(nn.Module):
     # Hashes of the images and groups that it and its ancestors learned from. None is ever scored as held out.
     learned_from: frozenset[str] = frozenset()
     no_attention_maps: str | None = None  # why attention cannot be followed back to the patches, if it cannot
+    # A method from images to one tensor, to which `vit.accelerate` may give a large batch a few at a time.
+    in_pieces: str | None = None
 
     def __init__(self, config: Any) -> None:
         super().__init__()

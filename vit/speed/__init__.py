@@ -8,6 +8,7 @@ linear.py        the quickest matrix product on this machine, with GELU inside i
 copies.py        with a precision, layers that compute from a copy of their weights
 products.py      those copies: packed fp32 and bf16, and int8
 class_token.py   the last block computes only the tokens that the head reads
+pieces.py        on a CPU, a batch of large images passes a few at a time
 
 precision.py is how a model runs in half precision.
 """

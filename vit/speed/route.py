@@ -13,6 +13,7 @@ from vit.diagnosis import compiler_problem, triton_targets
 from vit.speed.class_token import skip_last_patches
 from vit.speed.copies import copied_class, copies_are_quicker, is_copied, state_of
 from vit.speed.layers import FusedDepthwiseMLP, quicker_class
+from vit.speed.pieces import working_in_pieces
 from vit.speed.twins import Twins, is_ours, is_watched
 
 MOST_GRAPHS = 64  # PyTorch's own limit is 8, and all of our models count against it together
@@ -65,7 +66,7 @@ def _twin_of(
         layer.precision = copies
         return layer
 
-    kind = quicker_class(module, parent)
+    kind = working_in_pieces(quicker_class(module, parent))
     children = {}
     if is_ours(type(module)) or isinstance(module, Classifier) or copies is not None:
         for name, child in module._modules.items():

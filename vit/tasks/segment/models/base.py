@@ -39,6 +39,7 @@ class SegmentationModel(Classifier):
     task = "segment"
     config: SegmentationConfig
     no_attention_maps = "a segmentation model has no class token whose attention could be followed"
+    in_pieces = "coarse_logits"
 
     def forward(self, images: Tensor) -> Tensor:
         return resized(self.coarse_logits(images), images.shape[2:])
