@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import torch
 
+from vit.checkpoints.source import Description, Source
 from vit.data.dataset import Split, Splits, with_validation
 from vit.data.examples import Batch, Examples
 from vit.data.glance import Glance
@@ -61,6 +62,8 @@ class Task(ABC):
     families: ClassVar[Mapping[str, tuple[type, type]]] = {}
     # The configs of its own architectures, by the name that `--model` and `vit.create` take.
     architectures: ClassVar[Mapping[str, Any]] = {}
+    # How `vit.load` reads transformers' checkpoints of its models, by the `model_type` in their config.json.
+    transformers_readers: ClassVar[Mapping[str, Callable[[Source, dict[str, Any]], Description]]] = {}
 
     def is_implied_by(self, options: Mapping[str, str], table: TableOptions) -> bool:
         """Whether a user who names no task, and gives these options, means this one and not the default."""

@@ -8,8 +8,9 @@ from vit.checkpoints.from_transformers.problem_types import task_in
 from vit.checkpoints.from_transformers.processors import read_preprocessing
 from vit.checkpoints.source import Description, Source
 from vit.checkpoints.weights import Weights, add_zero_qkv_biases
+from vit.registry import all_tasks
 
-# By the `model_type` in config.json.
+# By the `model_type` in config.json. A task reads those of its own models: see `Task.transformers_readers`.
 MODEL_TYPES: dict[str, ModelType] = {
     "vit": vit.VIT,
     "deit": deit.DEIT,
@@ -25,9 +26,21 @@ MODEL_TYPES: dict[str, ModelType] = {
 
 
 def describe(source: Source, settings: dict[str, Any]) -> Description:
-    model_type = _model_type(settings["model_type"])
+    name = settings["model_type"]
+    if name in MODEL_TYPES:
+        return describe_as(MODEL_TYPES[name], source, settings)
+    readers = {kind: read for task in all_tasks() for kind, read in task.transformers_readers.items()}
+    if name not in readers:
+        raise ValueError(
+            f"unsupported model type {name!r}: supported are {', '.join([*MODEL_TYPES, *readers])}. "
+            "Most other networks load from timm's checkpoints, such as timm/resnet50.a1_in1k"
+        )
+    return readers[name](source, settings)
+
+
+def describe_as(model_type: ModelType, source: Source, settings: dict[str, Any]) -> Description:
     settings = model_type.defaults | settings | {"architecture": _architecture(model_type, settings)}
-    labels = _labels(settings)
+    labels = _labels(model_type, settings)
     config = model_type.config(settings, len(labels))
 
     def read_weights() -> Weights:
@@ -36,15 +49,6 @@ def describe(source: Source, settings: dict[str, Any]) -> Description:
 
     preprocessing = read_preprocessing(source, model_type, config)
     return Description(config, labels, preprocessing, read_weights, task_in(settings, len(labels)))
-
-
-def _model_type(name: str) -> ModelType:
-    if name not in MODEL_TYPES:
-        raise ValueError(
-            f"unsupported model type {name!r}: supported are {', '.join(MODEL_TYPES)}. "
-            "Most other networks load from timm's checkpoints, such as timm/resnet50.a1_in1k"
-        )
-    return MODEL_TYPES[name]
 
 
 def _architecture(model_type: ModelType, settings: dict[str, Any]) -> str:
@@ -58,8 +62,8 @@ def _architecture(model_type: ModelType, settings: dict[str, Any]) -> str:
     return architecture
 
 
-def _labels(settings: dict[str, Any]) -> list[str]:
-    if "ForImageClassification" not in settings["architecture"]:
+def _labels(model_type: ModelType, settings: dict[str, Any]) -> list[str]:
+    if not any(part in settings["architecture"] for part in model_type.labelled):
         return []
     names = settings.get("id2label") or {"0": "LABEL_0", "1": "LABEL_1"}  # The default is not saved.
     return [str(names[str(index)]) for index in range(len(names))]

@@ -22,12 +22,18 @@ class ModelType:
     unused: tuple[str, ...]  # Weights with one of these in their name are never read.
     processor: str  # the kind of image processor, where the checkpoint names none
     usual_colours: dict[str, Any]  # for a checkpoint that has no processor at all
+    labelled: tuple[str, ...] = (
+        "ForImageClassification",
+    )  # Classes with one of these in their name have labels.
 
     def is_unused(self, name: str) -> bool:
         return any(part in name for part in self.unused)
 
     def our_weights(self, weights: Weights, config: Any) -> Weights:
-        weights = {name.removeprefix(self.prefix): tensor.float() for name, tensor in weights.items()}
+        weights = {
+            name.removeprefix(self.prefix): tensor.float() if tensor.is_floating_point() else tensor
+            for name, tensor in weights.items()
+        }
         return self.layout(config).to_ours(rename(weights, self.respellings))
 
     def their_weights(self, weights: Weights, config: Any) -> Weights:

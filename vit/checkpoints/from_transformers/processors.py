@@ -7,7 +7,7 @@ from typing import Any
 
 from PIL import Image
 
-from vit.checkpoints.from_transformers.model_type import ModelType
+from vit.checkpoints.from_transformers.model_type import IMAGENET_COLOURS, ModelType
 from vit.checkpoints.source import DownloadError, Source
 from vit.preprocessing import Preprocessing
 
@@ -28,11 +28,12 @@ PROCESSORS: dict[str, dict[str, Any]] = {
     "Bit": CLIP,
     "CLIP": CLIP,
     "Siglip": SIGLIP,
+    "Segformer": VIT | IMAGENET_COLOURS | {"size": 512},
 }
 UNSUPPORTED = ("do_pad", "use_square_size")
 
 
-def _processor_settings(source: Source) -> dict[str, Any] | None:
+def processor_settings(source: Source) -> dict[str, Any] | None:
     """As in transformers, those inside a whole processor's file go before those in a file of their own."""
     whole, own = "processor_config.json", "preprocessor_config.json"
     # A model that is in the cache loads without the network, even if nobody has asked the hub for the first.
@@ -45,7 +46,7 @@ def _processor_settings(source: Source) -> dict[str, Any] | None:
 
 
 def _complete_settings(source: Source, model_type: ModelType, config: Any) -> dict[str, Any]:
-    settings = _processor_settings(source)
+    settings = processor_settings(source)
     if settings is None:
         settings = model_type.usual_colours | {"size": config.image_shape, "do_center_crop": False}
         message = f"{source.name} has no preprocessor_config.json: using its family's usual mean and std"
