@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from PIL import Image
+from platformdirs import user_cache_path
 from safetensors import SafetensorError
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ PathLike = str | os.PathLike[str]
 
 MAKER = "vit-from-scratch"  # Every picture and page says so inside, which shows that it may be replaced.
 TOKEN = "[0-9a-f]" * 8  # It matches the random part of the names that we make up.
+CACHE_VARIABLE = "VIT_CACHE"  # a folder, or "off"
 
 
 def new_token() -> str:
@@ -34,6 +36,14 @@ def destination(path: PathLike) -> Path:
     """
     expanded = Path(os.path.expanduser(path))  # noqa: PTH111 (Path's own fails on a name such as ~draft.png)
     return expanded.resolve() if ".." in expanded.parts else expanded
+
+
+def cache_folder() -> Path | None:
+    """Where the user keeps the cache, or None if they have switched it off."""
+    chosen = os.environ.get(CACHE_VARIABLE, "")
+    if chosen.lower() in ("off", "0", "false", "no", "none"):
+        return None
+    return destination(chosen) if chosen else user_cache_path(MAKER, appauthor=False)
 
 
 def is_hidden(name: str) -> bool:

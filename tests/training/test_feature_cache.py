@@ -18,8 +18,9 @@ from hypothesis import strategies as st
 import vit
 from vit.checkpoints.fine_tuning import starting_from
 from vit.data.examples import Examples
+from vit.files import cache_folder
 from vit.training import feature_cache as storage
-from vit.training.feature_cache import FILE, FeatureCache, cache_folder
+from vit.training.feature_cache import FILE, FeatureCache
 from vit.training.feature_key import body_key
 from vit.training.features import Body, with_features
 from vit.training.runner import compute_outputs

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from vit.devices import send
+from vit.files import cache_folder
 from vit.preprocessing import Preprocessing
-from vit.training.feature_cache import FeatureCache, cache_folder
+from vit.training.feature_cache import FeatureCache
 from vit.training.feature_key import body_key, tensors_digest
 from vit.training.objective import Forward
 

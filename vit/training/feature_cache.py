@@ -4,7 +4,6 @@ SQLite makes it safe against kills and against other processes. A cache only sav
 else goes wrong with it costs a warning, and the work goes on.
 """
 
-import os
 import sqlite3
 import time
 import warnings
@@ -13,11 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from platformdirs import user_cache_path
+from vit.files import CACHE_VARIABLE
 
-from vit.files import MAKER, destination
-
-VARIABLE = "VIT_CACHE"  # a folder, or "off"
 FILE = "vit-features-1.sqlite"  # Another layout would get another number.
 MOST_BYTES = 2 * 2**30
 PATIENCE = 20  # seconds to wait for another process's write
@@ -27,14 +23,6 @@ SCHEMA = """
 CREATE TABLE IF NOT EXISTS entries (key BLOB UNIQUE, used INTEGER, checksum INTEGER, value BLOB);
 CREATE INDEX IF NOT EXISTS by_use ON entries (used);
 """
-
-
-def cache_folder() -> Path | None:
-    """Where the user keeps the cache, or None if they have switched it off."""
-    chosen = os.environ.get(VARIABLE, "")
-    if chosen.lower() in ("off", "0", "false", "no", "none"):
-        return None
-    return destination(chosen) if chosen else user_cache_path(MAKER, appauthor=False)
 
 
 class FeatureCache:
@@ -113,7 +101,7 @@ class FeatureCache:
             name = getattr(error, "sqlite_errorname", "")
             if not name.startswith(("SQLITE_READONLY", "SQLITE_FULL")):
                 self._disconnect()
-            cure = f"Set {VARIABLE} to another folder, or to off"
+            cure = f"Set {CACHE_VARIABLE} to another folder, or to off"
             # The last two are what SQLite and Python make of a damaged description of the table.
             is_damaged = name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR"))
             if self.path and (is_damaged or isinstance(error, UnicodeError)):
