@@ -81,6 +81,30 @@ def read_header(path: PathLike) -> tuple[str | None, str, int]:
         return image.format, str(getattr(image, "quantization", "")), exif.get(ExifTags.Base.Orientation, 1)
 
 
+def read_size(path: PathLike) -> tuple[tuple[int, int], int]:
+    """The height and the width of the upright image, and the EXIF orientation that `load_image` turns it by."""
+    with _opened(path) as image:
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        orientation = orientation if orientation in range(1, 9) else 1
+        size = image.height, image.width
+        # Pillow gives a TIFF's size upright, and any other's as it is stored.
+        return size if image.format == "TIFF" else turned_size(size, orientation), int(orientation)
+
+
+def turned_size(size: tuple[int, int], orientation: int) -> tuple[int, int]:
+    """The last four of EXIF's eight orientations swap the sides."""
+    height, width = size
+    return (width, height) if orientation > 4 else (height, width)
+
+
+def turned(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    """A new array of bytes, turned as a photo of this EXIF orientation is."""
+    image = Image.fromarray(pixels)
+    image.getexif()[ExifTags.Base.Orientation] = orientation
+    ImageOps.exif_transpose(image, in_place=True)
+    return np.array(image)
+
+
 @contextmanager
 def _opened(path: PathLike) -> Iterator[Image.Image]:
     with _failing_by_name(path), _open(path) as image:

@@ -1,0 +1,167 @@
+"""A folder of COCO or LabelMe files, or one such file, becomes annotated images in splits."""
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+from vit.data.annotations.checking import Annotated, checked
+from vit.data.annotations.coco import read_coco
+from vit.data.annotations.documents import Document, Entry, read_json
+from vit.data.annotations.embedded import unpack
+from vit.data.annotations.finding import find_annotation_files
+from vit.data.annotations.labelme import read_labelme
+from vit.data.annotations.locating import Located, Locator
+from vit.data.annotations.shapes import Polygon
+from vit.data.annotations.splitting import sort_into_splits, split_in_name, splits_of_folders
+from vit.data.dataset import DataError
+from vit.data.names import name_key
+from vit.text import first_few
+
+Note = Callable[[str], None]
+
+# A folder of such a name holds no images, so they are sought beside it too.
+ONLY_ANNOTATIONS = {"annotations", "annotation", "anns", "labels", "json", "jsons"}
+
+
+def open_outlines(data: Path, note: Note) -> dict[str, list[Annotated]]:
+    """Each split's images. Whatever is wrong with any of them is raised together."""
+    data = Path(os.path.abspath(data))  # noqa: PTH100 (it drops "..", and unlike `resolve` it keeps links)
+    folder = data if data.is_dir() else data.parent
+    locator = Locator(folder.parent if name_key(folder.name) in ONLY_ANNOTATIONS else folder)
+    formats = find_annotation_files(data)
+    if not formats:
+        if data.is_file():
+            read_json(data)  # If it is damaged, that is the cause to name.
+        raise ValueError(f"found no COCO or LabelMe annotations in {data}")
+    coco = [path for path, kind in formats.items() if kind == "COCO"]
+    labelme = [path for path, kind in formats.items() if kind == "LabelMe"]
+
+    documents = [read_coco(path) for path in coco]
+    used = [document for document in documents if document.problems or has_outlines(document)]
+    if used:
+        located = locate_coco(used, locator)
+        passed_over = [document.path for document in documents if document not in used]
+        if passed_over:
+            note(f"Passed over, as they outline no objects: {names_of(passed_over, folder)}.")
+        if labelme:
+            note(f"The COCO annotations are used, and not LabelMe's {names_of(labelme, folder)}.")
+    else:
+        used = [read_labelme(path) for path in labelme]
+        located = locate_labelme(used, locator, note)
+        if data.is_dir() and labelme:
+            note_unannotated(data, located, locator, note)
+
+    problems = [problem for document in used for problem in document.problems]
+    if not problems and not any(map(has_outlines, used)):
+        has_boxes = any(entry.objects for document in documents for entry in document.entries)
+        cause = "has boxes, but no polygons or masks" if has_boxes else "has no polygons or masks"
+        raise ValueError(f"{data} {cause}: segmentation needs the outline of each object")
+
+    splits = check_all(sort_into_splits(located, data, locator.root, note), problems)
+    if problems:
+        count = "1 problem" if len(problems) == 1 else f"{len(problems):,} problems"
+        raise DataError(f"{count} with the annotations in {data}:", problems)
+    note_doubts(used, [image for images in splits.values() for image in images], note)
+    return splits
+
+
+def has_outlines(document: Document) -> bool:
+    return any(each.is_outlined for entry in document.entries for each in entry.objects)
+
+
+def names_of(files: list[Path], folder: Path) -> str:
+    return first_few([os.path.relpath(file, folder) for file in files])
+
+
+def locate_coco(documents: list[Document], locator: Locator) -> list[Located]:
+    by_folder = splits_of_folders((document.path for document in documents), locator.root)
+    located = []
+    for document in documents:
+        split = by_folder[document.path.parent] or split_in_name(document.path)
+        found = locator.coco_images(document.path, [entry.name for entry in document.entries], split)
+        located += [Located(document, entry, files, split) for entry, files in zip(document.entries, found)]
+    return located
+
+
+def locate_labelme(documents: list[Document], locator: Locator, note: Note) -> list[Located]:
+    by_folder = splits_of_folders((document.path for document in documents), locator.root)
+    located = []
+    unpacked = []
+    for document in documents:
+        for entry in document.entries:
+            files = locator.labelme_image(document.path, entry.name)
+            if not files and entry.is_embedded:
+                with document.reading("its image"):
+                    unpacked.append(unpack(document.path))
+                    files = unpacked[-1:]
+                if not files:
+                    continue
+            files = files or locator.moved_labelme_image(document.path, entry.name)
+            located.append(Located(document, entry, files, by_folder[document.path.parent]))
+    if unpacked:
+        note(
+            f"Images that are only inside their JSON files are copied to {unpacked[0].parents[1]}: {len(unpacked):,}."
+        )
+    return located
+
+
+def note_unannotated(folder: Path, located: list[Located], locator: Locator, note: Note) -> None:
+    """LabelMe saves no file for an image that nobody has looked at yet, so such an image is not known to be empty."""
+    annotated = {file for each in located for file in each.files}
+    without = [image for image in locator.listing(folder).images if image not in annotated]
+    for image in without:
+        if image.with_suffix(".json").is_file():
+            read_json(image.with_suffix(".json"))  # It may be too damaged to have been recognised.
+    if without:
+        note(
+            f"Images with no LabelMe file are left out: {len(without):,} ({names_of(without, folder)}). "
+            "To learn that an image is all background, save it with no shapes."
+        )
+
+
+def check_all(splits: dict[str, list[Located]], problems: list[str]) -> dict[str, list[Annotated]]:
+    """What is wrong is added to `problems`."""
+    good: dict[str, dict[Path, Annotated]] = {name: {} for name in splits}
+    for name, located in splits.items():
+        for document, entry, files, _ in located:
+            try:
+                image = checked(entry, the_one(files, entry))
+                if not good[name].setdefault(image.image, image).agrees_with(image):
+                    raise ValueError(f"{image.image} is annotated twice, and not alike: keep one")
+            except ValueError as error:
+                problems.append(f"{document.path}: {error}")
+    return {name: [images[file] for file in sorted(images)] for name, images in good.items()}
+
+
+def the_one(files: list[Path], entry: Entry) -> Path:
+    if not files:
+        raise ValueError(f"the image {entry.name} is missing" if entry.name.name else "its image is missing")
+    if len(files) > 1:
+        raise ValueError(f"the image {entry.name} could be {files[0]} or {files[1]}: give its exact path")
+    return files[0]
+
+
+def note_doubts(documents: list[Document], images: list[Annotated], note: Note) -> None:
+    dropped: Counter[str] = Counter()
+    for document in documents:
+        dropped.update(document.dropped)
+    outside = [
+        image.image.name
+        for image in images
+        for _, shape, _ in image.objects
+        if isinstance(shape, Polygon) and shape.is_outside(image.size)
+    ]
+    assumed = [image.image.name for image in images if image.is_assumed_upright]
+    if dropped:
+        counts = ", ".join(f"{kind} ({count:,})" for kind, count in dropped.most_common())
+        note(f"Dropped, as they have no area: {counts}.")
+    if outside:
+        note(
+            f"Shapes that lie wholly outside their image: {len(outside):,} (in {first_few(sorted(set(outside)))})."
+        )
+    if assumed:
+        note(
+            f"Photos whose size does not show whether they were annotated before or after their EXIF rotation: "
+            f"{len(assumed):,} ({first_few(assumed)}). They are taken as annotated upright."
+        )
