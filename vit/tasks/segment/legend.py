@@ -9,6 +9,11 @@ IGNORE = 255  # In a map of class numbers, a pixel that counts in neither the lo
 MOST_CLASSES = IGNORE  # So a class number fits in one byte.
 
 
+def is_no_class(name: str) -> bool:
+    """Whether pixels of this name are to be ignored. LabelMe writes __ignore__."""
+    return name.strip("_ ").casefold() in ("unlabeled", "unlabelled", "void", "ignore")
+
+
 @dataclass(frozen=True)
 class Legend:
     # Whether a value is a grey level, an index into a palette, or a colour as 0xRRGGBB.
