@@ -29,7 +29,7 @@ def load_image(path: PathLike, preprocessing: Preprocessing | None = None) -> Im
 
     With a model's `preprocessing`, 16-bit values and colour profiles are read as they were in its training.
     """
-    with _opened(path) as image:
+    with opened_image(path) as image:
         return _as_shown(image, path, preprocessing, has_white_at_zero(image))
 
 
@@ -68,7 +68,7 @@ def read_grey_extremes(
     path: PathLike, measure: Callable[[np.ndarray], GreyRange | None] = grey_extremes
 ) -> GreyRange | None:
     """The darkest and the brightest value of a 16-bit image. Of any other, only the header is read."""
-    with _opened(path) as image:
+    with opened_image(path) as image:
         if is_deep_grey(image) or is_deep_colour(image):
             return measure(deep_values(image, path))
         return None
@@ -76,14 +76,14 @@ def read_grey_extremes(
 
 def read_header(path: PathLike) -> tuple[str | None, str, int]:
     """The file's format, a JPEG's quantization tables, which its quality decides, and its EXIF orientation."""
-    with _opened(path) as image:
+    with opened_image(path) as image:
         exif = Image.Image.getexif(image)  # A PNG's own method would decode all pixels first.
         return image.format, str(getattr(image, "quantization", "")), exif.get(ExifTags.Base.Orientation, 1)
 
 
 def read_size(path: PathLike) -> tuple[tuple[int, int], int]:
     """The height and the width of the upright image, and the EXIF orientation that `load_image` turns it by."""
-    with _opened(path) as image:
+    with opened_image(path) as image:
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         orientation = orientation if orientation in range(1, 9) else 1
         size = image.height, image.width
@@ -106,7 +106,8 @@ def turned(pixels: np.ndarray, orientation: int) -> np.ndarray:
 
 
 @contextmanager
-def _opened(path: PathLike) -> Iterator[Image.Image]:
+def opened_image(path: PathLike) -> Iterator[Image.Image]:
+    """The file as it is stored, not yet decoded. Whatever goes wrong with it becomes an ImageError."""
     with _failing_by_name(path), _open(path) as image:
         _check_size(image)  # It is known from the header, before any decoding.
         yield image

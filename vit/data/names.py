@@ -27,6 +27,8 @@ FILLER = (
 # Clinical studies call their training cohort so. Alone, these words may mean anything.
 TRAINING_COHORTS = {"development", "derivation", "discovery"}
 SPLIT = re.compile(f"{FILLER}({'|'.join(SPLIT_WORDS)}){FILLER}")
+# A folder with such a word in its name holds images to predict.
+UNLABELLED = {"unlabelled", "unlabeled", "pred", "predict", "prediction"}
 # Exports and pasting leave these behind: a NUL, a soft hyphen, spaces of no width and a byte-order mark.
 INVISIBLE = re.compile("[\x00\xad\u200b\u2060\ufeff]")
 

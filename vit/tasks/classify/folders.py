@@ -5,10 +5,9 @@ from pathlib import Path
 
 from vit.data.dataset import SPLIT_NAMES
 from vit.data.finding import find_images, is_image
-from vit.data.names import name_key, split_named, splits_named, words_of
+from vit.data.names import UNLABELLED, name_key, split_named, splits_named, words_of
 from vit.files import contents
 
-UNLABELLED = {"unlabelled", "unlabeled", "pred", "predict", "prediction"}
 # Loaders that insist on a class folder make people put unlabelled test images into one of these.
 STAND_IN_CLASSES = {"unknown", "unlabelled", "unlabeled", "images"}
 FOLD_WORDS = {"fold", "kfold", "cv", "cvfold", "split", "partition", "batch", "chunk", "shard"}
