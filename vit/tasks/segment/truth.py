@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vit.data.dataset import Annotation
-from vit.tasks.segment.legend import Legend
+from vit.tasks.segment.legend import IGNORE, Legend
 
 
 @dataclass(frozen=True)
@@ -20,3 +20,7 @@ class Truth(Annotation):
     @abstractmethod
     def read(self) -> np.ndarray:
         """Each pixel's class number or IGNORE, as bytes, upright and at the image's own size: (height, width)."""
+
+    def present(self) -> set[int]:
+        """The numbers of the classes that occur in it."""
+        return set(np.flatnonzero(np.bincount(self.read().ravel())).tolist()) - {IGNORE}

@@ -1,0 +1,68 @@
+"""DATA -> splits, with a `Truth` for each image."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from vit.data.dataset import Split, Splits
+from vit.files import PathLike
+from vit.tasks.segment.data.evidence import evidence_in_folder
+from vit.tasks.segment.data.layout import arrange, pair_folder
+from vit.tasks.segment.data.masks import read_masks
+from vit.tasks.segment.data.polygons import find_polygon_files, open_polygons
+from vit.tasks.segment.data.strata import rarest_classes
+from vit.tasks.segment.data.telling import about_training
+from vit.tasks.segment.legend import Legend
+from vit.tasks.segment.truth import Truth
+
+Found = dict[str, list[tuple[Path, Truth]]]
+
+
+def open_segmentation(
+    data: PathLike,
+    note: Callable[[str], None],
+    classes: Sequence[str] | None = None,
+    legend: Legend | None = None,
+) -> Splits:
+    """With a trained model's `classes` and `legend`, the truths have that model's class numbers."""
+    found = _find(Path(data).expanduser(), note, classes, legend)
+    present = {name: [truth.present() for _, truth in rows] for name, rows in found.items()}
+    names = next(iter(found.values()))[0][1].classes
+    if classes is None:
+        for text in about_training(present, names):
+            note(text)
+    return {name: _as_split(rows, present[name]) for name, rows in found.items()}
+
+
+def evidence_of_masks(path: Path) -> str | None:
+    """What shows that the data is meant for segmentation, if anything does."""
+    if path.is_dir():
+        return evidence_in_folder(path)
+    return f"{path.name} outlines objects" if find_polygon_files(path) else None
+
+
+def _find(
+    root: Path, note: Callable[[str], None], classes: Sequence[str] | None, legend: Legend | None
+) -> Found:
+    pairing = pair_folder(root) if root.is_dir() else None
+    if not (pairing and pairing.pairs) and find_polygon_files(root):
+        return open_polygons(root, note, classes, legend)
+    if pairing is None:
+        raise ValueError(f"{root} is neither a folder of images and masks nor a COCO or LabelMe file")
+    if not (pairing.doubts or pairing.pairs or (pairing.lone_masks and pairing.lone_images)):
+        lacking = "images" if pairing.lone_masks else "masks"
+        raise ValueError(
+            f"{root} has no {lacking}: put images/x.jpg beside masks/x.png, or x.jpg beside x_mask.png"
+        )
+    splits, problems = arrange(root, pairing, note)
+    pairs = [pair for split in splits.values() for pair in split]
+    truths = dict(zip(pairs, read_masks(root, pairs, problems, note, classes, legend)))
+    return {name: [(pair.image, truths[pair]) for pair in split] for name, split in splits.items()}
+
+
+def _as_split(rows: list[tuple[Path, Truth]], present: Sequence[Collection[int]]) -> Split:
+    images, truths = zip(*rows)
+    labels = rarest_classes(present, truths[0].classes)
+    return replace(Split.of_files(images, labels), annotations=np.array(truths, dtype=object))
