@@ -8,7 +8,18 @@ from pathlib import Path
 
 import typer
 
-from benchmarks import attention, depthwise, lengths, page, sweep, tables, targets, tiles, whole_model
+from benchmarks import (
+    attention,
+    depthwise,
+    lengths,
+    page,
+    segformer,
+    sweep,
+    tables,
+    targets,
+    tiles,
+    whole_model,
+)
 from benchmarks.progress import Progress, read_progress
 from benchmarks.report import RESULTS, plain_errors, result_path
 from vit.benchmarking.machine import hardware_name
@@ -20,6 +31,7 @@ WRITERS = {
     "depthwise": depthwise.write,
     "whole-model": whole_model.write,
     "sweep": sweep.write,
+    "segformer": segformer.write,
 }
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import attention, depthwise, gpu_tests, lengths, sweep, tiles, whole_model
+from benchmarks import attention, depthwise, gpu_tests, lengths, segformer, sweep, tiles, whole_model
 from benchmarks.progress import NAME, resume
 from benchmarks.publish import publish, report
 from benchmarks.report import DEVICE, RESULTS, is_pretend, processes
@@ -25,8 +25,9 @@ STAGES: Stages = {
     "depthwise": lambda _: depthwise.cases(),
     "whole-model": lambda _: whole_model.cases(),
     "sweep": lambda _: sweep.cases(),
+    "segformer": lambda _: segformer.cases(),
 }
-BENCHMARKS = ["attention", "depthwise", "whole-model", "sweep"]
+BENCHMARKS = ["attention", "depthwise", "whole-model", "sweep", "segformer"]
 
 # The most valuable first, each with the seconds after which it gives way. The tests stop themselves, so
 # the first figures of attention come in the first run even if they and the search use all their time.

@@ -241,6 +241,22 @@ def skin_lesions(results: Results) -> Table:
     ]
 
 
+def segformer(results: Results) -> Table:
+    def cell(times: Results, name: str) -> str:
+        if name not in times:
+            return "not measured"
+        if name == "transformers" or "transformers" not in times:
+            return f"{times[name]:,.1f}"
+        return f"{times[name]:,.1f} (**{times['transformers'] / times[name]:.2f}×**)"
+
+    names = ("transformers", "ours", "accelerated")
+    rows = [
+        [f"{row['size']} px, batch {row['batch']}", *(cell(row["ms"], name) for name in names)]
+        for row in results["results"]
+    ]
+    return ["", "transformers, ms", "Ours, ms (speed over theirs)", "With `vit.accelerate`"], rows
+
+
 TABLES: dict[str, Callable[[Results], Table]] = {
     "attention": attention,
     "sweep": sweep,
@@ -248,6 +264,7 @@ TABLES: dict[str, Callable[[Results], Table]] = {
     "registers": registers,
     "launch-cost": launch_cost,
     "whole-model": whole_model,
+    "segformer": segformer,
     "family-accuracy": family_accuracy,
     "family-speed": family_speed,
     "cheaper": cheaper,

@@ -18,6 +18,7 @@ from benchmarks import (
     recipe,
     runtimes,
     search,
+    segformer,
     sweep,
     training_speed,
     vit_vs_cnn,
@@ -98,6 +99,14 @@ def test_these_tests_pass_on_a_card_that_cannot_run_the_kernel(run_python):
         "-pno:cacheprovider",
     ]
     assert "2 passed" in run_python(f"import pytest; sys.exit(pytest.main({arguments}))")
+
+
+@pytest.mark.slow
+def test_segformer_beside_transformers(tmp_path):
+    segformer.main(size=32, rounds=1, out=tmp_path)
+    rows = written(tmp_path, "segformer")["results"]
+    assert [row["batch"] for row in rows] == [1, 4]
+    assert rows[0]["ms"].keys() == {"ours", "accelerated", "transformers"}
 
 
 @pytest.mark.slow

@@ -23,7 +23,17 @@ def small_if_depthwise(ours, size, depth, **changes):
 def prepare(card, free_memory=None):
     """For the runner's process and for each worker. The benchmarks ask for the device as they are imported."""
     UNTIL_THE_PROCESS_ENDS.enter_context(pretend_card(card, free_memory=free_memory))
-    from benchmarks import attention, depthwise, gpu_tests, lengths, report, sweep, tiles, whole_model
+    from benchmarks import (
+        attention,
+        depthwise,
+        gpu_tests,
+        lengths,
+        report,
+        segformer,
+        sweep,
+        tiles,
+        whole_model,
+    )
     from vit_kernels import comparison
 
     shrink_measurements()
@@ -41,6 +51,9 @@ def prepare(card, free_memory=None):
     whole_model.cases = partial(whole_model.cases, sizes=[16], depth=1, rounds=1)
     whole_model.large_batch = lambda size: 2
     whole_model.ours = partial(small_if_depthwise, whole_model.ours)
+    segformer.NAME, segformer.BATCHES = "segformer_mini", [1]
+    segformer.cases = partial(segformer.cases, size=32, rounds=1)
+    segformer.find_spec = lambda name: None  # transformers is slow to import
     sweep.ALL_TOKENS, sweep.HEADS = 20, 1
     sweep.LENGTHS, sweep.OTHERS = (
         sweep.LENGTHS[:2],
