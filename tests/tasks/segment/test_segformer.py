@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 import vit
 from vit.classifier import MapSize
 from vit.speed import pieces
+from vit.tasks.segment.legend import Legend
 from vit.tasks.segment.models.mit import MiT, MiTConfig
 from vit.tasks.segment.models.parts import resized
 from vit.tasks.segment.models.segformer import SegFormerDecoder
@@ -74,6 +75,14 @@ def test_it_trains_under_autocast(model):
         logits = model.train()(torch.randn(2, 3, 32, 32))
     logits.float().square().mean().backward()
     assert all(weight.grad.isfinite().all() for weight in model.parameters())
+
+
+def test_a_fresh_head_keeps_the_backbone_and_drops_the_old_classes_legend(tmp_path):
+    old = vit.create("segformer_mini", backbone=TINY, width=8, legend=Legend("grey", (0, 255)))
+    vit.save(old, tmp_path)
+    new = vit.load(tmp_path, num_classes=3)
+    assert (new.config.num_classes, new.config.legend) == (3, None)
+    torch.testing.assert_close(new.backbone.state_dict(), old.backbone.state_dict())
 
 
 def test_it_is_saved_and_loaded(model, tmp_path):

@@ -40,6 +40,7 @@ class SegmentationModel(Classifier):
     config: SegmentationConfig
     no_attention_maps = "a segmentation model has no class token whose attention could be followed"
     in_pieces = "coarse_logits"
+    about_classes = ("legend",)
 
     def forward(self, images: Tensor) -> Tensor:
         return resized(self.coarse_logits(images), images.shape[2:])
