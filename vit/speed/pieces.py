@@ -4,6 +4,8 @@ The maps of a whole batch would leave the processor's cache. They would also be 
 to keep, so every layer would wait for the operating system to hand it fresh memory.
 """
 
+from functools import cache
+
 import torch
 from torch import Tensor, nn
 
@@ -12,7 +14,8 @@ from vit.speed.twins import is_watched
 PIXELS_AT_ONCE = 512 * 512
 
 
-def working_in_pieces(kind: type[nn.Module]) -> type[nn.Module]:
+@cache  # torch.compile reuses its work only for the very same class.
+def working_in_pieces(kind: type) -> type[nn.Module]:
     """A subclass in which the method that `kind.in_pieces` names splits its batch. Without one, `kind` itself."""
     name = getattr(kind, "in_pieces", None)
     if name is None:

@@ -66,7 +66,8 @@ def _twin_of(
         layer.precision = copies
         return layer
 
-    kind = working_in_pieces(quicker_class(module, parent))
+    kind: type = quicker_class(module, parent)
+    kind = working_in_pieces(kind)
     children = {}
     if is_ours(type(module)) or isinstance(module, Classifier) or copies is not None:
         for name, child in module._modules.items():
