@@ -78,5 +78,5 @@ def test_a_split_is_scored_at_its_masks_own_size(tmp_path):
         [[0, 0, 0], [45, 45, 45], [0, 0, 0]],
     ]
     columns = scored_columns(model, measured)
-    assert (columns["miou"], columns["dice"]) == ([0.333333, 1], [0, 1])
+    assert (columns["miou"], columns["dice"]) == ([0.333333, 1], [0.4, 1])  # Red is no background.
     assert (columns["label_red"], columns["predicted_red"]) == ([1400, 0], [2800, 0])

@@ -103,8 +103,10 @@ class PeakMemory(TorchDispatchMode):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("scale", [0, 1])
-def test_memory_holds_a_small_part_of_the_logits(scale):
-    model, photo = PerPixel(classes=150, tile=64, scale=scale), noise(1000, 1000)
+def test_memory_holds_a_small_part_of_the_logits(scale, monkeypatch):
+    monkeypatch.setattr(stitching, "LOGITS_PER_STRIP", 2**17)
+    monkeypatch.setattr(stitching, "LOGITS_PER_BATCH", 2**18)
+    model, photo = PerPixel(classes=150, tile=32, scale=scale), noise(400, 400)
     with PeakMemory() as memory:
         class_map(model, model, photo)
-    assert 1000 * 1000 < memory.peak < 150 * 1000 * 1000 * 4 / 12
+    assert 400 * 400 < memory.peak < 150 * 400 * 400 * 4 / 12

@@ -45,10 +45,13 @@ def _holds_only_results(kept: Iterable[str], path: Path) -> bool:
             return True
         case [*others, last] if re.fullmatch(r"(vit\d*_)?error", last):  # vit predict
             prefix = last.removesuffix("error")
-            own = [
-                name for name in others if not re.fullmatch(f"{prefix}(predicted|probability)(_.*)?", name)
-            ]
+            if others[-2:] == [f"{prefix}pixels", f"{prefix}view"]:  # of masks
+                others = others[:-2]
+            answers = f"{prefix}(predicted|probability)(_.*)?"
+            own = [name for name in others if not re.fullmatch(answers, name, re.DOTALL)]
             return _bare(own) <= _bare(["path", "", *kept])
+        case ["path", "miou", "dice", *_, last]:  # vit evaluate, of masks
+            return last.startswith("predicted_")
         case ["path", label, *_, last] if label.startswith("label"):  # vit evaluate
             return last == "correct" or last.startswith(("probability_", "predicted_"))
     return False

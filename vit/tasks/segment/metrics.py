@@ -53,13 +53,19 @@ def miou_of_each(overlaps: Tensor) -> Tensor:
     return iou(overlaps).nanmean(dim=1)
 
 
-def dice_of_each(overlaps: Tensor) -> Tensor:
-    """Each image's mean Dice over the classes in its truth or its prediction, apart from class 0, the background.
+def has_background(labels: Sequence[str]) -> bool:
+    """Whether the first class is only what surrounds the others. Without names, it is called 0."""
+    return len(labels) == 2 or labels[0].strip("_").casefold() in ("background", "bg", "0")
+
+
+def dice_of_each(overlaps: Tensor, labels: Sequence[str]) -> Tensor:
+    """Each image's mean Dice over the classes in its truth or its prediction, apart from a background.
 
     It is 1 if both show only background, and NaN if all the image's pixels are ignored.
     """
     is_scored = overlaps.cpu().flatten(1).any(dim=1)
-    return dice(overlaps[:, 1:]).nanmean(dim=1).nan_to_num(1.0).where(is_scored, torch.nan)
+    counted = overlaps[:, 1:] if has_background(labels) else overlaps
+    return dice(counted).nanmean(dim=1).nan_to_num(1.0).where(is_scored, torch.nan)
 
 
 def score(overlaps: Tensor, labels: Sequence[str]) -> dict[str, Any]:
@@ -68,7 +74,7 @@ def score(overlaps: Tensor, labels: Sequence[str]) -> dict[str, Any]:
     both, true, _ = total.unbind(1)
     return {
         "miou": defined(iou(total).nanmean()),
-        "dice": defined(dice_of_each(overlaps).nanmean()),
+        "dice": defined(dice_of_each(overlaps, labels).nanmean()),
         "accuracy": defined(both.sum().double() / true.sum()),
         "images": len(overlaps),
         "classes": {

@@ -7,12 +7,12 @@ import numpy as np
 from PIL import Image
 
 from vit.tasks.segment.legend import IGNORE, Legend
+from vit.tasks.segment.metrics import has_background
 
 Colour = tuple[int, int, int]
 
 OPACITY = 0.5
 IGNORED_COLOUR = (0, 0, 0)
-BACKGROUND_NAMES = {"background", "_background_", "__background__", "bg", "0"}
 GOLDEN_TURN = 0.618034  # Steps of this part of the colour wheel never come back near an earlier hue.
 
 
@@ -23,7 +23,7 @@ def class_colours(labels: Sequence[str], legend: Legend | None) -> list[Colour |
     is_colourful = any(max(colour) > min(colour) for colour in colours if colour)  # Grey would hardly show.
     if not is_colourful or len(set(colours)) != len(labels):
         colours = [_distinct_colour(index) for index in range(len(labels))]
-    if labels[0].casefold() in BACKGROUND_NAMES:
+    if has_background(labels):
         colours[0] = None
     return colours
 

@@ -16,7 +16,7 @@ from vit.tasks.segment import metrics
 from vit.tasks.segment.legend import IGNORE
 from vit.tasks.segment.models.base import SegmentationModel
 from vit.tasks.segment.overlay import IGNORED_COLOUR, Colour, class_colours, overlay
-from vit.tasks.segment.predict import mask_of
+from vit.tasks.segment.predict import segment
 from vit.tasks.segment.scoring import true_mask
 from vit.text import caption
 from vit.training.runner import Runner
@@ -31,7 +31,7 @@ def figures(model: SegmentationModel, name: str, split: Split, measured: Batch) 
     overlaps = measured["overlaps"].cpu()
     is_binary = len(model.labels) == 2
     metric = "Dice" if is_binary else "mIoU"
-    scores = metrics.dice_of_each(overlaps) if is_binary else metrics.miou_of_each(overlaps)
+    scores = metrics.dice_of_each(overlaps, model.labels) if is_binary else metrics.miou_of_each(overlaps)
     ranked = [row for row in scores.argsort(stable=True).tolist() if not scores[row].isnan()]
     if not ranked:
         return {}
@@ -59,7 +59,7 @@ def _sheet(
     areas = np.zeros(IGNORE + 1)
     for column, row, note in zip(panels.T, rows, notes):
         photo = as_image(split.images[row], model.preprocessing)
-        masks = [true_mask(split, row), mask_of(model, runner, photo)]
+        masks = [true_mask(split, row), segment(runner, photo)[0]]
         photo.thumbnail((SIDE, SIDE))
         small = [_shrunk(mask, photo.size) for mask in masks]
         areas += np.bincount(np.ravel(small), minlength=len(areas))

@@ -13,6 +13,7 @@ from vit.tasks.segment import metrics
 from vit.tasks.segment.models.base import SegmentationModel
 from vit.tasks.segment.stitching import class_map
 from vit.tasks.segment.truth import Truth
+from vit.tasks.segment.views import choose_view
 from vit.training import distributed
 from vit.training.objective import Forward
 from vit.training.runner import Runner
@@ -36,7 +37,8 @@ def measure_split(
         overlaps = torch.zeros(len(split), classes, 3, dtype=torch.int64)
         areas = torch.zeros(len(split), classes, dtype=torch.int64)
         for row in range(distributed.rank(), len(split), distributed.world_size()):
-            predicted = class_map(model, forward, as_image(split.images[row], model.preprocessing))
+            image = as_image(split.images[row], model.preprocessing)
+            predicted = class_map(model, forward, image, size=choose_view(model, image).size)
             overlaps[row] = metrics.overlaps(true_mask(split, row)[None], predicted[None], classes)[0]
             areas[row] = predicted.flatten().bincount(minlength=classes)
             advance(distributed.world_size())
@@ -56,7 +58,7 @@ def scored_columns(model: SegmentationModel, measured: Batch) -> dict[str, list[
     overlaps = measured["overlaps"].cpu()
     return {
         "miou": [metrics.defined(x) for x in metrics.miou_of_each(overlaps).round(decimals=6)],
-        "dice": [metrics.defined(x) for x in metrics.dice_of_each(overlaps).round(decimals=6)],
+        "dice": [metrics.defined(x) for x in metrics.dice_of_each(overlaps, model.labels).round(decimals=6)],
         **{f"label_{label}": areas.tolist() for label, areas in zip(model.labels, overlaps[:, :, 1].T)},
         **{f"predicted_{label}": areas.tolist() for label, areas in zip(model.labels, measured["areas"].T)},
     }

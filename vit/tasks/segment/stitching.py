@@ -35,12 +35,19 @@ class Span(NamedTuple):
 
 
 def class_map(
-    model: SegmentationModel, forward: Forward, image: Image.Image, batch_size: int | None = None
+    model: SegmentationModel,
+    forward: Forward,
+    image: Image.Image,
+    batch_size: int | None = None,
+    size: Size | None = None,
 ) -> Tensor:
-    """Each pixel's class number, as bytes on the CPU: (height, width). `forward` is a `Runner`'s."""
+    """Each pixel's class number, as bytes on the CPU: (height, width). `forward` is a `Runner`'s.
+
+    `size` is that at which the model sees the photo. By default it follows from the model's scale.
+    """
     photo = (image.height, image.width)
     tile = model.preprocessing.size
-    size = working_size(photo, tile, model.config.scale)
+    size = size or working_size(photo, tile, model.config.scale)
     down, across = spans(size[0], tile[0]), spans(size[1], tile[1])
 
     corners = [(row.start, column.start) for row, column in product(down, across)]
