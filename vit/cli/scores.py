@@ -12,6 +12,7 @@ from vit.text import first_few, number
 Scores = dict[str, Any]
 
 MOST_ROWS = 20  # of a table with a row for each class
+RANKINGS = {"f1": "F1", "iou": "IoU"}  # the scores by which the worst rows are found
 
 
 def print_scores(by_split: dict[str, Scores]) -> None:
@@ -36,19 +37,22 @@ def print_scores(by_split: dict[str, Scores]) -> None:
         print_each(f"{last_split} {name}", last[name])
     point_out_never_predicted(last.get("classes", {}))
     _point_out_no_gain(last)
+    if "miou" in last:
+        say("The first dice is the mean of each image's own. The other scores count all pixels together.")
 
 
 def print_each(title: str, each: dict[str, Scores]) -> None:
-    """Of very many rows, only the worst are shown. Without an F1 to tell which those are, the first are."""
+    """Of very many rows, only the worst are shown. Without a score to tell which those are, the first are."""
     columns = list(next(iter(each.values()), {}))
     shown = list(each)
-    if len(shown) > MOST_ROWS and "f1" in columns:
-        shown.sort(key=lambda name: (each[name].get("images") == 0, each[name]["f1"] or 0))
+    ranking = next((column for column in RANKINGS if column in columns), None)
+    if len(shown) > MOST_ROWS and ranking:
+        shown.sort(key=lambda name: (_size(each[name]) == 0, each[name][ranking] or 0))
     rows = [[name, *(number(each[name][column]) for column in columns)] for name in shown[:MOST_ROWS]]
     say()
     table([title, *map(_heading, columns)], rows)
     if len(each) > MOST_ROWS:
-        which = f"{MOST_ROWS} with the lowest F1" if "f1" in columns else f"first {MOST_ROWS}"
+        which = f"{MOST_ROWS} with the lowest {RANKINGS[ranking]}" if ranking else f"first {MOST_ROWS}"
         say(f"These are the {which}, of {len(each):,}. --json gives all, as does a run's metrics.json.")
 
 
@@ -74,12 +78,17 @@ def _point_out_no_gain(scores: Scores) -> None:
     """An accuracy of 90% looks good, until one sees that nine images in ten are of one class."""
     if scores.get("r2") is not None and scores["r2"] <= 0:
         say("Always answering the mean would do at least as well as this model: its r2 is not above 0.")
-    sizes = {name: own["images"] for name, own in scores.get("classes", {}).items() if own["images"]}
+    sizes = {name: size for name, own in scores.get("classes", {}).items() if (size := _size(own))}
     if "accuracy" in scores and len(sizes) > 1:
         largest = max(sizes, key=sizes.__getitem__)
         share = sizes[largest] / sum(sizes.values())
         if scores["accuracy"] <= share:
             say(f"Always answering {largest} would be at least as accurate as this model: {number(share)}.")
+
+
+def _size(scores: Scores) -> int | None:
+    """How much of the data has this class."""
+    return scores.get("images", scores.get("pixels"))
 
 
 def _heading(name: str) -> str:
