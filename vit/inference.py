@@ -10,12 +10,13 @@ from torch import nn
 
 from vit.checkpoints import load
 from vit.data.inputs import Inputs, Sources, find_inputs, is_table
+from vit.data.result_folder import ResultFolder, names_a_folder
 from vit.data.tables.options import TableOptions
 from vit.data.tables.results import checked_out, write_results
 from vit.devices import choose_device
-from vit.files import PathLike
+from vit.files import PathLike, destination
 from vit.model import Classifier
-from vit.registry import task_of
+from vit.registry import task_name, task_of
 from vit.speed.acceleration import precision_asked_for, unwrapped
 from vit.variants import merge_tokens
 
@@ -32,16 +33,18 @@ def predict(
     device: str = "auto",
     precision: str = "auto",
     merge: int = 0,
+    view: str = "auto",
 ) -> Any:
     """An iterator with one result for each image, in order. A bad file gets an `error` and does not stop the rest.
 
     `paths` are files, folders and PIL images, or else tables, which get a result for each row.
     With `out`, a .csv or an .xlsx, all the work is done at once, the results go there, and what comes back is
-    {"out", "rows", "errors"}.
+    {"out", "rows", "errors"}. For a model whose answers are pictures, such as masks, `out` may be a folder.
 
     `model` is a model, its folder, or its name on the hub. It is put in eval mode and runs on `device`, which for
     a loaded model is by default where it is. On a GPU the default is half precision.
     With `merge`, the answers come from `vit.merge_tokens(model, merge)`.
+    `view` has a segmentation model see each photo "whole" or in "tiles", where it would choose for itself.
     Memory holds two batches: the next is decoded while the model works on this one.
     """
     if not isinstance(model, nn.Module | str | os.PathLike):
@@ -52,18 +55,25 @@ def predict(
             "or the folder in which timm or transformers has saved it"
         )
     inputs = find_inputs(paths, TableOptions(images, image_column), warnings.warn)
-    path = None if out is None else check_out(out, inputs)
+    check_out(out, inputs)
     if not isinstance(model, nn.Module):
         model = load(model).to(choose_device(device))
     elif device != "auto":
         model = model.to(choose_device(device))
 
-    results = results_for(model, inputs, top_k, batch_size, precision, merge)
-    return results if path is None else save_results(path, inputs, results, warnings.warn)
+    place, inputs = open_out(out, model, inputs)
+    results = results_for(model, inputs, top_k, batch_size, precision, merge, view)
+    return results if place is None else save_results(place, inputs, results, warnings.warn)
 
 
 def results_for(
-    model: Classifier, inputs: Inputs, top_k: int, batch_size: int | None, precision: str, merge: int
+    model: Classifier,
+    inputs: Inputs,
+    top_k: int,
+    batch_size: int | None,
+    precision: str,
+    merge: int,
+    view: str,
 ) -> Iterator[Any]:
     """Wrong arguments are refused at once. The work is done as the results are taken."""
     if top_k < 1 or (batch_size is not None and batch_size < 1):
@@ -71,23 +81,54 @@ def results_for(
     precision = precision_asked_for(model, precision)
     if merge:
         model = merge_tokens(unwrapped(model), merge)
+    if view != "auto":
+        model = task_of(model).with_view(unwrapped(model), view)
     return task_of(model).predict(model, inputs, top_k, batch_size, precision)
 
 
-def check_out(out: PathLike, inputs: Inputs) -> Path:
+def check_out(out: PathLike | None, inputs: Inputs) -> None:
+    """Refuse a table that cannot be written, before a model is fetched. Only the model can tell of a folder."""
+    if out is not None and not names_a_folder(destination(out)):
+        headings = [heading for listing in inputs.tables for heading in listing.table.columns]
+        checked_out(out, _tables_among(inputs), headings)
+
+
+def open_out(
+    out: PathLike | None, model: Classifier, inputs: Inputs
+) -> tuple[Path | ResultFolder | None, Inputs]:
+    """Where the results go, and the inputs without any pictures that an earlier job has put there."""
+    if out is None:
+        return None, inputs
+    path = destination(out)
+    if not names_a_folder(path):
+        return path, inputs
+    layout = task_of(model).result_layout
+    if layout is None:
+        raise ValueError(
+            f"cannot write {path}: the name must end in .csv or .xlsx, "
+            f"since a model of the task {task_name(model)} has no pictures to put in a folder"
+        )
+    folder = ResultFolder(path, layout, _tables_among(inputs))
+    return folder, folder.without_own_pictures(inputs)
+
+
+def _tables_among(inputs: Inputs) -> list[str | Path]:
     """A table among images is no table but a bad file, and is an input all the same."""
     named = inputs.images if isinstance(inputs.images, list) else []
     files = [name for name in named if isinstance(name, str) and is_table(name)]
-    headings = [heading for listing in inputs.tables for heading in listing.table.columns]
-    return checked_out(out, [*files, *(listing.path for listing in inputs.tables)], headings)
+    return [*files, *(listing.path for listing in inputs.tables)]
 
 
 def save_results(
-    path: Path, inputs: Inputs, results: Iterable[Any], note: Callable[[str], None]
+    place: Path | ResultFolder, inputs: Inputs, results: Iterable[Any], note: Callable[[str], None]
 ) -> dict[str, Any]:
+    if isinstance(place, ResultFolder):
+        summary = save_results(place.table, inputs, place.save_pictures(inputs.images, results), note)
+        place.remember(place.table, place.table)
+        return summary | {"out": str(place.path)}
     if not inputs.tables:
-        return write_results(path, results, None, note)
+        return write_results(place, results, None, note)
     from vit.data.tables.kept import kept_columns  # pandas is slow to import.
 
-    kept = kept_columns(inputs.tables, for_workbook=path.suffix.lower() == ".xlsx")
-    return write_results(path, results, kept, note)
+    kept = kept_columns(inputs.tables, for_workbook=place.suffix.lower() == ".xlsx")
+    return write_results(place, results, kept, note)

@@ -32,6 +32,7 @@ def evaluate(
     device: options.Device = "auto",
     precision: options.InferencePrecision = "auto",
     merge: options.Merge = 0,
+    view: options.View = "auto",
     as_json: options.Json = False,
 ) -> None:
     """Score a model on labelled images.
@@ -52,6 +53,7 @@ def evaluate(
             device=device,
             precision=precision,
             merge=merge,
+            view=view,
             watcher=watcher,
             images=images,
             preset=preset,

@@ -33,6 +33,13 @@ Merge = Annotated[
         help="Merge N pairs of similar tokens in each block, such as 13: quicker, and less accurate.",
     ),
 ]
+View = Annotated[
+    str,
+    typer.Option(
+        help="How a segmentation model sees a large photo: whole, shrunk to the size of its training photos; "
+        "in tiles, at their scale; or auto."
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 Settings = Annotated[
     list[str] | None,

@@ -19,6 +19,7 @@ from vit.cli.options import (
     Merge,
     Model,
     Paths,
+    View,
 )
 from vit.cli.output import complain, inform, progress_bar, say_lines
 from vit.defaults import DEFAULT_CLASSIFIER
@@ -26,7 +27,10 @@ from vit.defaults import DEFAULT_CLASSIFIER
 if TYPE_CHECKING:
     from vit_kernels import Backend
 
-OUT_HELP = "Write the results to this .csv or .xlsx, with a table's own columns, instead of printing them."
+OUT_HELP = (
+    "Write the results to this .csv or .xlsx, with a table's own columns, instead of printing them. "
+    "For a segmentation model it may be a folder, which gets masks and overlays too."
+)
 BATCH_HELP = "How many images the model takes at once. By default 8 on a CPU and 64 on a GPU."
 
 
@@ -42,6 +46,7 @@ def predict(
     device: Device = "auto",
     precision: InferencePrecision = "auto",
     merge: Merge = 0,
+    view: View = "auto",
     as_json: Json = False,
 ) -> None:
     """Give a model's answer for each image.
@@ -53,6 +58,7 @@ def predict(
       vit predict photo.jpg holiday/
       vit predict new/ --model runs/mine --out results.csv
       vit predict cases.xlsx --images photos/ --model runs/mine --out results.xlsx
+      vit predict new/ --model runs/cells --out results/
       vit predict holiday/ --precision int8 --merge 13
     """
     import_torch_quickly()
@@ -71,25 +77,28 @@ def predict(
         if as_json:
             print("[]")
         raise typer.Exit(1)
-    path = None if out is None else inference.check_out(out, inputs)
+    inference.check_out(out, inputs)
 
     chosen = choose_device(device)
     classifier = vit.load(model).to(chosen)
     vit.set_backend(classifier, cast("Backend", backend))
-    results = inference.results_for(classifier, inputs, top_k, batch_size, precision, merge)
+    place, inputs = inference.open_out(out, classifier, inputs)
+    total = len(cast("list[Any]", inputs.images))
+    results = inference.results_for(classifier, inputs, top_k, batch_size, precision, merge, view)
 
     with progress_bar() as progress:
-        results = _with_complaints(progress.track(results, total=len(found), description="Predicting"))
+        results = _with_complaints(progress.track(results, total=total, description="Predicting"))
         if as_json:
             results = _printed_as_json(results)
-        elif path is None:
+        elif place is None:
             results = _printed(results)
 
-        if path is None:
+        if place is None:
             errors = sum(bool(result.error) for result in results)
         else:
-            errors = inference.save_results(path, inputs, results, inform)["errors"]
-            inform(f"Saved {path}. Rows: {len(found):,}. With an error: {errors:,}.")
+            saved = inference.save_results(place, inputs, results, inform)
+            errors = saved["errors"]
+            inform(f"Saved {saved['out']}. Rows: {total:,}. With an error: {errors:,}.")
     if errors:
         raise typer.Exit(1)
 

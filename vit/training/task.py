@@ -11,6 +11,7 @@ from vit.data.dataset import Split, Splits, with_validation
 from vit.data.examples import Batch, Examples
 from vit.data.glance import Glance
 from vit.data.inputs import Inputs
+from vit.data.result_folder import Layout
 from vit.data.tables.options import TableOptions
 from vit.files import PathLike
 from vit.model import Classifier
@@ -138,6 +139,15 @@ class Task(ABC):
         self, model: Classifier, inputs: Inputs, top_k: int, batch_size: int | None, precision: str
     ) -> Iterator[Result]:
         """A result for each image, in order. Wrong arguments are refused at once, and not on iteration."""
+
+    @property
+    def result_layout(self) -> Layout | None:
+        """What `vit predict --out FOLDER` writes, for a task whose results also have `pictures()`."""
+        return None
+
+    def with_view(self, model: Classifier, view: str) -> Classifier:
+        """The model as it is asked for by `--view`, if that is not "auto"."""
+        raise ValueError("--view is for segmentation models: any other always sees a photo in one piece")
 
     def example_inputs(self, model: Classifier, count: int) -> Batch:
         """A random batch of the model's arguments, in their order, under the names that they get in an export."""
