@@ -42,6 +42,11 @@ class Polygons(Truth):
             paint(columns, runs, number)
         return turned(columns.reshape(width, height).T, self.annotated.orientation)
 
+    def present(self) -> set[int]:
+        """From the names alone, so that opening a data set paints nothing."""
+        names = [each.category for each in self.annotated.objects if each.is_outlined]
+        return {self.numbers[name] for name in [BACKGROUND, *names]} - {IGNORE}
+
     def digest(self) -> str:
         return self.annotated.digest()
 
