@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from unicodedata import normalize
 
 from vit.data.dataset import SPLIT_NAMES
@@ -112,6 +112,15 @@ def splits_named(names: Iterable[str]) -> dict[str, str]:
         if len(set(family.values())) > 1:
             found |= family
     return found
+
+
+def splits_of_paths[Key](paths: Mapping[Key, Sequence[str]]) -> dict[Key, str | None]:
+    """From each path's folder names. The innermost counts, since training_data/ may hold train/ and val/."""
+    splits = splits_named({name for names in paths.values() for name in names})
+    return {
+        key: next((splits[name] for name in reversed(names) if name in splits), None)
+        for key, names in paths.items()
+    }
 
 
 def splits_mentioned(name: str) -> set[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from tests.tasks.segment.outlines import (
     HEIGHT,
@@ -21,6 +22,8 @@ from tests.tasks.segment.outlines import (
 )
 from vit.data.dataset import DataError
 from vit.data.images import load_image
+from vit.data.names import split_named
+from vit.tasks.segment.data.opening import evidence_of_masks, open_segmentation
 from vit.tasks.segment.data.polygons import find_polygon_files
 
 SQUARE = box(2, 3, 8, 9)
@@ -95,6 +98,29 @@ LAYOUTS = {
             **dict.fromkeys(["images/a.jpg", "images/b.jpg"]),
         },
         {"train": ["images/a.jpg"], "validation": ["images/b.jpg"]},
+    ),
+    "files for splits in a folder that sounds like one": (
+        {
+            "training_data/train.json": ["a.jpg"],
+            "training_data/val.json": ["b.jpg"],
+            **dict.fromkeys(["training_data/a.jpg", "training_data/b.jpg"]),
+        },
+        {"train": ["training_data/a.jpg"], "validation": ["training_data/b.jpg"]},
+    ),
+    "folders for splits in a folder that sounds like one": (
+        {
+            "training_data/coco.json": ["train/a.jpg", "val/a.jpg"],
+            **dict.fromkeys(["training_data/train/a.jpg", "training_data/val/a.jpg"]),
+        },
+        {"train": ["training_data/train/a.jpg"], "validation": ["training_data/val/a.jpg"]},
+    ),
+    "an export for each split": (
+        {
+            "train/instances_Train.json": ["a.jpg"],
+            "test/instances_Train.json": ["a.jpg"],
+            **dict.fromkeys(["train/a.jpg", "test/a.jpg"]),
+        },
+        {"train": ["train/a.jpg"], "test": ["test/a.jpg"]},
     ),
     "LabelMe in splits": (
         {"train/a.json": "a.jpg", "train/a.jpg": None, "test/a.json": "D:\\old\\a.jpg", "test/a.jpg": None},
@@ -222,7 +248,10 @@ def test_an_image_inside_its_file_is_unpacked_into_the_cache(tmp_path, feature_c
 
 
 @pytest.mark.parametrize("kept", [0, 100])
-@pytest.mark.parametrize("files", [{"valid/_annotations.coco.json": ["a.jpg"]}, {"valid/a.json": "a.jpg"}])
+@pytest.mark.parametrize(
+    "files",
+    [{"valid/_annotations.coco.json": ["a.jpg"]}, {"valid.json": ["a.jpg"]}, {"valid/a.json": "a.jpg"}],
+)
 def test_a_damaged_file_gives_one_line(tmp_path, files, kept):
     [(name, content)] = files.items()
     lay_out(tmp_path, {name: content, name.replace("valid", "train"): content})
@@ -250,3 +279,33 @@ def test_other_json_files_are_not_found(tmp_path):
     assert find_polygon_files(tmp_path / "nowhere") == []
     lay_out(tmp_path, {"a.json": "a.jpg"})
     assert find_polygon_files(tmp_path) == find_polygon_files(tmp_path / "a.json") == [tmp_path / "a.json"]
+
+
+def test_masks_coco_and_labelme_of_the_same_shapes_give_the_same_classes(tmp_path):
+    drawn = {"train": {"dog": (0, 0, 20, 15), "cat": (2, 3, 8, 9)}, "val": {"dog": (5, 5, 9, 9)}}
+    classes = ("background", "cat", "dog")
+    expected = {}
+    for split, boxes in drawn.items():
+        mask = np.zeros((HEIGHT, WIDTH), dtype=np.uint8)
+        for name, (left, top, right, bottom) in boxes.items():
+            mask[top:bottom, left:right] = classes.index(name)
+        expected[split_named(split)] = mask
+        objects = [(name, [box(*corners)]) for name, corners in boxes.items()]
+        shapes = [shape(name, corners, "rectangle") for name, corners in boxes.items()]
+        lay_out(
+            tmp_path / "first" / split, {"a.jpg": None, "_annotations.coco.json": coco({"a.jpg": objects})}
+        )
+        lay_out(tmp_path / "second" / split, {"a.jpg": None, "a.json": labelme("a.jpg", shapes)})
+        write_image(tmp_path / "third" / split / "a.jpg")
+        Image.fromarray(mask).save(tmp_path / "third" / split / "a_mask.png")
+    (tmp_path / "third/classes.txt").write_text("\n".join(classes))
+
+    for folder in tmp_path.iterdir():
+        assert evidence_of_masks(folder)
+        splits = open_segmentation(folder, print)
+        assert splits.keys() == expected.keys()
+        for name, mask in expected.items():
+            [truth] = splits[name].annotations
+            assert truth.classes == classes
+            assert truth.present() == set(mask.flat)
+            assert np.array_equal(truth.read(), mask)

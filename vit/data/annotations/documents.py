@@ -59,10 +59,10 @@ class Document:
         return None
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def parse_json(path: Path) -> Any:
     content = path.read_bytes()
     try:
-        found = json.loads(content)
+        return json.loads(content)
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not in UTF-8: save it again in that encoding") from None
     except json.JSONDecodeError as error:
@@ -71,6 +71,10 @@ def read_json(path: Path) -> dict[str, Any]:
         ) from None
     except (ValueError, RecursionError):
         raise ValueError(f"{path} is damaged: it cannot be read as JSON") from None
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    found = parse_json(path)
     if not isinstance(found, dict):
         raise ValueError(f"{path} is neither a COCO nor a LabelMe file")
     return found

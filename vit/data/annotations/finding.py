@@ -49,13 +49,19 @@ def json_files(data: Path) -> Iterator[Path]:
 
 
 def format_of(path: Path) -> Format | None:
-    with path.open("rb") as file:
-        ends = file.read(GLIMPSE)
-        file.seek(max(len(ends), path.stat().st_size - GLIMPSE))
-        ends += file.read()
-    ends = ends.replace(b"\0", b"")  # Windows PowerShell saves text as UTF-16.
+    ends = ends_of(path)
     if LABELME_KEYS.search(ends):
         return "LabelMe"
     if (COCO_KEYS.search(ends) and COCO_FIELDS.search(ends)) or COCO_NAMES.fullmatch(path.stem):
         return "COCO"
     return None
+
+
+def ends_of(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            start = file.read(GLIMPSE)
+            file.seek(max(len(start), path.stat().st_size - GLIMPSE))
+            return (start + file.read()).replace(b"\0", b"")  # Windows PowerShell saves text as UTF-16.
+    except OSError:
+        return b""  # It may be nothing to do with the data. If it is needed, reading it says what is wrong.

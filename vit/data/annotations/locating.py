@@ -78,7 +78,9 @@ class Locator:
                 continue
             # instances_val2017.json goes with val2017/, and CVAT's instances_default.json with images/default/.
             found = narrowed(found, folder, lambda names: not PICTURES_OF_LABELS & words_in(names[-1:]))
-            found = narrowed(found, folder, lambda names: split in filter(None, map(split_named, names)))
+            found = narrowed(
+                found, folder, lambda names: split is not None and split in map(split_named, names)
+            )
             found = narrowed(found, folder, lambda names: subset in names)
             # A name that spells out its folder is believed, whichever split that folder is named for.
             spelt_out = [below(folder, name) if len(name.parts) > 1 else [] for name in names]

@@ -2,20 +2,21 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 
 from vit.data.annotations.checking import Annotated, checked
 from vit.data.annotations.coco import read_coco
-from vit.data.annotations.documents import Document, Entry, read_json
+from vit.data.annotations.documents import Document, Entry, parse_json
 from vit.data.annotations.embedded import unpack
-from vit.data.annotations.finding import find_annotation_files
+from vit.data.annotations.finding import find_annotation_files, json_files
 from vit.data.annotations.labelme import read_labelme
 from vit.data.annotations.locating import Located, Locator
 from vit.data.annotations.shapes import Polygon
-from vit.data.annotations.splitting import sort_into_splits, split_in_name, splits_of_folders
+from vit.data.annotations.splitting import sort_into_splits, splits_of_coco_files, splits_of_folders
 from vit.data.dataset import DataError
-from vit.data.names import name_key
+from vit.data.finding import SUFFIXES
+from vit.data.names import name_key, splits_mentioned
 from vit.text import first_few
 
 Note = Callable[[str], None]
@@ -30,9 +31,8 @@ def open_outlines(data: Path, note: Note) -> dict[str, list[Annotated]]:
     folder = data if data.is_dir() else data.parent
     locator = Locator(folder.parent if name_key(folder.name) in ONLY_ANNOTATIONS else folder)
     formats = find_annotation_files(data)
+    refuse_damaged(data, formats)
     if not formats:
-        if data.is_file():
-            read_json(data)  # If it is damaged, that is the cause to name.
         raise ValueError(f"found no COCO or LabelMe annotations in {data}")
     coco = [path for path, kind in formats.items() if kind == "COCO"]
     labelme = [path for path, kind in formats.items() if kind == "LabelMe"]
@@ -66,6 +66,16 @@ def open_outlines(data: Path, note: Note) -> dict[str, list[Annotated]]:
     return splits
 
 
+def refuse_damaged(data: Path, recognised: Container[Path]) -> None:
+    """A file may be too damaged to be recognised. If it is named for a split or an image, that must not vanish."""
+    for file in json_files(data):
+        if file in recognised:
+            continue
+        has_image = any(file.with_suffix(suffix).exists() for suffix in SUFFIXES)
+        if file == data or has_image or splits_mentioned(f"{file.parent.name} {file.stem}"):
+            parse_json(file)
+
+
 def has_outlines(document: Document) -> bool:
     return any(each.is_outlined for entry in document.entries for each in entry.objects)
 
@@ -75,10 +85,10 @@ def names_of(files: list[Path], folder: Path) -> str:
 
 
 def locate_coco(documents: list[Document], locator: Locator) -> list[Located]:
-    by_folder = splits_of_folders((document.path for document in documents), locator.root)
+    splits = splits_of_coco_files([document.path for document in documents], locator.root)
     located = []
     for document in documents:
-        split = by_folder[document.path.parent] or split_in_name(document.path)
+        split = splits[document.path]
         found = locator.coco_images(document.path, [entry.name for entry in document.entries], split)
         located += [Located(document, entry, files, split) for entry, files in zip(document.entries, found)]
     return located
@@ -110,9 +120,6 @@ def note_unannotated(folder: Path, located: list[Located], locator: Locator, not
     """LabelMe saves no file for an image that nobody has looked at yet, so such an image is not known to be empty."""
     annotated = {file for each in located for file in each.files}
     without = [image for image in locator.listing(folder).images if image not in annotated]
-    for image in without:
-        if image.with_suffix(".json").is_file():
-            read_json(image.with_suffix(".json"))  # It may be too damaged to have been recognised.
     if without:
         note(
             f"Images with no LabelMe file are left out: {len(without):,} ({names_of(without, folder)}). "

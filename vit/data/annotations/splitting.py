@@ -1,10 +1,11 @@
 """Which split an annotated image is of: its annotations' folder says so, or their name, or its own folder."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from vit.data.annotations.locating import Located
-from vit.data.names import split_named, splits_mentioned, splits_named
+from vit.data.names import split_named, splits_mentioned, splits_of_paths
 from vit.text import first_few
 
 
@@ -14,11 +15,7 @@ def splits_of_folders(files: Iterable[Path], root: Path) -> dict[Path, str | Non
         folder: folder.relative_to(root).parts if folder.is_relative_to(root) else ()
         for folder in {file.parent for file in files}
     }
-    splits = splits_named({name for path in names.values() for name in path})
-    return {
-        folder: next((splits[name] for name in path if name in splits), None)
-        for folder, path in names.items()
-    }
+    return splits_of_paths(names)
 
 
 def split_in_name(file: Path) -> str | None:
@@ -27,14 +24,30 @@ def split_in_name(file: Path) -> str | None:
     return split_named(file.stem) or (mentioned.pop() if len(mentioned) == 1 else None)
 
 
+def splits_of_coco_files(files: list[Path], root: Path) -> dict[Path, str | None]:
+    """The folder counts before the name, unless it holds files that are named for different splits."""
+    by_folder = splits_of_folders(files, root)
+    by_name = {file: split_in_name(file) for file in files}
+    named: dict[str | None, set[str | None]] = defaultdict(set)
+    for file in files:
+        named[by_folder[file.parent]].add(by_name[file])
+    splits = {}
+    for file in files:
+        outer = by_folder[file.parent]
+        is_parted = len(named[outer] - {None}) > 1
+        splits[file] = (by_name[file] or outer) if is_parted else (outer or by_name[file])
+    return splits
+
+
 def sort_into_splits(
     located: list[Located], data: Path, root: Path, note: Callable[[str], None]
 ) -> dict[str, list[Located]]:
     by_folder = splits_of_folders((file for each in located for file in each.files[:1]), root)
-    if data.is_file():
-        if len(set(by_folder.values()) - {None}) < 2:
-            return {"train": located}  # One file is one set of images, whatever it is called.
-        located = [each._replace(split=None) for each in located]
+    images_are_parted = len(set(by_folder.values()) - {None}) > 1
+    if data.is_file() and not images_are_parted:
+        return {"train": located}  # One file is one set of images, whatever it is called.
+    if images_are_parted and len({each.split for each in located}) == 1:
+        located = [each._replace(split=None) for each in located]  # Only the images' folders tell them apart.
 
     # A file that lists all images may lie beside one for each split.
     claimed = {file for each in located if each.split for file in each.files}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path, PureWindowsPath
 
 from vit.data.finding import SUFFIXES, find_images
-from vit.data.names import UNLABELLED, name_key, split_named, splits_named, words_of
+from vit.data.names import UNLABELLED, name_key, split_named, splits_of_paths, words_of
 from vit.files import contents
 from vit.tasks.segment.data.pairs import Pair, Pairing, pair_files
 from vit.tasks.segment.data.roles import folder_role, stem_of, without_role
@@ -84,12 +84,7 @@ def _is_meant_for_training(root: Path, folder: Path) -> bool:
 
 def _splits_of_folders(root: Path, folders: Iterable[Path]) -> dict[Path, str | None]:
     names = {folder: list(map(without_role, folder.relative_to(root).parts)) for folder in folders}
-    splits = splits_named({name for parts in names.values() for name in parts})
-    # The innermost counts, since an archive called training_data may hold train/ and val/.
-    return {
-        folder: next((splits[name] for name in reversed(parts) if name in splits), None)
-        for folder, parts in names.items()
-    }
+    return splits_of_paths(names)
 
 
 def _listed_splits(root: Path, pairing: Pairing) -> dict[str, str]:
