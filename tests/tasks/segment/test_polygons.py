@@ -223,6 +223,15 @@ def test_shapes_drawn_on_the_upright_photo_stay(tmp_path, orientation, stored):
     assert ("taken as annotated upright" in said) == (orientation == 3)
 
 
+def test_a_photo_that_is_upside_down_follows_those_whose_sizes_tell(tmp_path):
+    write_image(tmp_path / "a.jpg", orientation=3)
+    write_image(tmp_path / "b.jpg", orientation=6)
+    write_json(tmp_path / "coco.json", coco({name: [("cat", [SQUARE])] for name in ("a.jpg", "b.jpg")}))
+    splits, said = opened(tmp_path)
+    assert np.array_equal(splits["train"][0][1].read(), np.rot90(filled(2, 3, 8, 9), 2))
+    assert "1 (a.jpg). They are taken as annotated before it" in said
+
+
 @pytest.mark.parametrize(
     ("segmentation", "cause"),
     [

@@ -2,22 +2,34 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vit.data.annotations.documents import Entry, Object
 from vit.data.annotations.shapes import Polygon, RunLengths, Size
 from vit.data.images import read_size, turned_size
+from vit.text import first_few
 
 
 @dataclass(frozen=True)
 class Annotated:
     image: Path
     objects: tuple[Object, ...]
-    size: Size  # of the picture that the objects were drawn on
-    orientation: int = 1  # EXIF's number for the turn that brings that picture upright
-    # The photo has an EXIF rotation, and its size cannot show on which side of it the objects were drawn.
-    is_assumed_upright: bool = False
+    upright_size: Size
+    tag: int  # the photo's EXIF orientation
+    # Whether the objects were drawn on the stored pixels, before the turn. None if the sizes cannot tell.
+    is_on_stored: bool | None
+
+    @property
+    def orientation(self) -> int:
+        """The turn that brings the objects upright."""
+        return self.tag if self.is_on_stored else 1
+
+    @property
+    def size(self) -> Size:
+        """Of the picture that the objects were drawn on."""
+        return turned_size(self.upright_size, self.orientation)
 
     def agrees_with(self, other: "Annotated") -> bool:
         return self is other or self.digest() == other.digest()
@@ -43,12 +55,27 @@ def checked(entry: Entry, image: Path) -> Annotated:
         raise ValueError(f"{image} is {upright[1]}×{upright[0]} pixels, but is annotated as {sizes}")
     if is_normalised(entry.objects):
         raise ValueError(f"the coordinates for {image} all lie between 0 and 1: give them in pixels")
-    if declared - {upright}:
-        return Annotated(image, tuple(entry.objects), stored, orientation)
-    is_unclear = orientation != 1 and (stored == upright or not declared)
-    return Annotated(
-        image, tuple(entry.objects), upright, is_assumed_upright=is_unclear and bool(entry.objects)
-    )
+    is_on_stored = declared == {stored} if declared and stored != upright else None
+    return Annotated(image, tuple(entry.objects), upright, orientation, is_on_stored)
+
+
+def settle_turns(
+    splits: dict[str, list[Annotated]], note: Callable[[str], None]
+) -> dict[str, list[Annotated]]:
+    """Sizes cannot show a half turn, nor any turn of a square. Such photos follow the others, if those agree."""
+    tagged = [image for images in splits.values() for image in images if image.tag != 1 and image.objects]
+    is_on_stored = {image.is_on_stored for image in tagged} - {None} == {True}
+    if unclear := [image.image.name for image in tagged if image.is_on_stored is None]:
+        choice = "before it, as the other photos were" if is_on_stored else "upright"
+        note(
+            "Photos whose size does not show whether they were annotated before or after their EXIF rotation: "
+            f"{len(unclear):,} ({first_few(unclear)}). They are taken as annotated {choice}."
+        )
+
+    def settled(image: Annotated) -> Annotated:
+        return replace(image, is_on_stored=is_on_stored) if image.is_on_stored is None else image
+
+    return {name: list(map(settled, images)) for name, images in splits.items()}
 
 
 def is_normalised(objects: list[Object]) -> bool:

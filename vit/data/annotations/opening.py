@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Container
 from pathlib import Path
 
-from vit.data.annotations.checking import Annotated, checked
+from vit.data.annotations.checking import Annotated, checked, settle_turns
 from vit.data.annotations.coco import read_coco
 from vit.data.annotations.documents import Document, Entry, parse_json
 from vit.data.annotations.embedded import unpack
@@ -62,6 +62,7 @@ def open_outlines(data: Path, note: Note) -> dict[str, list[Annotated]]:
     if problems:
         count = "1 problem" if len(problems) == 1 else f"{len(problems):,} problems"
         raise DataError(f"{count} with the annotations in {data}:", problems)
+    splits = settle_turns(splits, note)
     note_doubts(used, [image for images in splits.values() for image in images], note)
     return splits
 
@@ -159,16 +160,10 @@ def note_doubts(documents: list[Document], images: list[Annotated], note: Note) 
         for _, shape, _ in image.objects
         if isinstance(shape, Polygon) and shape.is_outside(image.size)
     ]
-    assumed = [image.image.name for image in images if image.is_assumed_upright]
     if dropped:
         counts = ", ".join(f"{kind} ({count:,})" for kind, count in dropped.most_common())
         note(f"Dropped, as they have no area: {counts}.")
     if outside:
         note(
             f"Shapes that lie wholly outside their image: {len(outside):,} (in {first_few(sorted(set(outside)))})."
-        )
-    if assumed:
-        note(
-            f"Photos whose size does not show whether they were annotated before or after their EXIF rotation: "
-            f"{len(assumed):,} ({first_few(assumed)}). They are taken as annotated upright."
         )

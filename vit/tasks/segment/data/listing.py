@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from vit.data.names import label_key, words_of
+from vit.data.names import label_key
 from vit.tasks.segment.data.census import Census, shared_palette, totals
 from vit.tasks.segment.data.class_files import Entry
 from vit.tasks.segment.data.values import colour_of, spelled, value_of
@@ -33,7 +33,8 @@ def first_values(table: dict[int, int], classes: int) -> tuple[int, ...]:
 
 
 def is_background(name: str) -> bool:
-    return "".join(words_of(name)) in BACKGROUNDS
+    """LabelMe writes _background_. But BG2 is a class of its own."""
+    return "".join(filter(str.isalnum, name.casefold())) in BACKGROUNDS
 
 
 def listing_of_model(classes: Sequence[str], legend: Legend | None) -> Listing:

@@ -12,8 +12,9 @@ from vit.data.annotations.finding import find_annotation_files
 from vit.data.annotations.opening import open_outlines
 from vit.data.annotations.shapes import area, paint
 from vit.data.dataset import describe_classes, natural_order
-from vit.data.images import turned, turned_size
+from vit.data.images import turned
 from vit.data.names import known_spellings, name_key, tidy, usual_spellings
+from vit.tasks.segment.data.listing import is_background
 from vit.tasks.segment.legend import IGNORE, MOST_CLASSES, Legend, is_no_class
 from vit.tasks.segment.truth import Truth
 from vit.text import first_few
@@ -71,20 +72,18 @@ def open_polygons(
     note_ignored(names, images, note)
 
     def truth_of(image: Annotated) -> Truth:
-        return Polygons(classes, legend, turned_size(image.size, image.orientation), image, numbers)
+        return Polygons(classes, legend, image.upright_size, image, numbers)
 
     return {name: [(image.image, truth_of(image)) for image in split] for name, split in splits.items()}
 
 
 def class_key(name: str) -> str:
-    """LabelMe writes _background_, and others __background__."""
-    key = name_key(tidy(name))
-    return BACKGROUND if key.strip("_") == BACKGROUND else key
+    return BACKGROUND if is_background(name) else name_key(tidy(name))
 
 
 def classes_of(names: list[str], note: Note) -> list[str]:
     """The background, then by name. Ids differ between files, and a category with no shapes cannot be learned."""
-    learned = [name for name in names if class_key(name) != BACKGROUND and not is_no_class(name)]
+    learned = [name for name in names if not is_background(name) and not is_no_class(name)]
     spellings = usual_spellings(learned, class_key)
     if joined := [f"{name!r} as {usual!r}" for name, usual in sorted(spellings.items()) if name != usual]:
         note(f"Names that differ only in letter case or spaces are one class: read {first_few(joined)}.")
@@ -105,7 +104,7 @@ def numbers_of(names: set[str], classes: tuple[str, ...], note: Note) -> dict[st
         name: IGNORE if is_no_class(name) else known.get(spellings[name], IGNORE) for name in spellings
     }
     unknown = [name for name in names if spellings[name] not in known and not is_no_class(name)]
-    if unknown := [name for name in natural_order(unknown) if class_key(name) != BACKGROUND]:
+    if unknown := [name for name in natural_order(unknown) if not is_background(name)]:
         raise ValueError(f"the model does not know {first_few(unknown)}: it has {describe_classes(classes)}")
     return numbers
 
