@@ -1,6 +1,5 @@
 """`vit.evaluate`: from a saved model and DATA to its scores."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,6 @@ from vit.files import PathLike, destination
 from vit.registry import task_of
 from vit.training import folder
 from vit.training.plan import Plan
-from vit.training.runner import measure_all
 from vit.training.task import Task
 from vit.training.watcher import Watcher
 from vit.variants import merge_tokens
@@ -77,10 +75,7 @@ def evaluate(
             splits, left_out = divided or scorable(splits, watcher.note)
         name, chosen = _choose_split(data, splits, split, left_out, watcher)
 
-    advance = watcher.stage("Reading images", len(chosen))
-    examples = task.examples(loaded, {name: chosen}, where, advance)[name]
-    advance = watcher.stage("Evaluating", len(chosen))
-    measured = measure_all(loaded, examples, partial(task.measure, loaded), precision, advance)
+    measured = task.measure_split(loaded, name, chosen, precision, watcher)
     scores = {"split": name, **task.metrics(loaded, measured)}
     if path:
         _write_rows(path, chosen, task.scored_columns(loaded, {key: x.cpu() for key, x in measured.items()}))

@@ -14,7 +14,7 @@ from torch import nn
 from vit.checkpoints import load
 from vit.checkpoints.loadable import check_loadable
 from vit.checkpoints.native import write_model
-from vit.data.examples import Batch, Examples
+from vit.data.examples import Batch
 from vit.data.held_out import record_of
 from vit.files import PathLike, destination, free_name, is_our_picture, save_figure, write_text
 from vit.model import Classifier
@@ -23,14 +23,12 @@ from vit.training import distributed, folder, messages
 from vit.training.beginning import begin_afresh, begin_again
 from vit.training.curves import curves
 from vit.training.feature_key import body_digest
-from vit.training.features import Body, check_freezable, with_features
 from vit.training.loop import Trainer, advise_lower_rate
 from vit.training.memory import with_fitting_pieces
 from vit.training.migrations import check_random_body_is_the_same
 from vit.training.plan import Plan
 from vit.training.request import Request, task_for_data
 from vit.training.resume import freeze_as_before, restore_trainer, save_trainer
-from vit.training.runner import measure_all
 from vit.training.task import Task
 from vit.training.tensorboard import TensorBoardLog, has_log
 from vit.training.watcher import Watcher
@@ -121,19 +119,16 @@ class Run:
         self.model.learned_from |= inherited | record_of(self.splits["train"])
         for line in messages.introduction(self.plan, self.task, self.model, self.splits, device):
             watcher.note(line)
-        self.examples = self.read_examples()
-        train = self.examples.pop("train")
-        objective = self.task.objective(self.plan, self.model, train)
+        prepared = self.task.prepare(self.plan, self.model, self.splits, device, watcher)
+        learner, objective, train, validation, self.measure_split = prepared
 
         # This comes once all else has taken its memory. A resumed run keeps its pieces, and so its sums.
         if not stored:
             self.plan = with_fitting_pieces(self.plan, request, self.model, objective.together)
 
         self.settings = self.fixed_settings()
-        learner = self.model.head if self.plan.freeze else self.model
         if has_learned:
             freeze_as_before(learner, out / folder.RESUME_FILE)
-        validation = self.examples.get("validation")
         self.trainer = Trainer(learner, train, validation, objective, self.plan.recipe, self.plan.seed)
         advise_lower_rate(self.trainer, for_fp32="go on with --resume --precision fp32")
         if has_learned:
@@ -151,19 +146,6 @@ class Run:
         if has_learned and self.plan.is_version_1 and self.plan.freeze and not self.plan.pretrained:
             check_random_body_is_the_same(model)
         return model
-
-    def read_examples(self) -> dict[str, Examples]:
-        advance = self.watcher.stage("Reading images", sum(len(split) for split in self.splits.values()))
-        examples = self.task.examples(self.model, self.splits, self.device, advance)
-        if self.plan.freeze:
-            check_freezable(self.model, examples["train"])
-            body = Body(self.model)
-            precision = self.plan.recipe.precision
-            for name, images in examples.items():
-                examples[name] = with_features(
-                    images, body, self.model.preprocessing, precision, self.watcher
-                )
-        return examples
 
     def fixed_settings(self) -> dict[str, Any]:
         """What ties the resume file to this run: the plan, and the parts of the model that the file lacks."""
@@ -217,11 +199,9 @@ class Run:
         if self.left_out:
             report["left_out"] = self.left_out
         # The test split is looked at here, once, when every choice has been made.
-        measure = partial(self.task.measure, self.model)
-        measured = {}
-        for name, examples in self.examples.items():
-            measured[name] = measure_all(trainer.model, examples, measure, self.plan.recipe.precision)
-            report[name] = self.task.metrics(self.model, measured[name])
+        measured = {name: self.measure_split(name) for name in self.splits if name != "train"}
+        for name, rows in measured.items():
+            report[name] = self.task.metrics(self.model, rows)
         if self.plan.recipe.chooses_epoch:
             report["best_epoch"] = trainer.best_epoch() + 1
             report["validation"][folder.CHOSE_THE_EPOCH] = True

@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 import torch
+from torch import nn
 
 from vit.checkpoints.source import Description, Source
 from vit.data.dataset import Split, Splits, with_validation
@@ -16,10 +17,11 @@ from vit.data.tables.options import TableOptions
 from vit.files import PathLike
 from vit.model import Classifier
 from vit.training.default_model import with_default_model
-from vit.training.objective import Forward, Objective
+from vit.training.objective import Objective
 from vit.training.plan import Plan
 from vit.training.recipe import Recipe
 from vit.training.request import Request
+from vit.training.watcher import Watcher
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,6 +49,16 @@ class Result(Protocol):
 
         One model gives the same headings for every image. It is not called on a result with an error.
         """
+
+
+class Prepared(NamedTuple):
+    """What a run trains, on what, and how it then scores the result."""
+
+    learner: nn.Module  # the model, or the part of it that is not frozen
+    objective: Objective
+    train: Examples
+    validation: Examples | None
+    measure_split: Callable[[str], Batch]  # as `Task.measure_split`, for a held-out split's name
 
 
 class Task(ABC):
@@ -105,18 +117,16 @@ class Task(ABC):
         """A sentence or two on what is to be learned, for the user."""
 
     @abstractmethod
-    def examples(
-        self, model: Classifier, splits: Splits, device: torch.device, advance: Callable[[int], None]
-    ) -> dict[str, Examples]:
-        """Each split, checked and read as the model needs it."""
+    def prepare(
+        self, plan: Plan, model: Classifier, splits: Splits, device: torch.device, watcher: Watcher
+    ) -> Prepared:
+        """Check and read every split, so that no file can fail in the middle of the run."""
 
     @abstractmethod
-    def objective(self, plan: Plan, model: Classifier, train: Examples) -> Objective:
-        """What the loop minimises."""
-
-    @abstractmethod
-    def measure(self, model: Classifier, forward: Forward, batch: Batch) -> Batch:
-        """What `metrics` and `figures` need to know of each example."""
+    def measure_split(
+        self, model: Classifier, name: str, split: Split, precision: str, watcher: Watcher
+    ) -> Batch:
+        """For `vit.evaluate`: what `metrics` and `figures` need to know, with a row for each image."""
 
     @abstractmethod
     def metrics(self, model: Classifier, measured: Batch) -> dict[str, Any]:

@@ -25,13 +25,14 @@ from vit.training.objective import Forward, Objective
 from vit.training.plan import Plan
 from vit.training.recipe import Recipe
 from vit.training.request import Request
-from vit.training.task import Result, Task
+from vit.training.task import Result
+from vit.training.whole_images import WholeImageTask
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Classify(Task):
+class Classify(WholeImageTask):
     recipe_type = ClassificationRecipe
     recipes = RECIPES
     default_options: ClassVar[Mapping[str, str | None]] = {"teacher": None}
