@@ -105,7 +105,7 @@ def _least_bytes_per_image(model: Classifier, size: tuple[int, int]) -> int:
         if isinstance(layer, nn.Linear | nn.Conv2d):
             layer.register_forward_hook(count)
     with suppress(_PastTheLimit), torch.random.fork_rng(devices=[]):
-        model.to(images.device).eval().head_input(images)
+        model.to(images.device).eval()(images, *model.blank_inputs(images))
     return sum(sizes)
 
 
@@ -178,7 +178,7 @@ def _saved_bytes(model: Classifier, batch_size: int, dtype: torch.dtype, checkpo
         for block in blocks_of(model) if checkpointing else []:
             hooks.enter_context(block.register_forward_pre_hook(enter))
             hooks.enter_context(block.register_forward_hook(leave))
-        model.head_input(images)
+        model(images, *model.blank_inputs(images))
     outside_blocks = images.nbytes + sum(sizes.values()) - sum(inside_blocks)
     # That block's gradients are no longer small beside the rest, so they count as much again.
     return outside_blocks + sum(block_inputs) + 2 * max(inside_blocks)
