@@ -170,7 +170,13 @@ class Trainer:
         for buffer in self.model.buffers():
             distributed.copy_from_first(buffer)
         try:
-            measured = measure_all(self.model, self.validation, self.objective.measure, self.recipe.precision)
+            measured = measure_all(
+                self.model,
+                self.validation,
+                self.objective.measure,
+                self.recipe.precision,
+                batch_size=self.objective.measured_at_once,
+            )
         except NotFiniteError as error:
             raise self.diverged(math.nan) from error
         scores = self.objective.score(measured)

@@ -21,6 +21,8 @@ class Objective(ABC):
     together: int | None = 1
     # Which of the names that `score` gives chooses the best epoch: the lowest "loss", or the highest of any other.
     chosen_by = "loss"
+    # How many examples `measure` gets at once. With None, that follows from the size of their pixels.
+    measured_at_once: int | None = None
 
     def training_module(self, model: nn.Module) -> nn.Module:
         """What `forward` calls in `losses`: the model, or a module around it that returns more."""

@@ -54,6 +54,7 @@ def measure_all(
     measure: Measure,
     precision: str = "auto",
     advance: Callable[[int], None] = lambda count: None,
+    batch_size: int | None = None,
 ) -> Batch:
     """`measure` of every example, in order. Each is computed once, however many processes share the work.
 
@@ -62,7 +63,7 @@ def measure_all(
     everyone = torch.arange(len(examples), device=examples.device)
     own = everyone[distributed.rank() :: distributed.world_size()]
     # A process that has no example of its own still runs one, to learn the shapes of the results.
-    batches = own.split(_batch_size(examples)) if len(own) else [own.new_zeros(1)]
+    batches = own.split(batch_size or _batch_size(examples)) if len(own) else [own.new_zeros(1)]
 
     def measure_own_examples(forward: Forward) -> Batch:
         # Each process fills its own rows and leaves the others zero, so the sum over all is the whole.
