@@ -91,8 +91,8 @@ def warn_if_emulated(dtype: torch.dtype, device: torch.device) -> None:
 
 
 def send(x: Tensor, device: torch.device) -> Tensor:
-    """`x.to(device)` for a CPU tensor. From pinned memory, Python need not wait for the GPU's earlier work."""
-    if device.type != "cuda":
+    """`x.to(device)`. From the CPU it goes by pinned memory, so Python need not wait for the GPU's earlier work."""
+    if device.type != "cuda" or x.is_cuda:
         return x.to(device)
     return x.pin_memory().to(device, non_blocking=True)
 
