@@ -10,18 +10,53 @@ from vit.tasks.segment.models.parts import Decoder, conv_bn_relu, resized
 
 
 class SkipDecoder(Decoder):
-    """A small U-Net, with the backbone's maps at the bottom of the U."""
+    """A small U-Net, with the backbone's maps at the bottom of the U. The shapes are for 256 px and width 32."""
 
     default_width = 32
 
     def __init__(self, sizes: Sequence[MapSize], width: int, classes: int, channels: int) -> None:
         super().__init__()
-        self.to_half = conv_bn_relu(channels, width, kernel=4, stride=2)
-        self.read_tokens = conv_bn_relu(sum(size.dim for size in sizes), width, kernel=1)
-        self.join = conv_bn_relu(2 * width, width)
-        self.classify = nn.Conv2d(width, classes, 1)
+        narrow = max(1, width // 2)
+        # A kernel of 4 is centred between the pixels that it replaces, as bilinear upsampling expects.
+        self.to_half = nn.Sequential(
+            conv_bn_relu(channels, narrow, 4, stride=2), conv_bn_relu(narrow, narrow)
+        )
+        self.to_quarter = conv_bn_relu(narrow, width, stride=2)
+        self.projections = nn.ModuleList(_projection(size.dim, 3 * width) for size in sizes)
+        self.mix = nn.Sequential(nn.BatchNorm2d(3 * width), nn.ReLU(), conv_bn_relu(3 * width, 2 * width))
+        self.stages = nn.ModuleList([Join(2 * width, width), Join(width, narrow)])
+        self.classify_tokens = nn.Conv2d(2 * width, classes, 1)
+        self.classify_pixels = nn.Conv2d(narrow, classes, 1)
 
     def forward(self, maps: Sequence[Tensor], images: Tensor) -> Tensor:
-        half = self.to_half(images)
-        x = self.read_tokens(torch.cat([resized(each, maps[0].shape[2:]) for each in maps], dim=1))
-        return self.classify(self.join(torch.cat([resized(x, half.shape[2:]), half], dim=1)))
+        half = self.to_half(images.contiguous(memory_format=torch.channels_last))  # (batch, 16, 128, 128)
+        quarter = self.to_quarter(half)  # (batch, 32, 64, 64)
+
+        finest = maps[0].shape[2:]
+        levels = [resized(project(each), finest) for project, each in zip(self.projections, maps)]
+        tokens = self.mix(sum(levels))  # (batch, 64, 16, 16)
+
+        x = tokens
+        for join, skip in zip(self.stages, (quarter, half)):
+            x = join(x, skip)  # (batch, 32, 64, 64), then (batch, 16, 128, 128)
+        # The tokens give a blurred answer of their own, so the way up has only to learn how to sharpen it.
+        blurred = resized(self.classify_tokens(tokens), x.shape[2:])
+        return blurred + self.classify_pixels(x)  # (batch, classes, 128, 128)
+
+
+class Join(nn.Module):
+    """One step up: a coarse map is enlarged, and mixed with a skip."""
+
+    def __init__(self, coarse: int, width: int) -> None:
+        super().__init__()
+        self.narrow = nn.Conv2d(coarse, width, 1)
+        self.mix = conv_bn_relu(2 * width, width)
+
+    def forward(self, coarse: Tensor, skip: Tensor) -> Tensor:
+        enlarged = resized(self.narrow(coarse), skip.shape[2:])
+        return self.mix(torch.cat([enlarged, skip], dim=1))
+
+
+def _projection(inputs: int, outputs: int) -> nn.Sequential:
+    """A backbone's levels differ greatly in scale, so each channel is standardised first."""
+    return nn.Sequential(nn.BatchNorm2d(inputs, affine=False), nn.Conv2d(inputs, outputs, 1, bias=False))
