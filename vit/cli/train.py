@@ -27,6 +27,10 @@ FREEZE_HELP = (
 RECIPE_HELP = (
     "Such as photos-cpu, which trains from scratch. By default one that suits the data and hardware."
 )
+DECODER_HELP = (
+    "For segmentation, what turns the backbone's maps into masks: skips (the default), linear, mask, "
+    "setr-naive, setr-pup, setr-mla, segformer, transunet, swin-unet or unetr."
+)
 ALL_DATA_HELP = "Make a final model: set nothing aside for validation. A test split is still held out."
 
 
@@ -42,6 +46,7 @@ def _list_settings(is_asked: bool) -> None:
     table(["task", "--recipe", "--set, for the recipe"], rows, text_columns=3)
     say()
     rows = [[family, ", ".join(names)] for family, names in model_settings().items()]
+    rows += [[f"any, to {name}", ", ".join(own)] for name in TASKS if (own := find_task(name).model_settings)]
     table(["family", "--set, for a new model"], rows, text_columns=2)
     say("docs/training.md and docs/model.md explain them, and a run's run.json has the values that it used.")
     raise typer.Exit
@@ -90,6 +95,7 @@ def train(
         str | None,
         typer.Option(help="Read a table's fields too: concat, metablock, metanet or mat; or none."),
     ] = None,
+    decoder: Annotated[str | None, typer.Option(help=DECODER_HELP)] = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     as_json: options.Json = False,
@@ -101,6 +107,7 @@ def train(
       vit train pets/ --out runs/pets
       vit train pets/ --out runs/tuned --no-freeze --set flip=true
       vit train pets/ --out runs/final --all-data
+      vit train cells/ --out runs/cells --task segment
       vit train digits --out runs/digits --epochs 10
     """
     given = {
@@ -117,6 +124,7 @@ def train(
         "tensorboard": tensorboard,
         "teacher": teacher,
         "fusion": fusion,
+        "decoder": decoder,
         "images": images,
         "preset": preset,
         "image_column": image_column,

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -122,6 +123,11 @@ class Split:
         if self.identity is None:
             raise ValueError("this split has not been searched for copies: pass it through `identified`")
         return self.identity
+
+    def annotated(self) -> list[Any]:
+        if self.annotations is None:
+            raise ValueError("these images have no annotations")
+        return list(self.annotations)
 
     def fingerprint(self, with_groups: bool = True) -> str:
         """Changes when images, labels, targets, annotations, fields or groups do, but not when the folder moves."""

@@ -23,7 +23,8 @@ def model_settings() -> dict[str, list[str]]:
 def refuse_unknown(names: Iterable[str], own: Iterable[str]) -> None:
     """Catch a name that no recipe and no model has, before any work is done. `own` are known too."""
     known = {"num_classes", *own}.union(*model_settings().values())
-    known = known.union(*(recipe_settings(task.recipe_type) for task in all_tasks()))
+    for task in all_tasks():
+        known.update(recipe_settings(task.recipe_type), task.model_settings)
     for name in names:
         if name not in known:
             guesses = _guesses(name, sorted(known))

@@ -1,7 +1,7 @@
 """All that `vit.train`, `vit.evaluate`, `vit.predict` and `vit.export` know of a task. The tasks are in vit/tasks/."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 import torch
@@ -73,6 +73,9 @@ class Task(ABC):
     default_options: ClassVar[Mapping[str, str | None]] = {}
     # Its own models: each stored name gives the types of a config and of a model.
     families: ClassVar[Mapping[str, tuple[type, type]]] = {}
+    model_settings: ClassVar[
+        Sequence[str]
+    ] = ()  # what `--set` can change in them, beside a backbone's fields
     # The configs of its own architectures, by the name that `--model` and `vit.create` take.
     architectures: ClassVar[Mapping[str, Any]] = {}
     # How `vit.load` reads transformers' checkpoints of its models, by the `model_type` in their config.json.

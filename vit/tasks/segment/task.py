@@ -1,14 +1,107 @@
 """Segmentation as a task."""
 
-from vit.tasks.classify.task import Classify
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import torch
+
+from vit.data.dataset import Split, Splits, describe_classes, describe_sizes
+from vit.data.examples import Batch
+from vit.data.glance import Glance
+from vit.data.inputs import Inputs
+from vit.data.tables.options import TableOptions
+from vit.files import PathLike
+from vit.model import Classifier
+from vit.tasks.segment import scoring
+from vit.tasks.segment.data.opening import evidence_of_masks, open_segmentation
 from vit.tasks.segment.from_transformers import READERS
+from vit.tasks.segment.metrics import score
 from vit.tasks.segment.models.catalogue import FAMILIES, NAMED
+from vit.tasks.segment.predict import segment_files
+from vit.tasks.segment.training import starting
+from vit.tasks.segment.training.preparing import prepare
+from vit.tasks.segment.training.recipes import RECIPES, SegmentationRecipe, choose_recipe
+from vit.training.default_model import with_default_model
+from vit.training.plan import Plan
+from vit.training.recipe import Recipe
+from vit.training.request import Request
+from vit.training.task import Prepared, Result, Task
+from vit.training.watcher import Watcher
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
-class Segment(Classify):
+class Segment(Task):
+    recipe_type = SegmentationRecipe
+    recipes = RECIPES
+    default_options: ClassVar[Mapping[str, str | None]] = {"decoder": None}
     families = FAMILIES
+    model_settings = starting.OWN_SETTINGS
     architectures = NAMED
     transformers_readers = READERS
+
+    def is_implied_by(self, options: Mapping[str, str], table: TableOptions) -> bool:
+        return "decoder" in options
+
+    def evidence_in(self, data: Glance) -> str | None:
+        return evidence_of_masks(data.path)
+
+    def open(self, data: PathLike, table: TableOptions, note: Callable[[str], None]) -> Splits:
+        return open_segmentation(data, note)
+
+    def choose_model(
+        self, request: Request, train: Split, device: torch.device, note: Callable[[str], None]
+    ) -> Request:
+        """A decoder's settings, unlike a backbone's, are no reason to start from scratch."""
+        backbones = {name: x for name, x in request.architecture.items() if name not in self.model_settings}
+        chosen = with_default_model(replace(request, architecture=backbones), train, device, note)
+        return replace(chosen, architecture=request.architecture)
+
+    def choose_recipe(self, request: Request, train: Split, on_gpu: bool) -> tuple[str, Recipe]:
+        if request.freeze and not request.pretrained:
+            raise ValueError("--freeze keeps pretrained weights fixed, so it needs --model with a checkpoint")
+        return choose_recipe(request, train, on_gpu)
+
+    def new_model(self, plan: Plan, train: Split, module: Classifier | None) -> Classifier:
+        return starting.new_model(plan, train, module)
+
+    def describe(self, plan: Plan, splits: Splits) -> str:
+        return f"{describe_classes(splits['train'].annotated()[0].classes)}; {describe_sizes(splits)}."
+
+    def prepare(
+        self, plan: Plan, model: Classifier, splits: Splits, device: torch.device, watcher: Watcher
+    ) -> Prepared:
+        def measure_split(name: str) -> Batch:
+            return self.measure_split(model, name, splits[name], plan.recipe.precision, watcher)
+
+        return Prepared(*prepare(plan, model, splits, watcher), measure_split)
+
+    def measure_split(
+        self, model: Classifier, name: str, split: Split, precision: str, watcher: Watcher
+    ) -> Batch:
+        return scoring.measure_split(model, split, precision, watcher.stage("Evaluating", len(split)))
+
+    def metrics(self, model: Classifier, measured: Batch) -> dict[str, Any]:
+        return score(measured["overlaps"], model.labels)
+
+    def scored_columns(self, model: Classifier, measured: Batch) -> dict[str, list[Any]]:
+        return scoring.scored_columns(model, measured)
+
+    def figures(self, model: Classifier, name: str, split: Split, measured: Batch) -> "dict[str, Figure]":
+        from vit.tasks.segment import plots  # matplotlib is slow to import.
+
+        return plots.figures(model, name, split, measured)
+
+    def open_to_score(self, model: Classifier, data: PathLike, table: TableOptions) -> Splits:
+        return open_segmentation(data, warnings.warn, model.labels, model.config.legend)
+
+    def predict(
+        self, model: Classifier, inputs: Inputs, top_k: int, batch_size: int | None, precision: str
+    ) -> Iterator[Result]:
+        return segment_files(model, inputs, batch_size, precision)
 
 
 TASK = Segment()

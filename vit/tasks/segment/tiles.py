@@ -1,6 +1,10 @@
 """From a photo of any size to the model's fixed view: one squeezed picture, or overlapping tiles."""
 
 import math
+from itertools import product
+
+import torch.nn.functional as F
+from torch import Tensor
 
 Size = tuple[int, int]  # height and width
 
@@ -24,3 +28,16 @@ def tile_starts(length: int, tile: int, overlap: int = 0) -> list[int]:
         return [0]
     steps = math.ceil((length - tile) / (tile - overlap))
     return [round(step * (length - tile) / steps) for step in range(steps + 1)]
+
+
+def tile_corners(size: Size, tile: Size) -> list[tuple[int, int]]:
+    """The top and the left of the fewest tiles that cover this size."""
+    return list(product(*map(tile_starts, size, tile)))
+
+
+def resize_mask(mask: Tensor, size: Size) -> Tensor:
+    """Each pixel takes the nearest one's class. A blend of classes 1 and 3 would be class 2.
+
+    PyTorch's plain "nearest" would move the mask by half a pixel against its image.
+    """
+    return F.interpolate(mask[None, None], size, mode="nearest-exact")[0, 0]

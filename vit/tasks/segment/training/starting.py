@@ -1,0 +1,115 @@
+"""From a plan to the model that it trains."""
+
+from dataclasses import replace
+from typing import Any
+
+from vit.backends import modules_with_backend, set_backend
+from vit.checkpoints import load
+from vit.checkpoints.fine_tuning import frozen_names
+from vit.data.dataset import Split
+from vit.model import Classifier
+from vit.tasks.classify.models import FREE_SETTINGS, centred, preprocessing_for
+from vit.tasks.segment.models.base import SegmentationConfig, SegmentationModel
+from vit.tasks.segment.models.encoder_decoder import EncoderDecoder, EncoderDecoderConfig
+from vit.tasks.segment.training.recipes import takes_any_size
+from vit.training.memory import check_model_fits
+from vit.training.plan import Plan
+from vit.variants import build, family_of, named_config, override, skeleton
+
+FROM_SCRATCH = "skips_mini"  # when there is no model to start from
+OWN_SETTINGS = ("image_size", "scale", "width", "at", "zoom")  # `--set` gives any other to the backbone.
+
+
+def new_model(plan: Plan, train: Split, module: Classifier | None) -> Classifier:
+    """`module` is the model that the user gave, if they gave one and not a name. It is left as it is."""
+    start = module or (load(str(plan.model)) if plan.pretrained else None)
+    truth = train.annotated()[0]
+    config = named_config(plan.model or FROM_SCRATCH) if start is None else start.config
+    if not isinstance(config, SegmentationConfig):
+        config = _as_backbone(config, start, plan)
+    config = replace(config, num_classes=len(truth.classes), legend=truth.legend)
+    config = _with_settings(config, plan, has_weights=start is not None)
+    if plan.freeze and not isinstance(config, EncoderDecoderConfig):
+        raise ValueError(f"{family_of(config)} has no backbone to freeze: add --no-freeze")
+    check_model_fits(config, config.image_shape, plan.freeze)
+
+    model = build(config)
+    model.labels = list(truth.classes)
+    if start is not None:
+        _inherit(model, start)
+    whole_tile = model.preprocessing.uncropped().at_size(config.image_shape)
+    model.preprocessing = preprocessing_for(plan, whole_tile, train.images)
+    if start is None:
+        model.preprocessing = centred(model.preprocessing, train.images)
+    return model
+
+
+def _as_backbone(config: Any, start: Classifier | None, plan: Plan) -> EncoderDecoderConfig:
+    """A classifier's config, under the default decoder."""
+    if start is not None and type(start).task != Classifier.task:
+        raise ValueError(
+            f"a model of the task {start.task} cannot be a backbone: start from its own backbone"
+        )
+    zoom = 1.0
+    if plan.pretrained and takes_any_size(config):
+        tile = SegmentationConfig(image_size=plan.recipe.architecture["image_size"]).image_shape
+        zoom = plan.recipe.grid * config.patch_size / max(tile)
+    backbone = override(config, {"num_classes": 0})
+    return EncoderDecoderConfig(
+        family=family_of(config), backbone=backbone, channels=config.channels, zoom=zoom
+    )
+
+
+def _with_settings(config: Any, plan: Plan, has_weights: bool) -> Any:
+    settings = dict(plan.recipe.architecture)
+    if has_weights and (fixed := settings.keys() - FREE_SETTINGS - set(OWN_SETTINGS)):
+        raise ValueError(f"{', '.join(sorted(fixed))} is not a setting that a model with weights can change")
+    if from_data := settings.keys() & {"num_classes", "legend"}:
+        raise ValueError(f"{min(from_data)} is not a setting: it follows from the masks")
+    if not isinstance(config, EncoderDecoderConfig):
+        if "decoder" in plan.options:
+            raise ValueError(f"{family_of(config)} has a decoder of its own: leave --decoder out")
+        return override(config, settings)
+
+    if plan.options.get("decoder", config.decoder) != config.decoder:
+        config = replace(config, decoder=plan.options["decoder"], width=0, at=())
+    config = replace(config, **{name: settings.pop(name) for name in OWN_SETTINGS if name in settings})
+    if not has_weights:  # A table of positions is made for the size that it will see.
+        settings["image_size"] = tuple(round(side * config.zoom) for side in config.image_shape)
+    backbone = override(config.backbone, settings)
+    return replace(config, backbone=backbone, family=family_of(backbone), channels=backbone.channels)
+
+
+def _inherit(model: Classifier, start: Classifier) -> None:
+    """Copy every weight that still means what it did."""
+    prefix = "" if isinstance(start, SegmentationModel) else "backbone."
+    weights = {prefix + name: x for name, x in start.state_dict().items()}
+    if not _has_same_decoder(model, start):
+        weights = {name: x for name, x in weights.items() if not name.startswith(f"{prefix}head.")}
+    elif start.labels != model.labels:
+        per_class = _sized_by_classes(model.config)
+        weights = {name: x for name, x in weights.items() if name not in per_class}
+    model.load_state_dict(model.state_dict() | weights)
+
+    frozen = {prefix + name for name in frozen_names(start)} & weights.keys()
+    for name, parameter in model.named_parameters():
+        if name in frozen:
+            parameter.requires_grad_(False)
+    model.preprocessing = start.preprocessing
+    model.pretrained = start.pretrained
+    model.learned_from = start.learned_from
+    if modules := modules_with_backend(start):
+        set_backend(model, modules[0].backend)
+
+
+def _has_same_decoder(model: Classifier, start: Classifier) -> bool:
+    if not isinstance(start, EncoderDecoder):
+        return isinstance(start, SegmentationModel)
+    names = ("decoder", "width", "at", "zoom")
+    return all(getattr(model.config, name) == getattr(start.config, name) for name in names)
+
+
+def _sized_by_classes(config: SegmentationConfig) -> set[str]:
+    """The weights whose shapes depend on how many classes there are."""
+    two, three = (skeleton(replace(config, num_classes=count, legend=None)).state_dict() for count in (2, 3))
+    return {name for name in two if two[name].shape != three[name].shape}

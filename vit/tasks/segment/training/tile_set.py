@@ -1,0 +1,121 @@
+"""The tiles that a run learns from, with their masks and, if the backbone is frozen, its maps of them."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from einops import rearrange
+from torch import Tensor, nn
+
+from vit.data.dataset import DataError, Split
+from vit.data.decoding import THREADS, as_image
+from vit.data.examples import Batch
+from vit.data.images import ImageError
+from vit.data.storage import large_tensor
+from vit.devices import send
+from vit.model import Classifier
+from vit.speed.precision import finite
+from vit.tasks.segment.models.encoder_decoder import EncoderDecoder
+from vit.tasks.segment.tiles import resize_mask, tile_corners, working_size
+from vit.training.objective import Forward
+from vit.training.runner import Runner
+
+
+@dataclass(frozen=True)
+class TileSet:
+    """Each tensor is (tiles, rows, columns, channels), so that a crop is quick to gather.
+
+    A small tensor lies on the model's device, and a large one in a temporary file.
+    """
+
+    pixels: Tensor  # as bytes
+    masks: Tensor  # with one channel
+    maps: tuple[Tensor, ...] = ()  # in bf16
+
+    def __len__(self) -> int:
+        return len(self.pixels)
+
+    @property
+    def layers(self) -> list[Tensor]:
+        return [self.pixels, self.masks, *self.maps]
+
+
+def tiles_at_once(device: torch.device) -> int:
+    """How many go through a model together when it is not learning."""
+    return 2 if device.type == "cpu" else 32
+
+
+def count_tiles(model: Classifier, split: Split) -> list[int]:
+    """For each image."""
+    tile = model.preprocessing.size
+    sizes = [working_size(truth.size, tile, model.config.scale) for truth in split.annotated()]
+    return [len(tile_corners(size, tile)) for size in sizes]
+
+
+def read_tiles(model: Classifier, split: Split, advance: Callable[[int], None]) -> TileSet:
+    """The tiles of each image in turn. All unreadable files are raised together."""
+    device = next(model.parameters()).device
+    tile = height, width = model.preprocessing.size
+    *firsts, count = np.cumsum([0, *count_tiles(model, split)]).tolist()
+    pixels = large_tensor((count, *tile, model.config.channels), torch.uint8, device)
+    masks = large_tensor((count, *tile, 1), torch.uint8, device)
+    truths = split.annotated()
+
+    def read(row: int) -> str | None:
+        size = working_size(truths[row].size, tile, model.config.scale)
+        try:
+            image = as_image(split.images[row], model.preprocessing)
+        except ImageError as error:
+            return str(error)
+        resized = model.preprocessing.at_size(size).pixels(image).permute(1, 2, 0)
+        mask = resize_mask(torch.from_numpy(truths[row].read()), size)
+        for index, (top, left) in enumerate(tile_corners(size, tile), start=firsts[row]):
+            pixels[index] = resized[top : top + height, left : left + width]
+            masks[index] = mask[top : top + height, left : left + width, None]
+        return None
+
+    problems = []
+    with ThreadPoolExecutor(THREADS) as pool:
+        for problem in pool.map(read, range(len(split))):
+            problems += [problem] if problem else []
+            advance(1)
+    if problems:
+        raise DataError(f"{len(problems)} bad images: mend or remove them", problems)
+    return TileSet(pixels, masks)
+
+
+class Maps(nn.Module):
+    """`EncoderDecoder.maps`, as a module."""
+
+    def __init__(self, model: EncoderDecoder) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        return self.model.maps(images)
+
+
+def with_maps(
+    tiles: TileSet, model: EncoderDecoder, precision: str, advance: Callable[[int], None]
+) -> TileSet:
+    """A frozen backbone gives the same maps in every epoch, so they are computed once."""
+    device = next(model.parameters()).device
+    at_once = tiles_at_once(device)
+    stored: list[Tensor] = []
+
+    def fill(forward: Forward) -> Batch:
+        for first in range(0, len(tiles), at_once):
+            pixels = rearrange(send(tiles.pixels[first : first + at_once], device), "b h w c -> b c h w")
+            maps = forward(model.preprocessing.normalize(pixels.float()))
+            for level, each in enumerate(maps):
+                each = rearrange(finite(each), "b c h w -> b h w c")
+                if level == len(stored):
+                    stored.append(large_tensor((len(tiles), *each.shape[1:]), torch.bfloat16, device))
+                stored[level][first : first + at_once] = each
+            advance(len(pixels))
+        return {}
+
+    Runner(Maps(model), precision).run(fill)
+    return replace(tiles, maps=tuple(stored))
