@@ -21,7 +21,8 @@ class Glance:
 
     @cached_property
     def _labels(self) -> tuple[str | None, str]:
-        if not self.path.is_file() or self.table.are_classes:
+        # A JSON file is no table, but another task may read annotations from it.
+        if not self.path.is_file() or self.path.suffix.lower() == ".json" or self.table.are_classes:
             return None, ""
         from vit.data.tables.image_table import kind_of_labels  # pandas is slow to import.
 

@@ -21,8 +21,10 @@ from tests.tasks.segment.outlines import (
     write_json,
 )
 from vit.data.dataset import DataError
+from vit.data.glance import Glance
 from vit.data.images import load_image
 from vit.data.names import split_named
+from vit.data.tables.options import TableOptions
 from vit.tasks.segment.data.opening import evidence_of_masks, open_segmentation
 from vit.tasks.segment.data.polygons import find_polygon_files
 
@@ -309,3 +311,9 @@ def test_masks_coco_and_labelme_of_the_same_shapes_give_the_same_classes(tmp_pat
             assert truth.classes == classes
             assert truth.present() == set(mask.flat)
             assert np.array_equal(truth.read(), mask)
+
+
+def test_a_json_file_is_evidence_of_outlines_and_is_not_read_as_a_table(tmp_path):
+    lay_out(tmp_path, {"coco.json": ["a.jpg"]})
+    assert Glance(tmp_path / "coco.json", TableOptions()).evidence_of("measurements") is None
+    assert evidence_of_masks(tmp_path / "coco.json") == "coco.json outlines objects"
