@@ -15,6 +15,11 @@ from vit.tasks.segment.models.base import SegmentationConfig, SegmentationModel
 from vit.tasks.segment.models.patch_vit import PatchViTConfig, new_blocks
 from vit.tasks.segment.models.unetr import FOR_VOLUMES, UNETRDecoder
 
+NOT_FOR_PHOTOS = (
+    "this model takes volumes, not photos, so it is trained and run from Python: "
+    "see docs/segmentation-models.md. For photos, take unetr_base or unetr_mini"
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class UNETR3DConfig(SegmentationConfig):
@@ -82,6 +87,8 @@ class UNETR3D(SegmentationModel):
         return self.maps(images)[-1].mean(dim=(2, 3, 4))
 
     def check_volumes(self, volumes: Tensor) -> None:
+        if volumes.ndim == 4:
+            raise ValueError(NOT_FOR_PHOTOS)
         wanted = self.config.channels, *self.config.volume_shape
         if volumes.shape[1:] != wanted:
             shape = ", ".join(map(str, wanted))
