@@ -6,10 +6,11 @@ from torch import Tensor, nn
 
 from vit.checks import checked_grid
 from vit.classifier import Grid
-from vit.model import ViTConfig
+from vit.model import ViT, ViTConfig
 from vit.model.attention import Attention
 from vit.model.block import Block
 from vit.model.patches import to_tokens
+from vit.model.positions import learned_tokens
 
 
 class LayerScale(nn.Module):
@@ -87,3 +88,14 @@ class Stem(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         return to_tokens(self.stem(images.contiguous(memory_format=torch.channels_last)))
+
+
+class WithoutClassToken(ViT):
+    """A ViT whose tokens are its patches alone. A subclass says how they are pooled."""
+
+    def add_learned_tokens(self) -> None:
+        rows, columns = self.config.grid
+        self.pos_embed = learned_tokens(rows * columns, self.config.dim)
+
+    def embed(self, images: Tensor, grid: Grid) -> Tensor:
+        return self.drop(self.patch_embed(images) + self.positions(grid))

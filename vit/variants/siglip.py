@@ -17,6 +17,7 @@ from vit.model.positions import learned_tokens
 from vit.variants.adaptable import Adaptable, AdaptableConfig
 from vit.variants.cross_attention import CrossAttention
 from vit.variants.minis import minis
+from vit.variants.parts import WithoutClassToken
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class AttentionPool(nn.Module):
         return x[:, 0]  # (batch, 768)
 
 
-class SigLIP(Adaptable):
+class SigLIP(WithoutClassToken, Adaptable):
     config: SigLIPConfig
     class_tokens = 0
 
@@ -55,13 +56,6 @@ class SigLIP(Adaptable):
         super().__init__(config)
         if config.attention_pool:
             self.attention_pool = AttentionPool(config)
-
-    def add_learned_tokens(self) -> None:
-        rows, columns = self.config.grid
-        self.pos_embed = learned_tokens(rows * columns, self.config.dim)
-
-    def embed(self, images: Tensor, grid: Grid) -> Tensor:
-        return self.drop(self.patch_embed(images) + self.positions(grid))
 
     def pool(self, tokens: Tensor) -> Tensor:
         return self.attention_pool(tokens) if self.config.attention_pool else tokens.mean(dim=1)

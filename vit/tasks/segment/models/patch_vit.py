@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 
 from vit import checks
-from vit.classifier import Grid
-from vit.model import ViT, ViTConfig
+from vit.model import ViTConfig
 from vit.model.attention import Attention
 from vit.model.block import Block, drop_paths
-from vit.model.positions import learned_tokens
+from vit.variants.parts import WithoutClassToken
 
 
 @dataclass(frozen=True)
@@ -30,19 +29,12 @@ def new_blocks(config: PatchViTConfig) -> list[Block]:
     return blocks
 
 
-class PatchViT(ViT):
+class PatchViT(WithoutClassToken):
     config: PatchViTConfig
     no_attention_maps = "it has no class token whose attention could be followed"
 
     def __init__(self, config: PatchViTConfig, patch_embed: nn.Module | None = None) -> None:
         super().__init__(config, patch_embed, new_blocks(config))
-
-    def add_learned_tokens(self) -> None:
-        rows, columns = self.config.grid
-        self.pos_embed = learned_tokens(rows * columns, self.config.dim)
-
-    def embed(self, images: Tensor, grid: Grid) -> Tensor:
-        return self.drop(self.patch_embed(images) + self.positions(grid))
 
     def pool(self, tokens: Tensor) -> Tensor:
         return tokens.mean(dim=1)
