@@ -50,14 +50,18 @@ def test_it_trains_in_bf16(name):
         logits = vit.accelerate(model)(images)
     logits.float().square().mean().backward()
     assert all(weight.grad.isfinite().all() for weight in model.parameters())
-    assert F.cosine_similarity(logits.float().flatten(), model(images).flatten(), dim=0) > 0.98
+
+    expected = model.eval()(images)  # with no dropout
+    with torch.autocast("cpu", torch.bfloat16):
+        found = model(images)
+    assert F.cosine_similarity(found.float().flatten(), expected.flatten(), dim=0) > 0.99
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("backend", ["sdpa", pytest.param("triton", marks=pytest.mark.triton)])
 @torch.no_grad()
 def test_backends_agree(name, backend):
-    model, images = model_and_images(name, (16, 32))
+    model, images = model_and_images(name, (32, 32))
     vit.set_backend(scramble(model), "reference")
     expected = model(images[:1])
     vit.set_backend(model, backend)

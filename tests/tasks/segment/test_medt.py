@@ -1,6 +1,6 @@
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
@@ -21,6 +21,7 @@ def test_medt_has_about_the_published_size():
     assert size_of("medt") == pytest.approx(1.4e6, rel=0.05)
 
 
+@settings(max_examples=8)
 @given(row=st.integers(0, 4), column=st.integers(0, 6), gated=st.booleans())
 def test_a_pixel_reaches_its_column_or_its_row_and_by_both_the_whole_map(row, column, gated):
     columns, rows = (

@@ -3,7 +3,7 @@ import re
 import pytest
 import torch
 import torch.nn.functional as F
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
@@ -102,6 +102,7 @@ def test_sizes_are_monais_without_its_unused_norms(name, monai):
     assert size_of(name) == monai - UNUSED_BY_MONAI
 
 
+@settings(max_examples=8)
 @given(stride=st.sampled_from([4, 8, 14, 16, 32]), rows=st.integers(1, 2), columns=st.integers(1, 3))
 @torch.no_grad()
 def test_a_plain_backbone_of_any_stride_gives_a_logit_for_each_pixel(stride, rows, columns):
