@@ -201,6 +201,11 @@ def test_numbers_follow_a_trained_model_by_name(tmp_path):
     with pytest.raises(ValueError, match="the model does not know cat"):
         opened(tmp_path, classes=["background", "dog"])
 
+    objects = [("cat", [SQUARE]), ("dog", [box(10, 10, 12, 12)])]
+    truth, said = from_coco(tmp_path, objects, classes=["background", "dog"])
+    assert np.array_equal(truth.read(), filled(2, 3, 8, 9, IGNORE) + filled(10, 10, 12, 12))
+    assert "does not know cat" in said
+
 
 @pytest.mark.parametrize("suffix", [".png", ".tif"])
 @pytest.mark.parametrize("orientation", [5, 6, 7, 8])

@@ -81,10 +81,13 @@ def class_key(name: str) -> str:
     return BACKGROUND if is_background(name) else name_key(tidy(name))
 
 
+def names_an_object(name: str) -> bool:
+    return not is_background(name) and not is_no_class(name)
+
+
 def classes_of(names: list[str], note: Note) -> list[str]:
     """The background, then by name. Ids differ between files, and a category with no shapes cannot be learned."""
-    learned = [name for name in names if not is_background(name) and not is_no_class(name)]
-    spellings = usual_spellings(learned, class_key)
+    spellings = usual_spellings(filter(names_an_object, names), class_key)
     if joined := [f"{name!r} as {usual!r}" for name, usual in sorted(spellings.items()) if name != usual]:
         note(f"Names that differ only in letter case or spaces are one class: read {first_few(joined)}.")
     classes = [BACKGROUND, *natural_order(name.strip() for name in spellings.values())]
@@ -96,16 +99,17 @@ def classes_of(names: list[str], note: Note) -> list[str]:
 
 
 def numbers_of(names: set[str], classes: tuple[str, ...], note: Note) -> dict[str, int]:
-    known = {name: number for number, name in enumerate(classes)}
-    spellings = known_spellings([*names, BACKGROUND], classes, class_key)
-    if spellings[BACKGROUND] not in known:
-        note("The model has no class called background, so only the pixels inside shapes are scored.")
-    numbers = {
-        name: IGNORE if is_no_class(name) else known.get(spellings[name], IGNORE) for name in spellings
-    }
-    unknown = [name for name in names if spellings[name] not in known and not is_no_class(name)]
-    if unknown := [name for name in natural_order(unknown) if not is_background(name)]:
+    known = {name: number for number, name in enumerate(classes) if not is_no_class(name)}
+    spellings = known_spellings([*names, BACKGROUND], known, class_key)
+    numbers = {name: known.get(spelling, IGNORE) for name, spelling in spellings.items()}
+    objects = natural_order(filter(names_an_object, names))
+    unknown = [name for name in objects if numbers[name] == IGNORE]
+    if unknown and unknown == objects:
         raise ValueError(f"the model does not know {first_few(unknown)}: it has {describe_classes(classes)}")
+    if unknown:
+        note(f"The model does not know {first_few(unknown)}, so those shapes are left out of the scores.")
+    if numbers[BACKGROUND] == IGNORE:
+        note("The model has no class called background, so only the pixels inside shapes are scored.")
     return numbers
 
 
