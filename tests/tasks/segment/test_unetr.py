@@ -11,6 +11,7 @@ import vit
 from tests.helpers import relative_error, scramble
 from tests.tasks.segment.decoding import decoder_and_inputs, size_of
 from tests.tasks.segment.oracles import import_monai
+from tests.tasks.segment.tiny import write_set
 from vit.data.examples import Examples
 from vit.tasks.segment.models.patch_vit import PatchViTConfig
 from vit.training.loop import Trainer
@@ -150,3 +151,24 @@ def test_a_model_of_volumes_is_saved_and_loaded_and_takes_only_its_own_shape(tmp
     assert model.features(volumes).shape == (1, 12)
     with pytest.raises(ValueError, match=r"takes volumes of \(batch, 1, 8, 8, 16\)"):
         model(volumes.mT)
+
+
+def test_the_commands_refuse_a_model_of_volumes_and_write_nothing(run_vit, tmp_path):
+    data = write_set(tmp_path / "data", {"train": 6})
+    vit.save(vit.create("unetr_3d_tiny", **SMALL_VOLUMES), tmp_path / "model")
+    for arguments in (
+        ("train", data, "--task", "segment", "--model", "unetr_3d_base", "--out", tmp_path / "run"),
+        (
+            "predict",
+            data / "train" / "images",
+            "--model",
+            tmp_path / "model",
+            "--out",
+            tmp_path / "areas.csv",
+        ),
+        ("evaluate", data, "--model", tmp_path / "model"),
+    ):
+        run = run_vit(*arguments)
+        assert run.status == 1
+        assert "takes volumes, not photos" in run.err
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["data", "model"]

@@ -19,6 +19,7 @@ from vit.tasks.segment.data.opening import evidence_of_masks, open_segmentation
 from vit.tasks.segment.from_transformers import READERS
 from vit.tasks.segment.metrics import score
 from vit.tasks.segment.models.catalogue import FAMILIES, NAMED
+from vit.tasks.segment.models.unetr_3d import refuse_volumes
 from vit.tasks.segment.predict import segment_files
 from vit.tasks.segment.training import starting
 from vit.tasks.segment.training.preparing import prepare
@@ -101,6 +102,7 @@ class Segment(Task):
     def predict(
         self, model: Classifier, inputs: Inputs, top_k: int, batch_size: int | None, precision: str
     ) -> Iterator[Result]:
+        refuse_volumes(model.config)
         return segment_files(model, inputs, batch_size, precision)
 
 

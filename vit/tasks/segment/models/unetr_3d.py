@@ -51,6 +51,12 @@ class UNETR3DConfig(SegmentationConfig):
             raise ValueError(f"volumes of {self.volume_shape} are not a multiple of {self.patch_size}")
 
 
+def refuse_volumes(config: SegmentationConfig) -> None:
+    """For the commands, which read photos."""
+    if isinstance(config, UNETR3DConfig):
+        raise ValueError(NOT_FOR_PHOTOS)
+
+
 class UNETR3D(SegmentationModel):
     """(batch, channels, slices, height, width) → (batch, classes, slices, height, width)."""
 

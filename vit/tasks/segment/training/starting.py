@@ -11,6 +11,7 @@ from vit.model import Classifier
 from vit.tasks.classify.models import FREE_SETTINGS, centred, preprocessing_for
 from vit.tasks.segment.models.base import SegmentationConfig, SegmentationModel
 from vit.tasks.segment.models.encoder_decoder import EncoderDecoder, EncoderDecoderConfig
+from vit.tasks.segment.models.unetr_3d import refuse_volumes
 from vit.tasks.segment.training.recipes import takes_any_size
 from vit.training.memory import check_model_fits
 from vit.training.plan import Plan
@@ -25,6 +26,7 @@ def new_model(plan: Plan, train: Split, module: Classifier | None) -> Classifier
     start = module or (load(str(plan.model)) if plan.pretrained else None)
     truth = train.annotated()[0]
     config = named_config(plan.model or FROM_SCRATCH) if start is None else start.config
+    refuse_volumes(config)
     if not isinstance(config, SegmentationConfig):
         config = _as_backbone(config, start, plan)
     config = replace(config, num_classes=len(truth.classes), legend=truth.legend)
