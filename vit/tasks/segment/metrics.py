@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from vit.tasks.segment.data.listing import is_background
 from vit.tasks.segment.legend import IGNORE
 
 PIXELS_AT_ONCE = 2**20  # Counting takes 8 bytes a pixel, where a mask takes one.
@@ -55,7 +56,7 @@ def miou_of_each(overlaps: Tensor) -> Tensor:
 
 def has_background(labels: Sequence[str]) -> bool:
     """Whether the first class is only what surrounds the others. Without names, it is called 0."""
-    return len(labels) == 2 or labels[0].strip("_").casefold() in ("background", "bg", "0")
+    return len(labels) == 2 or labels[0] == "0" or is_background(labels[0])
 
 
 def dice_of_each(overlaps: Tensor, labels: Sequence[str]) -> Tensor:

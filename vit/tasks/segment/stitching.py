@@ -34,6 +34,7 @@ class Span(NamedTuple):
     fade: int  # how many pixels it takes for one tile to fade into the next
 
 
+@torch.no_grad()
 def class_map(
     model: SegmentationModel,
     forward: Forward,
@@ -56,7 +57,10 @@ def class_map(
     for row, column, block in _blended(logits, down, across):
         rows, ys = _photos_pixels(row, size[0], photo[0])
         columns, xs = _photos_pixels(column, size[1], photo[1])
-        _fill_with_winners(classes[rows, columns], block, ys, xs)
+        if size == photo:
+            classes[rows, columns] = block.max(dim=0).indices.byte().cpu()  # `argmax` is slower on a CPU.
+        else:
+            _fill_with_winners(classes[rows, columns], block, ys, xs)
     return classes
 
 
@@ -102,7 +106,9 @@ def _each_tiles_logits(
         batch_size = max(1, min(fitting, 4 if device.type == "cpu" else 32))
     for batch in batched(corners, batch_size):
         pixels = torch.stack([cut_tile(image, model.preprocessing, size, corner) for corner in batch])
-        yield from finite(forward(model.preprocessing.normalize(pixels.to(device).float()))).float()
+        logits = forward(model.preprocessing.normalize(pixels.to(device).float())).float()
+        finite(logits.sum())  # One inf or NaN spoils the sum.
+        yield from logits
 
 
 def _blended(
@@ -126,8 +132,7 @@ def _join(earlier: Tensor | None, tile: Tensor, span: Span, dim: int) -> tuple[T
     if earlier is not None:
         # Half a Hann window. It begins at 0, so the pixel that two blocks share is the same in both.
         share = torch.linspace(0, torch.pi / 2, span.fade, device=tile.device).sin().square()
-        faded = torch.lerp(earlier, finished[..., : span.fade], share)
-        finished = torch.cat([faded, finished[..., span.fade :]], dim=-1)
+        finished[..., : span.fade] = torch.lerp(earlier, finished[..., : span.fade], share)
     return finished.movedim(-1, dim), edge
 
 
@@ -148,7 +153,7 @@ def _fill_with_winners(classes: Tensor, block: Tensor, ys: Tensor, xs: Tensor) -
     rows = max(1, LOGITS_PER_STRIP // (max(len(xs), block.shape[1]) * block.shape[2]))
     for strip, heights in zip(classes.split(rows), ys.split(rows)):
         logits = _interpolated(_interpolated(block, heights, dim=0), xs, dim=1)
-        strip.copy_(logits.max(dim=2).indices.to(torch.uint8))
+        strip.copy_(logits.max(dim=2).indices.byte().cpu())
 
 
 def _interpolated(logits: Tensor, places: Tensor, dim: int) -> Tensor:
