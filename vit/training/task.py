@@ -80,6 +80,8 @@ class Task(ABC):
     architectures: ClassVar[Mapping[str, Any]] = {}
     # How `vit.load` reads transformers' checkpoints of its models, by the `model_type` in their config.json.
     transformers_readers: ClassVar[Mapping[str, Callable[[Source, dict[str, Any]], Description]]] = {}
+    # What `vit predict --out FOLDER` writes, for a task whose results also have `pictures()`.
+    result_layout: ClassVar[Layout | None] = None
 
     def is_implied_by(self, options: Mapping[str, str], table: TableOptions) -> bool:
         """Whether a user who names no task, and gives these options, means this one and not the default."""
@@ -152,11 +154,6 @@ class Task(ABC):
         self, model: Classifier, inputs: Inputs, top_k: int, batch_size: int | None, precision: str
     ) -> Iterator[Result]:
         """A result for each image, in order. Wrong arguments are refused at once, and not on iteration."""
-
-    @property
-    def result_layout(self) -> Layout | None:
-        """What `vit predict --out FOLDER` writes, for a task whose results also have `pictures()`."""
-        return None
 
     def with_view(self, model: Classifier, view: str) -> Classifier:
         """The model as it is asked for by `--view`, if that is not "auto"."""

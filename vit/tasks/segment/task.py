@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
@@ -20,10 +20,11 @@ from vit.tasks.segment.from_transformers import READERS
 from vit.tasks.segment.metrics import score
 from vit.tasks.segment.models.catalogue import FAMILIES, NAMED
 from vit.tasks.segment.models.unetr_3d import refuse_volumes
-from vit.tasks.segment.predict import segment_files
+from vit.tasks.segment.predict import LAYOUT, segment_files
 from vit.tasks.segment.training import starting
 from vit.tasks.segment.training.preparing import prepare
 from vit.tasks.segment.training.recipes import RECIPES, SegmentationRecipe, choose_recipe
+from vit.tasks.segment.views import with_view
 from vit.training.default_model import with_default_model
 from vit.training.plan import Plan
 from vit.training.recipe import Recipe
@@ -43,6 +44,7 @@ class Segment(Task):
     model_settings = starting.OWN_SETTINGS
     architectures = NAMED
     transformers_readers = READERS
+    result_layout = LAYOUT
 
     def is_implied_by(self, options: Mapping[str, str], table: TableOptions) -> bool:
         return "decoder" in options
@@ -104,6 +106,13 @@ class Segment(Task):
     ) -> Iterator[Result]:
         refuse_volumes(model.config)
         return segment_files(model, inputs, batch_size, precision)
+
+    def with_view(self, model: Classifier, view: str) -> Classifier:
+        return with_view(model, view)
+
+    def export_metadata(self, model: Classifier) -> dict[str, Any]:
+        legend = model.config.legend
+        return {"scale": model.config.scale, "legend": legend and asdict(legend)}
 
 
 TASK = Segment()
