@@ -1,5 +1,6 @@
 """JPEG and antialiasing invent values. Which were really drawn? Those that fill areas, and not only edges."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,8 +12,8 @@ import numpy as np
 from vit.data.decoding import THREADS
 from vit.tasks.segment.data.census import Census, added, count_values, totals
 from vit.tasks.segment.data.pixels import opened_mask
-from vit.tasks.segment.data.snapping import NEAR, snapped
-from vit.tasks.segment.data.values import COLOUR, SMALL, channels_of, spelled
+from vit.tasks.segment.data.snapping import NEAR, distance_from_blends, snapped
+from vit.tasks.segment.data.values import COLOUR, SMALL, are_numbers, channels_of, spelled
 from vit.text import first_few
 
 FLAT_SHARE = 0.3  # At least so many of a drawn value's pixels are like their neighbours.
@@ -29,6 +30,10 @@ def without_blends(masks: list[Census], listed: Collection[int], note: Callable[
     if not smoothed and not lossy:
         return masks
 
+    if lossy and totals(lossy).total() < 0.2 * sum(math.prod(mask.size) for mask in lossy):
+        raise ValueError(
+            f"the masks, such as {lossy[0].path}, have as many colours as photos, so they are not masks"
+        )
     exact = drawn or _apart([value for value, _ in totals(shaded).most_common(MOST_TARGETS)])
     targets = _targets([*lossy, *smoothed], exact, listed)
     for blended, cause in ((lossy, "are compressed as JPEG or the like"), (smoothed, "have smoothed edges")):
@@ -54,6 +59,10 @@ def _holds_numbers(mask: Census) -> bool:
 def _drawn_among_blends(masks: Sequence[Census], listed: Collection[int]) -> list[int]:
     """The values that were drawn. It is empty if all were."""
     counts = totals(masks)
+    # Numbers of small objects fill no area either. But blends run up to their class's shade, which is common.
+    marks = [value for value, _ in counts.most_common() if value not in (0, 255)]
+    if are_numbers(marks) and max(marks) < 200 and marks[0] != max(marks):
+        return []
     flat = added(mask.through_palette(mask.flat) for mask in masks)
     areas = [value for value, _ in flat.most_common() if flat[value] >= FLAT_SHARE * counts[value]]
     edges = [value for value in counts.keys() - set(areas) if value not in listed]
@@ -125,11 +134,8 @@ def _distances(value: int, others: np.ndarray | list[int]) -> np.ndarray:
 def _is_blend(value: int, drawn: Sequence[int]) -> bool:
     """Whether the value lies on the line between two of the drawn ones."""
     [point] = channels_of([value]).T
-    for start, end in combinations(channels_of(list(drawn[:FEW])).T, 2):
-        along = np.clip((point - start) @ (end - start) / ((end - start) @ (end - start)), 0, 1)
-        if np.linalg.norm(start + along * (end - start) - point) <= NEAR / 2:
-            return True
-    return False
+    pairs = combinations(channels_of(list(drawn[:FEW])).T, 2)
+    return any(distance_from_blends(point, one, other) <= NEAR / 2 for one, other in pairs)
 
 
 def _recounted(mask: Census, targets: tuple[int, ...]) -> Census:

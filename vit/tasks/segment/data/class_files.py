@@ -84,7 +84,14 @@ def _from_lines(text: str) -> list[Entry]:
     lines = [line for line in lines if not _is_comment(line)]
     if lines and words_of(lines[0]) and _heading(lines[0]) == "name" and not re.search(r"\d", lines[0]):
         lines = lines[1:]
-    return [_from_line(line) for line in lines]
+    entries = [_from_line(line) for line in lines]
+    # In a bare list, "grade 2" is a name. Another line with no number shows that, or another grade does.
+    has_bare_name = any(entry.number is None for entry in entries)
+    has_repeats = len({entry.name for entry in entries}) < len(entries)
+    tails = [tidy(line).removeprefix(entry.name) for line, entry in zip(lines, entries)]
+    if (has_bare_name or has_repeats) and all(re.fullmatch(r"( \d+)?", tail) for tail in tails):
+        return [Entry(tidy(line)) for line in lines]
+    return entries
 
 
 def _is_comment(line: str) -> bool:
@@ -137,7 +144,8 @@ def _from_line(line: str) -> Entry:
     name = " ".join(parts[words[0] : words[-1] + 1])
     before, after = parts[: words[0]], parts[words[-1] + 1 :]
     # The name may end in a number of its own, as in "grade 2,255,0,0".
-    if after and len(before + after) in (2, 4) and re.search(rf"\w {after[0]}\s*([,;|:\t]|$)", line):
+    has_spare_number = len(before + after) in (2, 4) or (colour and not before)
+    if after and has_spare_number and re.search(rf"\w {after[0]}\s*([,;|:\t]|$)", line):
         name = f"{name} {after.pop(0)}"
     numbers = before + after
     if colour and len(numbers) < 2:

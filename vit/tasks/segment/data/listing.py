@@ -20,6 +20,7 @@ class Listing:
     by_number: dict[int, int] = field(default_factory=dict)  # a grey level or an index -> a class, or IGNORE
     by_colour: dict[int, int] = field(default_factory=dict)  # a colour's value -> a class, or IGNORE
     voids: tuple[str, ...] = ()  # the names of the classes that are ignored
+    names_one_class: bool = False  # and no value for it, so it is all that is not background
 
     def colours(self) -> tuple[int, ...]:
         first = first_values(self.by_colour, len(self.classes))
@@ -53,7 +54,9 @@ def listing_of_model(classes: Sequence[str], legend: Legend | None) -> Listing:
 
 
 def listing_of_file(path: Path, entries: list[Entry], masks: Sequence[Census]) -> Listing:
-    if entries[0].number is None and entries[0].colour is None:
+    is_bare = entries[0].number is None and entries[0].colour is None
+    names_one_class = is_bare and sum(not is_background(entry.name) for entry in entries) == 1
+    if is_bare:
         entries = _numbered([entry.name for entry in entries], masks)
     entries = _with_background(entries, masks)
     ordered = sorted(entries, key=lambda entry: not is_background(entry.name))
@@ -63,7 +66,9 @@ def listing_of_file(path: Path, entries: list[Entry], masks: Sequence[Census]) -
     if not 2 <= len(keys) <= MOST_CLASSES:
         raise ValueError(f"{path} must list from 2 to {MOST_CLASSES} classes, and has {len(keys):,}")
     voids = tuple(name for name in names.values() if is_no_class(name))
-    listing = Listing(str(path), tuple(names[key] for key in keys), voids=voids)
+    listing = Listing(
+        str(path), tuple(names[key] for key in keys), voids=voids, names_one_class=names_one_class
+    )
     for name, number, colour in entries:
         meaning = IGNORE if is_no_class(name) else keys.index(label_key(name))
         shade = None if colour is None else value_of(colour)

@@ -55,7 +55,8 @@ def _as_two_classes(masks: Sequence[Census], listing: Listing) -> Readings:
         return {}
     by_index = reads_indices(masks)
     if not is_binary(masks):
-        has_objects = numbers_objects(masks)
+        several = len(totals(masks, by_index).keys() - {0, 255}) > 1
+        has_objects = numbers_objects(masks) or (listing.names_one_class and several)
         reading = Reading({0: dark, 255: 1 - dark}, by_index, rest=1 - dark)
         return dict.fromkeys(by_storage(masks), reading) if has_objects else {}
     meanings = {listing.by_number.get(value) for value in totals(masks, by_index)}

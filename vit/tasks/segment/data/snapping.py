@@ -23,6 +23,13 @@ def snapped(pixels: Pixels, top: int, bottom: int, targets: Sequence[int]) -> np
     return np.array(targets, np.int32)[closest[above : above + bottom - top]]
 
 
+def distance_from_blends(point: np.ndarray, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """How far a colour is from the line between two others. Each is (3, ...)."""
+    step = other - one
+    along = (((point - one) * step).sum(axis=0) / (step**2).sum(axis=0).clip(min=1)).clip(0, 1)
+    return np.linalg.norm(one + along * step - point, axis=0)
+
+
 def _closest(
     channels: np.ndarray, colours: np.ndarray, allowed: Sequence[np.ndarray] = ()
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -47,8 +54,12 @@ def _without_false_outlines(
     areas = np.where(minimum_filter(sure, 3) == maximum_filter(sure, 3), sure, -1)
     beside = [maximum_filter(areas == number, 2 * REACH + 1) for number in range(len(colours))]
     at_edge = np.sum(beside, axis=0) >= 2
-    # A thin line that has exactly a class's colour was drawn so. Among greys, that may be chance.
-    is_grey = (colours == colours[:, :1]).all(axis=1)
-    at_edge &= (distance > 0) | is_grey[closest]
-    closest[at_edge], _ = _closest(channels[:, at_edge], colours, [near[at_edge] for near in beside])
+    points = channels[:, at_edge]
+    allowed = [near[at_edge] for near in beside]
+    first, _ = _closest(points, colours, allowed)
+    second, _ = _closest(points, colours, [near & (first != number) for number, near in enumerate(allowed)])
+    # A thin line of a third class is no blend of the two, and stays.
+    off_line = distance_from_blends(points, colours[first].T, colours[second].T)
+    is_blend = off_line <= np.sqrt(distance[at_edge]) + 1
+    closest[at_edge] = np.where(is_blend, first, closest[at_edge])
     return closest
