@@ -102,3 +102,19 @@ def test_a_wrong_classes_file_is_named(tmp_path, text, cause):
     (tmp_path / "classes.csv").write_text(text)
     with pytest.raises(ValueError, match=cause):
         opened(tmp_path)
+
+
+@pytest.mark.parametrize("text", ["sea\ntree", "name,value\nsea,1\ntree,2"])
+def test_a_few_masks_do_not_change_what_the_file_meant_in_training(tmp_path, text):
+    class_map = np.array([[0, 1, 1]], np.uint8)
+    for name, mask in (("old", drawing(3)), ("new", class_map)):
+        (write_set(tmp_path / name, [Image.fromarray(mask)]) / "classes.txt").write_text(text)
+    [truth], _ = opened(tmp_path / "old")
+    assert_read_as(opened(tmp_path / "new", truth.classes, truth.legend)[0], [class_map])
+
+
+def test_a_foreground_that_no_class_claims_is_refused(tmp_path):
+    write_set(tmp_path, [TWO["0/255"](drawing(2))])
+    (tmp_path / "classes.txt").write_text(NUMBERED["classes.txt"])
+    with pytest.raises(ValueError, match=r"hold 255, but .*classes\.txt has 0, 1, 2"):
+        opened(tmp_path)

@@ -62,6 +62,7 @@ def assert_opens_as(root, expected):
         ("Task1_{s}_Input/{n}.jpg", "Task1_{s}_GroundTruth/{n}_segmentation.png"),
         ("{s}/Tile {n}/images/part.jpg", "{s}/Tile {n}/masks/part.png"),
         ("{s}_frames/img/{n}.jpg", "{s}_masks/img/{n}.png"),
+        ("{s}/images/camera/{n}.jpg", "{s}/masks/{n}.png"),
         ("{s}/images/mask_{n}.jpg", "{s}/masks/mask_{n}.png"),
     ],
 )
@@ -126,6 +127,16 @@ def test_all_problems_are_named_together(tmp_path):
     caught.match("004.bmp: both .* could be its mask")
 
 
+def test_a_folder_of_any_name_may_hold_the_images(tmp_path):
+    assert_opens_as(tmp_path, write(tmp_path, "{s}/scans/{n}.jpg", "{s}/masks/{n}.png"))
+
+
+def test_names_that_never_match_are_shown(tmp_path):
+    write(tmp_path, "images/{s}{n}.jpg", "masks/x{n}{s}.png")
+    with pytest.raises(ValueError, match=r"no image is named like a mask: compare .*train1\.jpg and"):
+        opened(tmp_path)
+
+
 def test_a_mask_is_not_taken_from_another_scene(tmp_path):
     write(tmp_path, "{s}/images/{n}.jpg", "{s}/masks/{n}.png", ("north", "south"))
     (tmp_path / "north/masks/1.png").unlink()
@@ -172,7 +183,9 @@ def write_turned(root, orientations, drawn_on, size, suffix=".png", is_visible=T
 
 
 @pytest.mark.parametrize("drawn_on", ["upright", "stored", "tagged"])
-@pytest.mark.parametrize("orientation", range(2, 9))
+@pytest.mark.parametrize(
+    "orientation", [6, *(pytest.param(n, marks=pytest.mark.slow) for n in (2, 3, 4, 5, 7, 8))]
+)
 @pytest.mark.parametrize(("size", "suffix"), [((12, 16), ".png"), ((12, 12), ".png"), ((12, 16), ".tif")])
 def test_masks_follow_turned_photos(tmp_path, drawn_on, orientation, size, suffix):
     class_map = write_turned(tmp_path, [orientation], drawn_on, size, suffix)
@@ -208,6 +221,7 @@ def test_many_rare_classes_leave_most_images_for_training():
     assert 10 <= len(validation) <= 20
 
 
+@pytest.mark.slow
 def test_copies_with_different_masks_stay_together(tmp_path):
     for number in range(20):
         save(tmp_path / f"images/{number}.png", photo(number // 2))

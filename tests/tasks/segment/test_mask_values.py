@@ -144,7 +144,9 @@ def test_class_numbers_in_jpeg_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("spell", "classes"), [(TWO["0/255"], 2), (TWO["black in alpha"], 2), (MANY["RGB"], 4)]
 )
-@pytest.mark.parametrize("smoothing", ["box", "lanczos", "blur"])
+@pytest.mark.parametrize(
+    "smoothing", ["lanczos", *(pytest.param(name, marks=pytest.mark.slow) for name in ("box", "blur"))]
+)
 def test_smoothed_edges_are_snapped(tmp_path, spell, classes, smoothing):
     large = [spell(drawing(classes, seed, (192, 256))) for seed in range(2)]
     masks = [mask.resize((128, 96), Image.LANCZOS if smoothing == "lanczos" else Image.BOX) for mask in large]
@@ -231,6 +233,7 @@ def test_a_model_keeps_its_numbers_when_a_class_is_absent(tmp_path, trained, sco
     assert_read_as(opened(tmp_path / "new", truth.classes, truth.legend)[0], [class_map])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TWO)
 def test_a_binary_model_reads_every_binary_spelling(tmp_path, name):
     [truth], _ = opened(write_set(tmp_path / "old", [Image.fromarray(np.array([[0, 1, 255]], np.uint8))]))

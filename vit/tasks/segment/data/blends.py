@@ -11,7 +11,7 @@ import numpy as np
 
 from vit.data.decoding import THREADS
 from vit.tasks.segment.data.census import Census, added, count_values, totals
-from vit.tasks.segment.data.pixels import opened_mask
+from vit.tasks.segment.data.pixels import Storage, opened_mask
 from vit.tasks.segment.data.snapping import NEAR, distance_from_blends, snapped
 from vit.tasks.segment.data.values import COLOUR, SMALL, are_numbers, channels_of, spelled
 from vit.text import first_few
@@ -141,5 +141,5 @@ def _is_blend(value: int, drawn: Sequence[int]) -> bool:
 def _recounted(mask: Census, targets: tuple[int, ...]) -> Census:
     with opened_mask(mask.path) as pixels:
         counts = added(count_values(snapped(pixels, top, bottom, targets)) for top, bottom in pixels.strips())
-    storage = "grey" if mask.storage == "grey" else "colour"
+    storage: Storage = "grey" if mask.storage == "grey" else "colour"
     return replace(mask, storage=storage, palette=(), counts=counts, targets=targets)

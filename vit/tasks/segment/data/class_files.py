@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from vit.data.names import tidy, words_of
+from vit.data.finding import SUFFIXES as IMAGE_SUFFIXES
+from vit.data.names import INVISIBLE, tidy, words_of
 from vit.files import contents
 
 STEMS = {"classes", "classdict", "classnames", "classmap", "labelmap", "labelcolors", "idlabel", "labels"}
@@ -40,6 +41,10 @@ class Entry(NamedTuple):
     number: int | None = None
     colour: int | None = None  # 0xRRGGBB
 
+    @property
+    def is_bare(self) -> bool:
+        return self.number is None and self.colour is None
+
 
 def find_class_files(folders: Iterable[Path]) -> list[Path]:
     """Those in the first of the folders that has any."""
@@ -49,15 +54,22 @@ def find_class_files(folders: Iterable[Path]) -> list[Path]:
         }
         # labels.csv and labels.json more often hold a row for each image.
         found = [path for path, stem in named.items() if stem in STEMS - {"labels"}]
-        found = found or [path for path in named if path.name.lower() == "labels.txt"]
+        found = found or [
+            path for path in named if path.name.lower() == "labels.txt" and not _lists_images(path)
+        ]
         if found:
             return found
     return []
 
 
+def _lists_images(path: Path) -> bool:
+    suffixes = re.findall(r"\.\w+", path.read_text(encoding="utf-8", errors="replace").lower())
+    return not IMAGE_SUFFIXES.isdisjoint(suffixes)
+
+
 def read_class_file(path: Path) -> list[Entry]:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = INVISIBLE.sub("", path.read_text(encoding="utf-8-sig"))
         entries = _from_json(json.loads(text)) if path.suffix.lower() == ".json" else _from_lines(text)
         if not entries:
             raise ValueError("it lists no classes")
@@ -118,10 +130,10 @@ def _from_fields(record: dict[str, Any]) -> Entry:
     fields: dict[str | None, str] = {}
     # Beside an id, the value is what the masks hold. Beside a name, a class or a label is a number.
     for heading in sorted(record, key=lambda heading: not {"name", "value"} & set(words_of(heading))):
-        field, cell = _heading(heading), str(record[heading])
+        field, cell = _heading(heading), tidy(str(record[heading]))
         if field == "name" and "name" in fields and cell.isdecimal():
             field = "number"
-        if cell:
+        if cell and record[heading] is not None:
             fields.setdefault(field, cell)
     if "name" not in fields:
         raise ValueError(f"a class has no name: {', '.join(map(str, record.values()))}")
@@ -191,7 +203,7 @@ def _number(text: str) -> int:
 def _colour(text: str) -> int:
     if match := HEX.fullmatch(text) or HEX.fullmatch(f"#{text}"):
         return int(match[1], 16)
-    levels = [float(level) for level in re.findall(r"-?\d+(?:\.\d+)?", text)]
+    levels = [float(level) for level in re.findall(r"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?", text)]
     if len(levels) not in (3, 4) or not all(level.is_integer() and 0 <= level <= 255 for level in levels[:3]):
         raise ValueError(f"{text.strip()!r} is not a colour such as #ff8000 or 255,128,0")
     return int.from_bytes(bytes(int(level) for level in levels[:3]))

@@ -53,12 +53,20 @@ def listing_of_model(classes: Sequence[str], legend: Legend | None) -> Listing:
     return Listing("the model", tuple(classes), own, colours if len(colours) == len(classes) else {})
 
 
-def listing_of_file(path: Path, entries: list[Entry], masks: Sequence[Census]) -> Listing:
-    is_bare = entries[0].number is None and entries[0].colour is None
-    names_one_class = is_bare and sum(not is_background(entry.name) for entry in entries) == 1
+def listing_of_file(
+    path: Path, entries: list[Entry], masks: Sequence[Census], model: Listing | None
+) -> Listing:
+    """What a file leaves open is settled by a trained model if there is one, since a few masks could mislead."""
+    is_bare = entries[0].is_bare
+    objects = [entry.name for entry in entries if not is_background(entry.name)]
+    names_one_class = is_bare and len(objects) == 1
+    if model and is_bare and not names_one_class:
+        learned = [name for name in model.classes if not is_background(name)]
+        if learned == [name for name in objects if not is_no_class(name)]:
+            return model
     if is_bare:
         entries = _numbered([entry.name for entry in entries], masks)
-    entries = _with_background(entries, masks)
+    entries = _with_background(entries, masks, model)
     ordered = sorted(entries, key=lambda entry: not is_background(entry.name))
 
     names = {label_key(entry.name): entry.name for entry in reversed(entries)}
@@ -94,7 +102,7 @@ def _numbered(names: list[str], masks: Sequence[Census]) -> list[Entry]:
     return [Entry(name, number) for number, name in enumerate(names, start)]
 
 
-def _with_background(entries: list[Entry], masks: Sequence[Census]) -> list[Entry]:
+def _with_background(entries: list[Entry], masks: Sequence[Census], model: Listing | None) -> list[Entry]:
     """A file may list only the objects. Ignoring all around them would teach a model to see them everywhere."""
     has_numbers, has_colours = entries[0].number is not None, entries[0].colour is not None
     background = Entry("background", 0 if has_numbers else None, 0 if has_colours else None)
@@ -104,4 +112,5 @@ def _with_background(entries: list[Entry], masks: Sequence[Census]) -> list[Entr
     if any(0 in entry[1:] or is_background(entry.name) for entry in entries):
         return entries
     [(commonest, _)] = totals(masks, by_index=not has_colours and bool(shared_palette(masks))).most_common(1)
-    return [background, *entries] if is_alone or commonest == 0 else entries
+    has_background = any(map(is_background, model.classes)) if model else commonest == 0
+    return [background, *entries] if is_alone or has_background else entries

@@ -39,7 +39,7 @@ def read_masks(
     model = listing_of_model(classes, legend) if classes else None
     masks = without_blends(masks, _listed_values(entries, model), note)
 
-    listing = listing_of_file(file, entries, masks) if file else None
+    listing = listing_of_file(file, entries, masks, model) if file else None
     if model and not (listing and _shares_names(listing, model)):
         listing = model
     listing = listing or inferred_listing(masks)
@@ -73,7 +73,7 @@ def _class_file(root: Path, pairs: Sequence[Pair]) -> tuple[Path | None, list[En
         return None, []
     # A bare list of names often lies beside the full table.
     read = {file: read_class_file(file) for file in files}
-    full = {file: entries for file, entries in read.items() if entries[0][1:] != (None, None)} or read
+    full = {file: entries for file, entries in read.items() if not entries[0].is_bare} or read
     (first, entries), *others = full.items()
     for other, theirs in others:
         if set(theirs) != set(entries):

@@ -11,6 +11,7 @@ from vit.files import PathLike
 from vit.tasks.segment.data.evidence import evidence_in_folder
 from vit.tasks.segment.data.layout import arrange, pair_folder
 from vit.tasks.segment.data.masks import read_masks
+from vit.tasks.segment.data.pairs import Pairing
 from vit.tasks.segment.data.polygons import find_polygon_files, open_polygons
 from vit.tasks.segment.data.strata import rarest_classes
 from vit.tasks.segment.data.telling import about_training
@@ -51,15 +52,19 @@ def _find(
         return open_polygons(root, note, classes, legend)
     if pairing is None:
         raise ValueError(f"{root} is neither a folder of images and masks nor a COCO or LabelMe file")
-    if not (pairing.doubts or pairing.pairs or (pairing.lone_masks and pairing.lone_images)):
-        lacking = "images" if pairing.lone_masks else "masks"
-        raise ValueError(
-            f"{root} has no {lacking}: put images/x.jpg beside masks/x.png, or x.jpg beside x_mask.png"
-        )
+    if not (pairing.pairs or pairing.doubts):
+        raise ValueError(_why_no_pairs(root, pairing))
     splits, problems = arrange(root, pairing, note)
     pairs = [pair for split in splits.values() for pair in split]
     truths = dict(zip(pairs, read_masks(root, pairs, problems, note, classes, legend)))
     return {name: [(pair.image, truths[pair]) for pair in split] for name, split in splits.items()}
+
+
+def _why_no_pairs(root: Path, pairing: Pairing) -> str:
+    cause = f"{root} has no {'images' if pairing.lone_masks else 'masks'}"
+    if pairing.lone_images and pairing.lone_masks:
+        cause = f"no image is named like a mask: compare {pairing.lone_images[0]} and {pairing.lone_masks[0]}"
+    return f"{cause}. Give each image one mask: images/x.jpg with masks/x.png, or x.jpg with x_mask.png"
 
 
 def _as_split(rows: list[tuple[Path, Truth]], present: Sequence[Collection[int]]) -> Split:

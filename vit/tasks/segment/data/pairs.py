@@ -1,11 +1,14 @@
 """Which mask belongs to which image."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 from vit.tasks.segment.data.roles import bare_stem, folder_roles, has_mask_affix, stem_of, without_role
+
+IMAGES, MASKS = 0, 1
 
 
 class Pair(NamedTuple):
@@ -28,27 +31,24 @@ def pair_files(root: Path, files: Sequence[Path]) -> Pairing:
 
     pairs, doubts = [], []
     taken: set[Path] = set()
-    # The closest likeness of names comes first, so that a looser one cannot steal a partner.
-    likenesses: list[Callable[[Path, bool], str]] = [lambda path, is_mask: stem_of(path), bare_stem]
-    for is_exact in (True, False):
-        for name_of in likenesses:
-            named: dict[object, tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
-            for is_mask, side in ((False, images), (True, masks)):
-                for path in side:
-                    if path not in taken:
-                        named[name_of(path, is_mask), is_exact and places[path.parent]][is_mask].append(path)
-            for alike_images, alike_masks in named.values():
-                if not alike_images or not alike_masks:
-                    continue
-                if len(alike_images) == len(alike_masks) == 1:
-                    if not _is_within(places[alike_images[0].parent], places[alike_masks[0].parent]):
-                        continue
-                    pairs.append(Pair(*alike_images, *alike_masks))
-                elif is_exact or 1 in (len(alike_images), len(alike_masks)):
-                    doubts.append(_doubt(alike_images, alike_masks))
+    # The closest likeness comes first, so that a looser one cannot steal a partner. In the end, one side may
+    # have a folder more: raw/x.jpg goes with masks/x.png, but scene1/images/x.jpg not with scene2/masks/x.png.
+    for deeper_side, is_bare in product((None, IMAGES, MASKS), (False, True)):
+        alike: dict[object, tuple[list[Path], list[Path]]] = defaultdict(lambda: ([], []))
+        for side, paths in ((IMAGES, images), (MASKS, masks)):
+            for path in _without(paths, taken):
+                name = bare_stem(path, side == MASKS) if is_bare else stem_of(path)
+                place = places[path.parent]
+                for key in _one_folder_less(place) if side == deeper_side else [place]:
+                    alike[name, key][side].append(path)
+        for group in alike.values():
+            its_images, its_masks = (_without(paths, taken) for paths in group)
+            if its_images and its_masks:
+                taken.update(its_images, its_masks)
+                if len(its_images) == len(its_masks) == 1:
+                    pairs.append(Pair(its_images[0], its_masks[0]))
                 else:
-                    continue
-                taken.update(alike_images, alike_masks)
+                    doubts.append(_doubt(its_images, its_masks))
     return Pairing(sorted(pairs), _without(images, taken), _without(masks, taken), doubts)
 
 
@@ -67,9 +67,8 @@ def _images_and_masks(files: Sequence[Path], roles: dict[Path, str | None]) -> t
     return [file for file in files if not is_mask(file)], [file for file in files if is_mask(file)]
 
 
-def _is_within(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
-    """raw/x.jpg may go with masks/x.png, but scene1/images/x.jpg not with scene2/masks/x.png."""
-    return set(one) <= set(other) or set(other) <= set(one)
+def _one_folder_less(place: tuple[str, ...]) -> list[tuple[str, ...]]:
+    return list(dict.fromkeys(place[:depth] + place[depth + 1 :] for depth in range(len(place))))
 
 
 def _doubt(images: list[Path], masks: list[Path]) -> str:

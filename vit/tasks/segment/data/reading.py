@@ -44,7 +44,7 @@ def choose_readings(masks: Sequence[Census], listing: Listing) -> Readings:
     for storage, group in by_storage(masks).items():
         candidates = _candidates(group, listing, reads_indices(masks))
         readings[storage] = min(candidates, key=lambda reading: reading.unlisted(group).total())
-        _check_fit(group, readings[storage], listing)
+        _check_fit(group, readings[storage], listing, is_all=len(group) == len(masks))
     return readings
 
 
@@ -97,12 +97,12 @@ def _candidates(group: Sequence[Census], listing: Listing, prefers_indices: bool
             yield Reading({value: listing.by_number[own] for value, own in zip(found, listed)}, by_index)
 
 
-def _check_fit(group: Sequence[Census], reading: Reading, listing: Listing) -> None:
+def _check_fit(group: Sequence[Census], reading: Reading, listing: Listing, is_all: bool) -> None:
     """A few unlisted values are slips of the brush. But if nothing other than black is listed, the listing is wrong."""
     counts = totals(group, reading.by_index)
     unlisted = reading.unlisted(group)
     marks = {value for value in counts if reading.class_of(value) != IGNORE} - {0}
-    strange = unlisted.keys() - {0, 255} or (unlisted.keys() - {0} if len(group) > 4 else set())
+    strange = unlisted.keys() - ({0} if is_all and not marks else {0, 255})
     if strange and (not marks or sum(unlisted[value] for value in strange) > counts.total() / 2):
         example = next(mask for mask in group if strange & mask.seen(reading.by_index).keys())
         found = first_few([spelled(value) for value, _ in unlisted.most_common()])
