@@ -28,6 +28,14 @@ def test_more_ground_goes_in_tiles_and_more_pixels_go_whole(model):
     assert choose_view(model, noise(20, 20)) == ("whole", (16, 16))
 
 
+def test_a_whole_view_gains_nothing_by_looking_average():
+    model, photo = PerPixel(), noise(96, 96)
+    shrunk = model.features(model.preprocessing(photo)[None])
+    tile = model.features(model.preprocessing(noise(16, 16))[None])
+    model.remember_look(shrunk + 2 * (tile - shrunk) * torch.tensor([[1], [-1], [1], [-1]]), [(16, 16)])
+    assert choose_view(model, photo).name == "tiles"
+
+
 def test_a_view_can_be_asked_for(model):
     assert choose_view(with_view(model, "whole"), noise(96, 96)) == ("whole", (16, 16))
     assert choose_view(with_view(model, "tiles"), in_more_pixels()) == ("tiles", (96, 96))

@@ -82,7 +82,7 @@ def _add_legend(
     figure: Figure, labels: Sequence[str], colours: Sequence[Colour | None], areas: np.ndarray
 ) -> None:
     """Of very many classes, those that cover most of the figure."""
-    present = np.flatnonzero(areas[: len(labels)])
+    present = np.flatnonzero(areas[: len(labels)]).tolist()
     shown = sorted(sorted(present, key=lambda index: -areas[index])[:MOST_IN_LEGEND])
     entries = [(caption(labels[index]), colours[index]) for index in shown]
     if areas[IGNORE]:

@@ -25,7 +25,7 @@ from vit.tasks.segment.tiles import Size, working_size
 VIEWS = ("auto", "whole", "tiles")
 
 CLEARLY_LARGER = 1.5  # times the side of a usual training photo
-NEARER = 0.8  # The whole view must be this much nearer. In doubt, the model's own scale is kept.
+NEARER = 0.95  # The whole view must be this much nearer than every tile. In doubt, the model's scale is kept.
 PLACES = ((0.5, 0.5), (0.15, 0.2), (0.85, 0.8))  # of the tiles that are compared: how far down, and across
 PHOTOS_TO_REMEMBER = 24
 
@@ -57,7 +57,9 @@ def choose_view(model: SegmentationModel, image: Image.Image) -> View:
         return View("whole", tile)
     if model.view == "tiles" or not config.look_dim or times_larger < CLEARLY_LARGER:
         return tiles
-    is_nearer = _strangeness(model, image, whole.size) < NEARER * _strangeness(model, image, tiles.size)
+    # Shrinking much ground averages it, so it can come nearer to the mean than a real tile. That earns nothing.
+    of_whole = _strangeness(model, image, whole.size).mean().clamp(min=1)
+    is_nearer = of_whole < NEARER * _strangeness(model, image, tiles.size).min()
     return whole if is_nearer else tiles
 
 
@@ -73,10 +75,10 @@ def learn_look(model: SegmentationModel, train: Split) -> None:
     model.remember_look(torch.cat(features), sizes)
 
 
-def _strangeness(model: SegmentationModel, image: Image.Image, size: Size) -> float:
-    """The mean square of the features' z-scores. It is about 1 for a tile like the training ones."""
+def _strangeness(model: SegmentationModel, image: Image.Image, size: Size) -> Tensor:
+    """For a few tiles, the mean square of their features' z-scores. It is about 1 for a training tile."""
     mean, spread = model.look.float()
-    return ((_features(model, image, size, PLACES) - mean) / spread).square().mean().item()
+    return ((_features(model, image, size, PLACES) - mean) / spread).square().mean(dim=1)
 
 
 @torch.no_grad()
