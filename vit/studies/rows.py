@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from vit.data.dataset import Split, Splits
+from vit.data.glance import Glance
 from vit.data.held_out import identified
 from vit.data.joining import joined
 from vit.data.tables.options import TableNeeds, TableOptions
 from vit.files import PathLike
+from vit.registry import TASKS, find_task
 from vit.tasks.classify.sources import open_data
 from vit.training.watcher import Watcher
 
@@ -31,8 +33,21 @@ def one_after_another(splits: Splits) -> Rows:
     return Rows(joined(list(splits.values())), np.array(names, dtype=object))
 
 
+def refuse_annotated(data: PathLike, options: TableOptions) -> None:
+    """Folders of images and of masks would pass for two classes."""
+    path = Path(data).expanduser()
+    if path.is_file() and path.suffix.lower() != ".json":  # A table's own reader checks its labels.
+        return
+    for name in TASKS:
+        if evidence := find_task(name).evidence_in(Glance(path, options)):
+            raise ValueError(
+                f"this command needs one class for each image, and {data} is for the task {name}, since {evidence}"
+            )
+
+
 def rows_to_fold(data: PathLike, options: TableOptions, note: Callable[[str], None]) -> Rows:
     """All rows but those of a test split, with a table's fields if it has any."""
+    refuse_annotated(data, options)
     is_table = Path(data).expanduser().is_file()
     wants_fields = is_table or bool(options.feature_columns or options.exclude_columns)
     needs = TableNeeds(features=wants_fields, may_lack_features=True, validation=False)

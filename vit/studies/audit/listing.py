@@ -10,7 +10,7 @@ from vit.data.dataset import Split
 from vit.data.tables.image_table import read_every_row
 from vit.data.tables.options import TableOptions
 from vit.files import PathLike
-from vit.studies.rows import one_after_another
+from vit.studies.rows import one_after_another, refuse_annotated
 from vit.tasks.classify.sources import open_data
 
 
@@ -18,6 +18,7 @@ def list_rows(
     data: PathLike, options: TableOptions, note: Callable[[str], None]
 ) -> tuple[pd.DataFrame, Split]:
     """The same rows twice: as the user knows them (image, row, split and label), and as a model reads them."""
+    refuse_annotated(data, options)
     path = Path(data).expanduser()
     if path.is_file():
         rows = read_every_row(path, options, note)
