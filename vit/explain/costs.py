@@ -1,5 +1,6 @@
 """The shape of every step, with the parameters and the arithmetic that produce it."""
 
+import math
 import re
 from collections.abc import Callable
 from itertools import groupby
@@ -70,6 +71,13 @@ def _as_one_row(stack: str, steps: list[Step]) -> Step:
     )
 
 
+def _einsum_products(equation: str, *operands: Tensor) -> int:
+    """Of two operands: one multiply-add for each combination of all the indices."""
+    inputs = equation.replace(" ", "").split("->")[0].split(",")
+    sizes = {index: size for indices, x in zip(inputs, operands) for index, size in zip(indices, x.shape)}
+    return math.prod(sizes.values())
+
+
 class _Meter(TorchFunctionMode):
     """Watches every PyTorch call, and charges it to the next step that the model records."""
 
@@ -87,6 +95,10 @@ class _Meter(TorchFunctionMode):
                 self.parameters += argument.numel()
         if func in PRODUCT_LENGTHS:
             self.flops += 2 * result.numel() * PRODUCT_LENGTHS[func](*args)
+        elif func is F.conv_transpose2d:  # Each element of its input is multiplied by a whole kernel.
+            self.flops += 2 * args[0].numel() * args[1].shape[1:].numel()
+        elif func is torch.einsum:
+            self.flops += 2 * _einsum_products(*args)
         return result
 
     def close_step(self, name: str, tensor: Tensor) -> None:

@@ -1,5 +1,6 @@
 """Any backbone under any decoder."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,7 +57,10 @@ class EncoderDecoder(SegmentationModel):
 
     def maps(self, images: Tensor) -> list[Tensor]:
         """What the decoder reads: each is (batch, dim, rows, columns)."""
-        return self.backbone.feature_maps(self.zoomed(images), self.at)
+        return self.feature_maps(images, self.at)
+
+    def feature_maps(self, images: Tensor, at: Sequence[int] = (-1,)) -> list[Tensor]:
+        return self.backbone.feature_maps(self.zoomed(images), at)
 
     def zoomed(self, images: Tensor) -> Tensor:
         return resized(images, [round(side * self.config.zoom) for side in images.shape[2:]])
