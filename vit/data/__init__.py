@@ -6,6 +6,7 @@ images.py       a file becomes upright 8-bit RGB, with colours.py and sixteen_bi
 finding.py      which files in a folder are images
 decoding.py     many at once, on a few threads
 inputs.py       what `vit predict` and `vit embed` are given becomes images
+result_folder.py  where `vit predict` puts the pictures that it makes of them
 
 A data set:
 

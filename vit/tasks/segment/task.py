@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import torch
 
@@ -34,6 +34,8 @@ from vit.training.watcher import Watcher
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from vit.tasks.segment.models.base import SegmentationModel
 
 
 class Segment(Task):
@@ -108,7 +110,7 @@ class Segment(Task):
         return segment_files(model, inputs, batch_size, precision)
 
     def with_view(self, model: Classifier, view: str) -> Classifier:
-        return with_view(model, view)
+        return with_view(cast("SegmentationModel", model), view)
 
     def export_metadata(self, model: Classifier) -> dict[str, Any]:
         legend = model.config.legend
