@@ -46,6 +46,7 @@ PLACES = {
     24: ("mlp", "a kernel for the depthwise MLP"),
     25: ("attention", "the same kernel, made faster"),
     26: (WHOLE_MODEL, "your kernel runs in your model"),
+    27: ("patches head", "from the patch tokens back to pixels"),
 }
 
 
