@@ -54,9 +54,10 @@ def project(tmp_path):
 
 
 def test_the_lessons_are_listed_in_their_parts(project):
-    sections = navigation(project())
+    sections = navigation(project({"tutorials/10_segmentation.py": "# %% [markdown]\n# # 10. Masks\n"}))
     assert [page.stem for page in sections["Build your own ViT"]] == ["00_overview"]
     assert [page.stem for page in sections["Make it fast"]] == ["09_why_slow"]
+    assert [page.stem for page in sections["Beyond classification"]] == ["10_segmentation"]
 
 
 def test_a_link_to_a_missing_file_is_named(project, tmp_path):

@@ -372,4 +372,5 @@ check(16)
 #
 # To try an idea of your own, see [Your own variant](../docs/your-own-variant.md).
 #
-# **Next:** [17. The GPU, and why attention is slow](17_why_slow.ipynb)
+# **Next:** [17. The GPU, and why attention is slow](17_why_slow.ipynb), or skip the kernels and go on to
+# [27. Segmentation](27_segmentation.ipynb)

@@ -370,7 +370,7 @@ if my_photo:
 #
 # ## Where to go from here
 #
-# The course ends here. These projects have no solution file, and they grow harder as they go.
+# This part of the course ends here. These projects have no solution file, and they grow harder as they go.
 #
 # - **Time it.** If you have a GPU, try lesson 25's settings on your three kernels, each by itself. How close do you
 #   get to the library, and to the floor?
@@ -391,3 +391,5 @@ if my_photo:
 # - PyTorch's notes on [extending autograd](https://pytorch.org/docs/stable/notes/extending.html).
 # - The library's Function is in `kernels/vit_kernels/fused/autograd.py`, and its launches are in
 #   `kernels/vit_kernels/fused/launch.py`.
+#
+# **Next:** [27. Segmentation](27_segmentation.ipynb), which also needs [lesson 9](09_fine_tuning.ipynb)

@@ -13,7 +13,11 @@ from vit.files import contents
 
 # Each part of the course, under the name of the lesson that opens it.
 FIRST_PART = "Build your own ViT"
-LATER_PARTS = {"why_slow": "Make it fast", "fine_tuning": "Use it, and meet its successors"}
+LATER_PARTS = {
+    "fine_tuning": "Use it, and meet its successors",
+    "why_slow": "Make it fast",
+    "segmentation": "Beyond classification",
+}
 
 PICTURES = (".svg", ".png", ".jpg", ".gif")
 LANGUAGES = {".py": "python", ".json": "json", ".toml": "toml"}

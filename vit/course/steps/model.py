@@ -95,7 +95,7 @@ ATTENTION = Exercise(
 
 
 def _require_attention(module: Any, sizes: Sizes) -> None:
-    """The last lesson puts a kernel in the place of `attention`, which has no effect unless it is called."""
+    """Lesson 26 puts a kernel in the place of `attention`, which has no effect unless it is called."""
     calls = []
 
     def noting(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
