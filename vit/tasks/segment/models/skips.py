@@ -26,7 +26,8 @@ class SkipDecoder(Decoder):
         self.mix = nn.Sequential(nn.BatchNorm2d(3 * width), nn.ReLU(), conv_bn_relu(3 * width, 2 * width))
         self.stages = nn.ModuleList([Join(2 * width, width), Join(width, narrow)])
         self.classify_tokens = nn.Conv2d(2 * width, classes, 1)
-        self.classify_pixels = nn.Conv2d(narrow, classes, 1)
+        # Each place at half the size answers for its four pixels.
+        self.classify_pixels = nn.Sequential(nn.Conv2d(narrow, 4 * classes, 1), nn.PixelShuffle(2))
 
     def forward(self, maps: Sequence[Tensor], images: Tensor) -> Tensor:
         half = self.to_half(images.contiguous(memory_format=torch.channels_last))  # (batch, 16, 128, 128)
@@ -40,8 +41,8 @@ class SkipDecoder(Decoder):
         for join, skip in zip(self.stages, (quarter, half)):
             x = join(x, skip)  # (batch, 32, 64, 64), then (batch, 16, 128, 128)
         # The tokens give a blurred answer of their own, so the way up has only to learn how to sharpen it.
-        blurred = resized(self.classify_tokens(tokens), x.shape[2:])
-        return blurred + self.classify_pixels(x)  # (batch, classes, 128, 128)
+        sharpening = self.classify_pixels(x)  # (batch, classes, 256, 256)
+        return resized(self.classify_tokens(tokens), sharpening.shape[2:]) + sharpening
 
 
 class Join(nn.Module):
