@@ -44,7 +44,7 @@ def read_masks(
         listing = model
     listing = listing or inferred_listing(masks)
     readings = choose_readings(masks, listing)
-    for text in about_values(masks, readings, listing):
+    for text in about_values(masks, readings, listing, is_for_a_model=model is not None):
         note(text)
 
     if model:

@@ -12,7 +12,10 @@ from vit.tasks.segment.legend import IGNORE
 from vit.text import first_few
 
 
-def about_values(masks: Sequence[Census], readings: Readings, listing: Listing) -> Iterator[str]:
+def about_values(
+    masks: Sequence[Census], readings: Readings, listing: Listing, is_for_a_model: bool
+) -> Iterator[str]:
+    """A trained model has settled what the values mean, so then only those that are left out are named."""
     meanings: dict[int, Counter[int]] = {}  # for each class, the pixels of each of its values
     unlisted: Counter[int] = Counter()
     for storage, group in by_storage(masks).items():
@@ -29,17 +32,8 @@ def about_values(masks: Sequence[Census], readings: Readings, listing: Listing) 
             f"{listing.classes[1]}. If the numbers are classes, name them in a classes.csv."
         )
         return
-    said = [
-        f"{' or '.join(map(spelled, sorted(values)))} is {_called(listing.classes[number], values)}"
-        for number, values in sorted(meanings.items())
-    ]
-    if all(part.endswith(" is a class") for part in said):
-        yield f"Each value in the masks is a class: {first_few([part.split()[0] for part in said], 8)}."
-    else:
-        yield f"In the masks, {first_few(said, 8)}."
-    if any(255 in values for values in meanings.values()):
-        reason = "they have two classes" if is_binary(masks) else "it is one of their grey levels or colours"
-        yield f'255 is a class in these masks, and does not mean "ignore": {reason}.'
+    if not is_for_a_model:
+        yield from _about_classes(meanings, listing, is_binary(masks))
     if 255 in ignored:
         yield f'255 means "ignore" in these masks: {_amount(ignored.pop(255), pixels)} are left out of loss and score.'
         unlisted.pop(255, 0)
@@ -52,6 +46,20 @@ def about_values(masks: Sequence[Census], readings: Readings, listing: Listing) 
             f"{_amount(unlisted.total(), pixels)} have a value that {listing.source} does not list, and are "
             f"left out of loss and score: {values}."
         )
+
+
+def _about_classes(meanings: dict[int, Counter[int]], listing: Listing, has_two: bool) -> Iterator[str]:
+    said = [
+        f"{' or '.join(map(spelled, sorted(values)))} is {_called(listing.classes[number], values)}"
+        for number, values in sorted(meanings.items())
+    ]
+    if all(part.endswith(" is a class") for part in said):
+        yield f"Each value in the masks is a class: {first_few([part.split()[0] for part in said], 8)}."
+    else:
+        yield f"In the masks, {first_few(said, 8)}."
+    if any(255 in values for values in meanings.values()):
+        reason = "they have two classes" if has_two else "it is one of their grey levels or colours"
+        yield f'255 is a class in these masks, and does not mean "ignore": {reason}.'
 
 
 def about_training(splits: dict[str, list[set[int]]], classes: Sequence[str]) -> Iterator[str]:
