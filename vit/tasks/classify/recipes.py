@@ -106,8 +106,8 @@ def choose_recipe(
     recipe = find_recipe(name, ClassificationRecipe).fitted(len(train))
     if not request.model and not recipe.architecture:
         raise ValueError(f"the recipe {name} has no model of its own: give one with --model")
-    if name == pretrained and not request.recipe and _is_timms_with_batch_norm(request):
-        recipe = _for_batch_norm(recipe)
+    if name == pretrained and not request.recipe and is_timms_with_batch_norm(request):
+        recipe = for_batch_norm(recipe)
     if request.pretrained or request.module is not None:  # Its sizes are settled.
         return name, replace(recipe, architecture={})
     architecture = _architecture(request.model, recipe, images.side)
@@ -115,12 +115,12 @@ def choose_recipe(
     return name, replace(recipe, architecture=architecture)
 
 
-def _is_timms_with_batch_norm(request: Request) -> bool:
+def is_timms_with_batch_norm(request: Request) -> bool:
     config = find_config(str(request.model)) if request.module is None else request.module.config
     return isinstance(config, TimmConfig) and has_batch_norm(config)
 
 
-def _for_batch_norm(recipe: ClassificationRecipe) -> ClassificationRecipe:
+def for_batch_norm[Kind: Recipe](recipe: Kind) -> Kind:
     """A ResNet hardly moves at the rate that suits a ViT, and takes noisy statistics from a part of a batch."""
     rate = recipe.learning_rate * BATCH_NORM_BOOST
     head_boost = max(1, recipe.head_boost // BATCH_NORM_BOOST)  # So the head keeps its rate.

@@ -10,6 +10,8 @@ from vit.data.augment import Distortion
 from vit.data.dataset import Split
 from vit.data.survey import survey
 from vit.model import ViTConfig
+from vit.preprocessing import MAX_PIXELS
+from vit.tasks.classify.recipes import for_batch_norm, is_timms_with_batch_norm
 from vit.tasks.segment.models.base import SegmentationConfig
 from vit.tasks.segment.tiles import Size, tile_corners, working_size
 from vit.tasks.segment.training.scale import choose_scale
@@ -47,7 +49,7 @@ class SegmentationRecipe(Distortion, Recipe):
 _WHOLE_TILES = SegmentationRecipe(batch_size=4, warp=0.15, shift=0.1, light=0.15)
 RECIPES = {
     "segment-freeze": SegmentationRecipe(
-        epochs=60, most_images=40_000, batch_size=16, crop=64, learning_rate=5e-3
+        epochs=60, most_images=40_000, batch_size=16, crop=64, optimizer="adamw", learning_rate=5e-3
     ),
     "segment-finetune": replace(
         _WHOLE_TILES, epochs=20, most_images=40_000, optimizer="adamw", learning_rate=4e-5, head_boost=50
@@ -68,9 +70,16 @@ def choose_recipe(request: Request, train: Split, on_gpu: bool) -> tuple[str, Se
     truths = train.annotated()
     scale = request.architecture["scale"] if "scale" in request.architecture else choose_scale(truths, tile)
     SegmentationConfig(scale=scale)  # It refuses a scale that is no number.
-    tiles = sum(len(tile_corners(working_size(truth.size, tile, scale), tile)) for truth in truths)
+    sizes = [working_size(truth.size, tile, scale) for truth in truths]
+    if max(map(math.prod, sizes)) > MAX_PIXELS:
+        raise ValueError(
+            f"scale {scale:g} enlarges an image past the limit of {MAX_PIXELS // 10**6} million pixels"
+        )
+    tiles = sum(len(tile_corners(size, tile)) for size in sizes)
 
     recipe = recipe.fitted(tiles * recipe.examples_per_tile(tile))
+    if name == "segment-finetune" and not request.recipe and is_timms_with_batch_norm(request):
+        recipe = for_batch_norm(recipe)
     grid = FINE_GRID if on_gpu or tiles <= MOST_TILES_FOR_FINE_GRID else COARSE_GRID
     return name, replace(recipe, grid=grid, architecture={"image_size": tile, "scale": scale})
 
