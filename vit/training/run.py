@@ -119,8 +119,8 @@ class Run:
         self.model.learned_from |= inherited | record_of(self.splits["train"])
         for line in messages.introduction(self.plan, self.task, self.model, self.splits, device):
             watcher.note(line)
-        prepared = self.task.prepare(self.plan, self.model, self.splits, device, watcher)
-        learner, objective, train, validation, self.measure_split = prepared
+        self.prepared = self.task.prepare(self.plan, self.model, self.splits, device, watcher)
+        learner, objective, train, validation, *_ = self.prepared
 
         # This comes once all else has taken its memory. A resumed run keeps its pieces, and so its sums.
         if not stored:
@@ -198,8 +198,9 @@ class Run:
         }
         if self.left_out:
             report["left_out"] = self.left_out
+        self.prepared.conclude()
         # The test split is looked at here, once, when every choice has been made.
-        measured = {name: self.measure_split(name) for name in self.splits if name != "train"}
+        measured = {name: self.prepared.measure_split(name) for name in self.splits if name != "train"}
         for name, rows in measured.items():
             report[name] = self.task.metrics(self.model, rows)
         if self.plan.recipe.chooses_epoch:

@@ -59,6 +59,7 @@ class Prepared(NamedTuple):
     train: Examples
     validation: Examples | None
     measure_split: Callable[[str], Batch]  # as `Task.measure_split`, for a held-out split's name
+    conclude: Callable[[], None] = lambda: None  # It is called after training, before scoring and saving.
 
 
 class Task(ABC):

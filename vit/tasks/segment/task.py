@@ -3,11 +3,11 @@
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 
-from vit.data.dataset import Split, Splits, describe_classes, describe_sizes
+from vit.data.dataset import Split, Splits, describe_classes, describe_sizes, with_validation
 from vit.data.examples import Batch
 from vit.data.glance import Glance
 from vit.data.inputs import Inputs
@@ -16,8 +16,10 @@ from vit.files import PathLike
 from vit.model import Classifier
 from vit.tasks.segment import scoring
 from vit.tasks.segment.data.opening import evidence_of_masks, open_segmentation
+from vit.tasks.segment.data.scenes import by_scene
 from vit.tasks.segment.from_transformers import READERS
 from vit.tasks.segment.metrics import score
+from vit.tasks.segment.models.base import SegmentationModel
 from vit.tasks.segment.models.catalogue import FAMILIES, NAMED
 from vit.tasks.segment.models.unetr_3d import refuse_volumes
 from vit.tasks.segment.predict import LAYOUT, segment_files
@@ -34,8 +36,6 @@ from vit.training.watcher import Watcher
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from vit.tasks.segment.models.base import SegmentationModel
 
 
 class Segment(Task):
@@ -55,6 +55,7 @@ class Segment(Task):
         return evidence_of_masks(data.path)
 
     def open(self, data: PathLike, table: TableOptions, note: Callable[[str], None]) -> Splits:
+        _refuse_table_options(table)
         return open_segmentation(data, note)
 
     def choose_model(
@@ -65,6 +66,11 @@ class Segment(Task):
         chosen = with_default_model(replace(request, architecture=backbones), train, device, note)
         return replace(chosen, architecture=request.architecture)
 
+    def set_aside_validation(self, splits: Splits) -> Splits:
+        if "validation" in splits or "train" not in splits:
+            return with_validation(splits)
+        return with_validation(splits | {"train": by_scene(splits["train"])})
+
     def choose_recipe(self, request: Request, train: Split, on_gpu: bool) -> tuple[str, Recipe]:
         if request.freeze and not request.pretrained:
             raise ValueError("--freeze keeps pretrained weights fixed, so it needs --model with a checkpoint")
@@ -74,47 +80,63 @@ class Segment(Task):
         return starting.new_model(plan, train, module)
 
     def describe(self, plan: Plan, splits: Splits) -> str:
-        return f"{describe_classes(splits['train'].annotated()[0].classes)}; {describe_sizes(splits)}."
+        train = splits["train"]
+        scenes = (
+            "" if train.groups is None else " Validation takes whole folders, since each may be one scene."
+        )
+        return f"{describe_classes(train.annotated()[0].classes)}; {describe_sizes(splits)}.{scenes}"
 
     def prepare(
         self, plan: Plan, model: Classifier, splits: Splits, device: torch.device, watcher: Watcher
     ) -> Prepared:
-        def measure_split(name: str) -> Batch:
-            return self.measure_split(model, name, splits[name], plan.recipe.precision, watcher)
-
-        return Prepared(*prepare(plan, model, splits, watcher), measure_split)
+        return prepare(plan, _own(model), splits, watcher)
 
     def measure_split(
         self, model: Classifier, name: str, split: Split, precision: str, watcher: Watcher
     ) -> Batch:
-        return scoring.measure_split(model, split, precision, watcher.stage("Evaluating", len(split)))
+        advance = watcher.stage("Evaluating", len(split))
+        return scoring.measure_split(_own(model), split, precision, advance)
 
     def metrics(self, model: Classifier, measured: Batch) -> dict[str, Any]:
         return score(measured["overlaps"], model.labels)
 
     def scored_columns(self, model: Classifier, measured: Batch) -> dict[str, list[Any]]:
-        return scoring.scored_columns(model, measured)
+        return scoring.scored_columns(_own(model), measured)
 
     def figures(self, model: Classifier, name: str, split: Split, measured: Batch) -> "dict[str, Figure]":
         from vit.tasks.segment import plots  # matplotlib is slow to import.
 
-        return plots.figures(model, name, split, measured)
+        return plots.figures(_own(model), name, split, measured)
 
     def open_to_score(self, model: Classifier, data: PathLike, table: TableOptions) -> Splits:
+        _refuse_table_options(table)
         return open_segmentation(data, warnings.warn, model.labels, model.config.legend)
 
     def predict(
         self, model: Classifier, inputs: Inputs, top_k: int, batch_size: int | None, precision: str
     ) -> Iterator[Result]:
         refuse_volumes(model.config)
-        return segment_files(model, inputs, batch_size, precision)
+        return segment_files(_own(model), inputs, batch_size, precision)
 
     def with_view(self, model: Classifier, view: str) -> Classifier:
-        return with_view(cast("SegmentationModel", model), view)
+        return with_view(_own(model), view)
 
     def export_metadata(self, model: Classifier) -> dict[str, Any]:
         legend = model.config.legend
         return {"scale": model.config.scale, "legend": legend and asdict(legend)}
+
+
+def _own(model: Classifier) -> SegmentationModel:
+    if not isinstance(model, SegmentationModel):
+        raise ValueError(f"a {type(model).__name__} gives one answer for an image, and so cannot segment")
+    return model
+
+
+def _refuse_table_options(table: TableOptions) -> None:
+    """Ignoring a column of patients, say, would let a patient into two splits unnoticed."""
+    for name, value in (table.column_names() | {"images": table.images}).items():
+        if value not in (None, "none"):
+            raise ValueError(f"--{name.replace('_', '-')} goes with a table, and segmentation reads folders")
 
 
 TASK = Segment()

@@ -32,7 +32,7 @@ def tile_starts(length: int, tile: int, overlap: int = 0) -> list[int]:
 
 def tile_corners(size: Size, tile: Size) -> list[tuple[int, int]]:
     """The top and the left of the fewest tiles that cover this size."""
-    return list(product(*map(tile_starts, size, tile)))
+    return list(product(tile_starts(size[0], tile[0]), tile_starts(size[1], tile[1])))
 
 
 def resize_mask(mask: Tensor, size: Size) -> Tensor:

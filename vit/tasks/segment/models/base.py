@@ -66,6 +66,11 @@ class SegmentationModel(Classifier):
         """The logits at the model's own resolution: (batch, classes, rows, columns)."""
         raise NotImplementedError
 
+    def forget_look(self) -> None:
+        """Before further training, which would outdate it."""
+        self.register_buffer("look", None)
+        self.config = replace(self.config, photo_pixels=0, look_dim=0)
+
     def remember_look(self, features: Tensor, photo_sizes: Sequence[tuple[int, int]]) -> None:
         """Keep how some training tiles look to the model, by their `features`, and how large their photos are."""
         features = features.detach().float()

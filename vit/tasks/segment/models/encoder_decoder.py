@@ -11,7 +11,7 @@ from vit import checks
 from vit.classifier import Classifier, MapSize
 from vit.tasks.segment.models.base import SegmentationConfig, SegmentationModel
 from vit.tasks.segment.models.decoders import DECODERS
-from vit.tasks.segment.models.parts import resized
+from vit.tasks.segment.models.parts import Decoder, resized
 from vit.variants import build
 from vit.variants.catalogue import find_family
 
@@ -42,6 +42,7 @@ class EncoderDecoder(SegmentationModel):
     """images → the backbone's feature maps → the decoder, which is the `head` → logits."""
 
     config: EncoderDecoderConfig
+    head: Decoder
 
     def __init__(self, config: EncoderDecoderConfig, backbone: Classifier | None = None) -> None:
         super().__init__(config)

@@ -1,31 +1,34 @@
-"""From a model and its data to all that the training loop takes."""
+"""From a model and its data to all that a run needs."""
+
+import math
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import nn
 
-from vit.data.dataset import Splits
-from vit.data.examples import Examples, load_pixels
+from vit.data.dataset import Split, Splits
+from vit.data.examples import Batch, Examples, load_pixels
 from vit.data.joining import joined
-from vit.model import Classifier
+from vit.tasks.segment import scoring
+from vit.tasks.segment.models.base import SegmentationModel
 from vit.tasks.segment.models.encoder_decoder import EncoderDecoder
 from vit.tasks.segment.training.objective import DecoderAlone, Segmentation
-from vit.tasks.segment.training.tile_set import count_tiles, read_tiles, tiles_at_once, with_maps
+from vit.tasks.segment.training.tile_set import TileSet, count_tiles, read_tiles, tiles_at_once, with_maps
+from vit.tasks.segment.views import learn_look
 from vit.training.plan import Plan
+from vit.training.task import Prepared
 from vit.training.watcher import Watcher
 
+MOST_TILES_TO_REMEMBER = 64
 
-def prepare(
-    plan: Plan, model: Classifier, splits: Splits, watcher: Watcher
-) -> tuple[nn.Module, Segmentation, Examples, Examples | None]:
-    """What learns, its objective, and the training and validation examples."""
+
+def prepare(plan: Plan, model: SegmentationModel, splits: Splits, watcher: Watcher) -> Prepared:
+    """As `Task.prepare`. One set of tiles holds the training tiles, and after them the validation tiles."""
     device = next(model.parameters()).device
-    advance = watcher.stage("Reading images", sum(len(split) for split in splits.values()))
-    tiles = read_tiles(
-        model, joined([splits[name] for name in ("train", "validation") if name in splits]), advance
-    )
-    if "test" in splits:  # They are only checked now, so the smallest size will do.
-        load_pixels({"test": splits["test"].images}, model.preprocessing.at_size((1, 1)), device, advance)
-
+    precision = plan.recipe.precision
+    model.forget_look()
+    tiles = _read(model, splits, watcher)
     for_training = sum(count_tiles(model, splits["train"]))
     if for_training > len(splits["train"]):
         height, width = model.preprocessing.size
@@ -35,9 +38,11 @@ def prepare(
         )
 
     learner: nn.Module = model
+    conclude: Callable[[], None] = partial(learn_look, model, splits["train"])
     if plan.freeze and isinstance(model, EncoderDecoder):
-        tiles = with_maps(tiles, model, plan.recipe.precision, watcher.stage("Computing maps", len(tiles)))
+        tiles = with_maps(tiles, model, precision, watcher.stage("Computing maps", len(tiles)))
         learner = DecoderAlone(model.head)
+        conclude = partial(_learn_look_from_maps, model, splits["train"], tiles, for_training)
     objective = Segmentation(tiles, model.labels, plan.recipe, model.preprocessing)
     objective.measured_at_once = tiles_at_once(device)
 
@@ -45,4 +50,28 @@ def prepare(
     repeats = plan.recipe.examples_per_tile(model.preprocessing.size)
     train = Examples(tile=places[:for_training].repeat(repeats))
     validation = Examples(tile=places[for_training:]) if "validation" in splits else None
-    return learner, objective, train, validation
+
+    def measure_split(name: str) -> Batch:
+        advance = watcher.stage("Evaluating", len(splits[name]))
+        return scoring.measure_split(model, splits[name], precision, advance)
+
+    return Prepared(learner, objective, train, validation, measure_split, conclude)
+
+
+def _read(model: SegmentationModel, splits: Splits, watcher: Watcher) -> TileSet:
+    advance = watcher.stage("Reading images", sum(len(split) for split in splits.values()))
+    tiles = read_tiles(
+        model, joined([splits[name] for name in ("train", "validation") if name in splits]), advance
+    )
+    if "test" in splits:  # They are only checked now, so the smallest size will do.
+        load_pixels(
+            {"test": splits["test"].images}, model.preprocessing.at_size((1, 1)), torch.device("cpu"), advance
+        )
+    return tiles
+
+
+def _learn_look_from_maps(model: EncoderDecoder, train: Split, tiles: TileSet, for_training: int) -> None:
+    """As `learn_look`, without running the backbone again."""
+    step = math.ceil(for_training / MOST_TILES_TO_REMEMBER)
+    means = [maps[:for_training:step].mean(dim=(1, 2), dtype=torch.float32) for maps in tiles.maps]
+    model.remember_look(torch.cat(means, dim=1), [truth.size for truth in train.annotated()])

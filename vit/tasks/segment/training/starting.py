@@ -29,7 +29,7 @@ def new_model(plan: Plan, train: Split, module: Classifier | None) -> Classifier
     refuse_volumes(config)
     if not isinstance(config, SegmentationConfig):
         config = _as_backbone(config, start, plan)
-    config = replace(config, num_classes=len(truth.classes), legend=truth.legend)
+    config = replace(config, num_classes=len(truth.classes), legend=truth.legend, photo_pixels=0, look_dim=0)
     config = _with_settings(config, plan, has_weights=start is not None)
     if plan.freeze and not isinstance(config, EncoderDecoderConfig):
         raise ValueError(f"{family_of(config)} has no backbone to freeze: add --no-freeze")
@@ -66,8 +66,8 @@ def _with_settings(config: Any, plan: Plan, has_weights: bool) -> Any:
     settings = dict(plan.recipe.architecture)
     if has_weights and (fixed := settings.keys() - FREE_SETTINGS - set(OWN_SETTINGS)):
         raise ValueError(f"{', '.join(sorted(fixed))} is not a setting that a model with weights can change")
-    if from_data := settings.keys() & {"num_classes", "legend"}:
-        raise ValueError(f"{min(from_data)} is not a setting: it follows from the masks")
+    if from_data := settings.keys() & {"num_classes", "legend", "photo_pixels", "look_dim"}:
+        raise ValueError(f"{min(from_data)} is not a setting: it follows from the data")
     if not isinstance(config, EncoderDecoderConfig):
         if "decoder" in plan.options:
             raise ValueError(f"{family_of(config)} has a decoder of its own: leave --decoder out")
@@ -85,7 +85,7 @@ def _with_settings(config: Any, plan: Plan, has_weights: bool) -> Any:
 def _inherit(model: Classifier, start: Classifier) -> None:
     """Copy every weight that still means what it did."""
     prefix = "" if isinstance(start, SegmentationModel) else "backbone."
-    weights = {prefix + name: x for name, x in start.state_dict().items()}
+    weights = {prefix + name: x for name, x in start.state_dict().items() if name != "look"}
     if not _has_same_decoder(model, start):
         weights = {name: x for name, x in weights.items() if not name.startswith(f"{prefix}head.")}
     elif start.labels != model.labels:
