@@ -85,9 +85,10 @@ def test_evaluate_equals_metrics_json(case, run, run_vit):
 
 def test_evaluate_and_predict_write_the_same_answers(case, run, tmp_path):
     vit.evaluate(case.tiny.data, run, split="all", out=tmp_path / "scored.csv", device="cpu")
-    written = vit.predict(run, case.tiny.data, out=tmp_path / "predicted.csv", device="cpu")
+    images = case.tiny.images or case.tiny.data
+    written = vit.predict(run, images, out=tmp_path / "predicted.csv", device="cpu")
     scored = pd.read_csv(tmp_path / "scored.csv", index_col="path")
-    paths = [result.path for result in vit.predict(run, case.tiny.data, device="cpu")]
+    paths = [result.path for result in vit.predict(run, images, device="cpu")]
     predicted = pd.read_csv(written["out"]).set_axis(paths).loc[scored.index]
     answers = list(scored.filter(regex="^(predicted|probability)"))
     assert answers and len(scored.filter(regex="^label").columns) and len(scored) == written["rows"]
@@ -188,8 +189,8 @@ def test_it_trains_in_two_processes(case, tmp_path, no_plots, torchrun):
 @pytest.mark.slow
 def test_it_runs_on_a_card_in_half_precision(case, card, run_vit, tmp_path, no_plots):
     def note(layer, inputs, output):
-        # One blank example may be run to measure a model, which is no part of the job.
-        if isinstance(layer, nn.Linear) and len(output) > 1:
+        # Before training, one blank example may be run to measure a model, which is no part of the job.
+        if isinstance(layer, nn.Linear) and (len(output) > 1 or command[0] != "train"):
             products.add((output.device.type, output.dtype))
 
     out = tmp_path / "run"

@@ -18,3 +18,4 @@ class Tiny:
     chance: dict = field(default_factory=dict)
     options: dict = field(default_factory=dict)  # further options of `vit train`
     epochs: int = 8
+    images: list | None = None  # all that are scored, if `data` holds other pictures too

@@ -38,6 +38,7 @@ def make(folder):
     shown = (17, 18)
     return Tiny(
         data=folder,
+        images=sorted(folder.glob("*/images")),
         settings={"dim": 12, "depth": 1, "width": 8, "learning_rate": 0.03},
         chance={"dropout": 0.1},
         body=lambda: small_vit(num_classes=0),
