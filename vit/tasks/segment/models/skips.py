@@ -8,6 +8,9 @@ from torch import Tensor, nn
 from vit.classifier import MapSize
 from vit.tasks.segment.models.parts import Decoder, conv_bn_relu, resized
 
+# Of the maps' channels. A frozen backbone gives the same maps in every epoch, which could be learned by heart.
+DROPOUT = 0.5
+
 
 class SkipDecoder(Decoder):
     """A small U-Net, with the backbone's maps at the bottom of the U. The shapes are for 256 px and width 32."""
@@ -60,4 +63,5 @@ class Join(nn.Module):
 
 def _projection(inputs: int, outputs: int) -> nn.Sequential:
     """A backbone's levels differ greatly in scale, so each channel is standardised first."""
-    return nn.Sequential(nn.BatchNorm2d(inputs, affine=False), nn.Conv2d(inputs, outputs, 1, bias=False))
+    standardise = nn.BatchNorm2d(inputs, affine=False)
+    return nn.Sequential(standardise, nn.Dropout2d(DROPOUT), nn.Conv2d(inputs, outputs, 1, bias=False))
