@@ -13,7 +13,7 @@ import typer
 import vit
 from benchmarks.cases import Case, Row, run_here
 from benchmarks.report import DEVICE, DTYPE, RESULTS, Machine, inference, save, take_turns
-from benchmarks.tables import segformer as as_table
+from benchmarks.segmentation_tables import segformer as as_table
 from vit.benchmarking.machine import describe_machine
 from vit.cli.output import table
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from statistics import mean, median, stdev
 from typing import Any
 
-from benchmarks import everyday_tables
+from benchmarks import everyday_tables, segmentation_tables
 from benchmarks.report import Results, Table
 from vit.benchmarking.peers import fastest_peer
 from vit.benchmarking.workload import PASSES
@@ -241,22 +241,6 @@ def skin_lesions(results: Results) -> Table:
     ]
 
 
-def segformer(results: Results) -> Table:
-    def cell(times: Results, name: str) -> str:
-        if name not in times:
-            return "not measured"
-        if name == "transformers" or "transformers" not in times:
-            return f"{times[name]:,.1f}"
-        return f"{times[name]:,.1f} (**{times['transformers'] / times[name]:.2f}×**)"
-
-    names = ("transformers", "ours", "accelerated")
-    rows = [
-        [f"{row['size']} px, batch {row['batch']}", *(cell(row["ms"], name) for name in names)]
-        for row in results["results"]
-    ]
-    return ["", "transformers, ms", "Ours, ms (speed over theirs)", "With `vit.accelerate`"], rows
-
-
 TABLES: dict[str, Callable[[Results], Table]] = {
     "attention": attention,
     "sweep": sweep,
@@ -264,7 +248,9 @@ TABLES: dict[str, Callable[[Results], Table]] = {
     "registers": registers,
     "launch-cost": launch_cost,
     "whole-model": whole_model,
-    "segformer": segformer,
+    "segformer": segmentation_tables.segformer,
+    "segmentation": segmentation_tables.segmentation,
+    "segmentation-models": segmentation_tables.models,
     "family-accuracy": family_accuracy,
     "family-speed": family_speed,
     "cheaper": cheaper,

@@ -19,6 +19,8 @@ from benchmarks import (
     runtimes,
     search,
     segformer,
+    segmentation,
+    segmentation_models,
     sweep,
     training_speed,
     vit_vs_cnn,
@@ -26,6 +28,7 @@ from benchmarks import (
 )
 from benchmarks.report import NATIVE, ON_GPU
 from tests.bench.small import profile_only_the_cpu, shrink_measurements
+from tests.tasks.segment.tiny import write_set
 from vit.devices import CPU
 
 SPLITS = [f"{split}/{colour}" for split in ("train", "test") for colour in ("red", "blue")]
@@ -175,3 +178,25 @@ def test_the_laptops_benchmarks(class_folders, tmp_path, monkeypatch):
 def test_search(tmp_path):
     search.main(rows=50, dim=8, queries=3, rounds=1, out=tmp_path)
     assert [run["queries"] for run in written(tmp_path, "search")["runs"]] == [1, 1, 1, 3, 3, 3]
+
+
+@pytest.mark.slow
+@pytest.mark.hub
+def test_segmentation(tmp_path, monkeypatch):
+    """The command starts from scratch, since the images are so small. The U-Net is downloaded."""
+    data = write_set(tmp_path / "boxes", {"train": 4, "val": 1, "test": 1})
+    row = segmentation.run_command(str(data), 0, "--epochs", "1")
+    monkeypatch.setattr(segmentation, "run_command", lambda *arguments: row)  # Each takes seconds to start.
+    segmentation.main([str(data)], seconds=0.01, out=tmp_path)
+    rows = written(tmp_path, "segmentation")["results"]["boxes"]
+    assert len(rows) == 5 and all(0 <= row["miou"] <= 1 for row in rows.values())
+
+
+@pytest.mark.slow
+def test_segmentation_models(tmp_path, monkeypatch):
+    data = write_set(tmp_path / "boxes", {"train": 4, "val": 1, "test": 1})
+    monkeypatch.setattr(segmentation_models, "MODELS", {"small": {"dim": 12, "depth": 1}})
+    monkeypatch.setattr(torch, "set_num_threads", lambda count: None)
+    segmentation_models.main([str(data)], seconds=0.01, out=tmp_path)
+    assert written(tmp_path, "segmentation-models")["results"]["boxes"]["small"]["steps"] >= 1
+    assert list(tmp_path.glob("*.png"))

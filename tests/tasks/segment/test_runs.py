@@ -83,19 +83,19 @@ def test_a_trained_model_keeps_its_decoder_and_takes_new_classes(data, tmp_path)
 @pytest.mark.slow
 def test_small_things_in_large_images_are_learned_in_tiles(tmp_path):
     def dots(seed):
-        mask = (torch.rand(48, 64, generator=torch.Generator().manual_seed(seed)) < 0.2).byte()
-        mask = mask.repeat_interleave(2, 0).repeat_interleave(2, 1).numpy()
+        centres = torch.rand(1, 96, 128, generator=torch.Generator().manual_seed(seed)) < 0.02
+        mask = torch.max_pool2d(centres.float(), 3, stride=1, padding=1)[0].byte().numpy()
         return 50 + 150 * mask, mask
 
     data = write_set(tmp_path / "data", {"train": 3, "val": 1, "test": 1}, dots)
     settings = SMALL | {
-        "width": 8,
+        "width": 16,
         "image_size": 32,
         "learning_rate": 0.03,
-        "epochs": 16,
+        "epochs": 8,
         "recipe": "segment-cpu",
     }
-    report = vit.train(data, tmp_path / "run", warp=0, shift=0, scale=1.0, device="cpu", **settings)
+    report = vit.train(data, tmp_path / "run", warp=0, shift=0, device="cpu", **settings)
     assert report["test"]["dice"] > 0.9
     assert report["test"]["classes"]["foreground"]["pixels"] == dots(4)[1].sum()
 
