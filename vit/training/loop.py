@@ -71,7 +71,10 @@ class Trainer:
         if recipe.gradient_checkpointing:
             module = checkpointed(module)
         self.module = accelerate(module, graphs, compile=bool(recipe.compile))
-        self.shared = DistributedDataParallel(self.module) if distributed.active() else None
+        self.shared: DistributedDataParallel | None = None
+        if distributed.active():
+            idle = objective.has_idle_weights
+            self.shared = DistributedDataParallel(self.module, find_unused_parameters=idle)
 
     @property
     def is_in_half_precision(self) -> bool:
@@ -164,11 +167,11 @@ class Trainer:
 
     def validate(self) -> dict[str, float]:
         """The objective's scores on the validation examples, if there are any."""
-        if self.validation is None:
-            return {}
-        # Each process has BatchNorm statistics of its own. The first one's are saved, so they are judged.
+        # Each process has BatchNorm statistics of its own. The first one's are saved, so every score uses those.
         for buffer in self.model.buffers():
             distributed.copy_from_first(buffer)
+        if self.validation is None:
+            return {}
         try:
             measured = measure_all(
                 self.model,

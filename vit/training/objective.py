@@ -23,6 +23,8 @@ class Objective(ABC):
     chosen_by = "loss"
     # How many examples `measure` gets at once. With None, that follows from the size of their pixels.
     measured_at_once: int | None = None
+    # Whether some weights get no gradient. Several processes must know, or they would wait for those gradients.
+    has_idle_weights = False
 
     def training_module(self, model: nn.Module) -> nn.Module:
         """What `forward` calls in `losses`: the model, or a module around it that returns more."""

@@ -16,6 +16,7 @@ from vit.tasks.segment.models.encoder_decoder import EncoderDecoder
 from vit.tasks.segment.training.objective import DecoderAlone, Segmentation
 from vit.tasks.segment.training.tile_set import TileSet, count_tiles, read_tiles, tiles_at_once, with_maps
 from vit.tasks.segment.views import learn_look
+from vit.training import distributed
 from vit.training.plan import Plan
 from vit.training.task import Prepared
 from vit.training.watcher import Watcher
@@ -45,6 +46,7 @@ def prepare(plan: Plan, model: SegmentationModel, splits: Splits, watcher: Watch
         conclude = partial(_learn_look_from_maps, model, splits["train"], tiles, for_training)
     objective = Segmentation(tiles, model.labels, plan.recipe, model.preprocessing)
     objective.measured_at_once = tiles_at_once(device)
+    objective.has_idle_weights = distributed.active() and not plan.freeze and _has_idle_weights(model)
 
     places = torch.arange(len(tiles), device=device)
     repeats = plan.recipe.examples_per_tile(model.preprocessing.size)
@@ -68,6 +70,15 @@ def _read(model: SegmentationModel, splits: Splits, watcher: Watcher) -> TileSet
             {"test": splits["test"].images}, model.preprocessing.at_size((1, 1)), torch.device("cpu"), advance
         )
     return tiles
+
+
+@torch.enable_grad()
+def _has_idle_weights(model: SegmentationModel) -> bool:
+    """A backbone may have layers beyond the maps that are read, such as CLIP's projection."""
+    weights = [weight for weight in model.parameters() if weight.requires_grad]
+    blank = weights[0].new_zeros(1, model.config.channels, *model.preprocessing.size)
+    logits = model.eval()(blank)  # In eval mode, BatchNorm learns nothing from it.
+    return any(gradient is None for gradient in torch.autograd.grad(logits.sum(), weights, allow_unused=True))
 
 
 def _learn_look_from_maps(model: EncoderDecoder, train: Split, tiles: TileSet, for_training: int) -> None:
