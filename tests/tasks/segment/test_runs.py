@@ -121,6 +121,19 @@ def test_validation_takes_whole_scenes(tmp_path):
     assert set(splits["train"].groups).isdisjoint(splits["validation"].groups)
 
 
+def test_folders_with_a_class_each_are_no_scenes(tmp_path):
+    for kind in range(1, 6):
+
+        def of_one_class(seed, kind=kind):
+            pixels, mask = draw(3 * kind + seed)
+            return pixels, kind * (mask == 1).astype(mask.dtype)
+
+        write_set(tmp_path, {f"kind {kind}": 3}, of_one_class)
+    splits = TASK.set_aside_validation(identified(open_segmentation(tmp_path, print), frozenset()))
+    assert len(splits["validation"])
+    assert set().union(*(truth.present() for truth in splits["train"].annotated())) == set(range(6))
+
+
 def test_a_changed_mask_stops_a_resume(data, tmp_path):
     copy = shutil.copytree(data, tmp_path / "data")
     train(copy, tmp_path / "run", **SMALL)
