@@ -152,6 +152,19 @@ def test_a_cut_off_image_is_named_before_training(split, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+def test_validation_masks_with_nothing_to_score_are_refused(tmp_path):
+    data = write_set(tmp_path / "data", {"train": 2, "val": 1})
+    Image.new("L", (32, 32), 255).save(data / "val/masks/2.png")
+    with pytest.raises(ValueError, match="every pixel of the validation masks is ignored"):
+        train(data, tmp_path / "run", **SMALL)
+
+
+def test_a_trained_medt_keeps_its_size(data, tmp_path):
+    model = vit.create("medt_mini", image_size=32)
+    with pytest.raises(ValueError, match="its own image_size"):
+        train(data, tmp_path, model=model, image_size=64)
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

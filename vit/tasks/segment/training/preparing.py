@@ -31,6 +31,8 @@ def prepare(plan: Plan, model: SegmentationModel, splits: Splits, watcher: Watch
     model.forget_look()
     tiles = _read(model, splits, watcher)
     for_training = sum(count_tiles(model, splits["train"]))
+    if "validation" in splits and not any(truth.present() for truth in splits["validation"].annotated()):
+        raise ValueError("every pixel of the validation masks is ignored: label some, or add --all-data")
     if for_training > len(splits["train"]):
         height, width = model.preprocessing.size
         watcher.note(

@@ -71,6 +71,11 @@ def _with_settings(config: Any, plan: Plan, has_weights: bool) -> Any:
     if not isinstance(config, EncoderDecoderConfig):
         if "decoder" in plan.options:
             raise ValueError(f"{family_of(config)} has a decoder of its own: leave --decoder out")
+        size = SegmentationConfig(image_size=settings.get("image_size", config.image_size)).image_shape
+        if has_weights and size != config.image_shape:
+            raise ValueError(
+                f"this {family_of(config)} has learned positions for its own image_size: keep that"
+            )
         return override(config, settings)
 
     if plan.options.get("decoder", config.decoder) != config.decoder:
