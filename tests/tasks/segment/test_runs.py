@@ -52,6 +52,12 @@ def test_photos_start_from_the_frozen_default_model(tmp_path, monkeypatch):
     torch.testing.assert_close(model.look[0], model.features(images).mean(dim=0), atol=0.01, rtol=0.01)
 
 
+def test_a_zoomed_vit_takes_a_tile_of_any_shape(data, tmp_path):
+    settings = {"model": backbone(), "freeze": True, "width": 4, "grid": 4, "crop": 0}
+    model = train(data, tmp_path, image_size=(48, 34), **settings)
+    assert model.maps(torch.zeros(1, 3, 48, 34))[0].shape[2:] == (4, 3)
+
+
 def test_tiles_in_a_temporary_file_train_the_same_model(data, tmp_path, monkeypatch):
     settings = {"model": backbone(), "freeze": True, "width": 4, "grid": 4, "crop": 16}
     train(data, tmp_path / "memory", **settings)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from vit import checks
 from vit.classifier import Classifier, MapSize
+from vit.model import ViTConfig
 from vit.tasks.segment.models.base import SegmentationConfig, SegmentationModel
 from vit.tasks.segment.models.decoders import DECODERS
 from vit.tasks.segment.models.parts import Decoder, resized
@@ -64,7 +65,12 @@ class EncoderDecoder(SegmentationModel):
         return self.backbone.feature_maps(self.zoomed(images), at)
 
     def zoomed(self, images: Tensor) -> Tensor:
-        return resized(images, [round(side * self.config.zoom) for side in images.shape[2:]])
+        """A plain ViT gets whole patches, whatever the images' size."""
+        backbone, zoom = self.config.backbone, self.config.zoom
+        if zoom == 1:
+            return images
+        patch = backbone.patch_size if isinstance(backbone, ViTConfig) else 1
+        return resized(images, [patch * max(1, round(side * zoom / patch)) for side in images.shape[2:]])
 
     def features(self, images: Tensor) -> Tensor:
         """One vector for each image: the mean of each map, side by side."""
