@@ -62,7 +62,9 @@ def test_tiles_in_a_temporary_file_train_the_same_model(data, tmp_path, monkeypa
     settings = {"model": backbone(), "freeze": True, "width": 4, "grid": 4, "crop": 16}
     train(data, tmp_path / "memory", **settings)
     monkeypatch.setattr("vit.data.examples.RESIDENT_BYTES", 0)
+    monkeypatch.setenv("VIT_CACHE", str(tmp_path / "cache"))
     train(data, tmp_path / "file", **settings)
+    assert not any((tmp_path / "cache").iterdir())
     assert_same_weights(tmp_path / "memory", tmp_path / "file")
 
 
