@@ -21,6 +21,7 @@ from tests.tasks.segment.spellings import (
     write_set,
 )
 from vit.tasks.segment.data import pixels
+from vit.tasks.segment.data.opening import evidence_of_masks
 from vit.tasks.segment.data.writing import mask_image
 from vit.tasks.segment.legend import IGNORE
 
@@ -207,6 +208,14 @@ def test_photos_are_not_masks(tmp_path, suffix):
     noise = np.random.default_rng(0).integers(0, 256, (8, 8, 3), np.uint8)
     with pytest.raises(ValueError, match="photos"):
         opened(write_set(tmp_path, [Image.fromarray(noise).resize((96, 96))], suffix))
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+def test_smooth_photos_of_few_colours_are_not_masks(tmp_path, mode):
+    write_set(tmp_path, [Image.radial_gradient("L").convert(mode)], ".jpg")
+    assert evidence_of_masks(tmp_path) is None
+    with pytest.raises(ValueError, match="photos"):
+        opened(tmp_path)
 
 
 def test_empty_masks_are_refused(tmp_path):

@@ -10,7 +10,7 @@ from itertools import combinations
 import numpy as np
 
 from vit.data.decoding import THREADS
-from vit.tasks.segment.data.census import Census, added, count_values, totals
+from vit.tasks.segment.data.census import NOISE, Census, added, count_values, totals
 from vit.tasks.segment.data.pixels import Storage, opened_mask
 from vit.tasks.segment.data.snapping import NEAR, distance_from_blends, snapped
 from vit.tasks.segment.data.values import COLOUR, SMALL, are_numbers, channels_of, spelled
@@ -19,6 +19,7 @@ from vit.text import first_few
 FLAT_SHARE = 0.3  # At least so many of a drawn value's pixels are like their neighbours.
 FEW = 16  # So many values that fill no area may still be classes of lines or dots.
 MOST_TARGETS = 64
+ON_PEAKS = 0.75  # of the flat pixels. Masks in JPEG have over 0.9, and photos about 0.4.
 
 
 def without_blends(masks: list[Census], listed: Collection[int], note: Callable[[str], None]) -> list[Census]:
@@ -30,9 +31,10 @@ def without_blends(masks: list[Census], listed: Collection[int], note: Callable[
     if not smoothed and not lossy:
         return masks
 
-    if lossy and totals(lossy).total() < 0.2 * sum(math.prod(mask.size) for mask in lossy):
+    if lossy and are_photos(lossy):
         raise ValueError(
-            f"the masks, such as {lossy[0].path}, have as many colours as photos, so they are not masks"
+            f"the masks, such as {lossy[0].path}, have as many shades as photos. "
+            "If they are masks, save them again from their source, as PNG"
         )
     exact = drawn or _apart([value for value, _ in totals(shaded).most_common(MOST_TARGETS)])
     targets = _targets([*lossy, *smoothed], exact, listed)
@@ -48,6 +50,17 @@ def without_blends(masks: list[Census], listed: Collection[int], note: Callable[
             mask.path: mask for mask in pool.map(lambda mask: _recounted(mask, targets), lossy + smoothed)
         }
     return [again.get(mask.path, mask) for mask in masks]
+
+
+def are_photos(lossy: Sequence[Census]) -> bool:
+    """Compression blurs a mask's edges, but each area keeps its value. A photo's smooth parts pass through many."""
+    if totals(lossy).total() < 0.2 * sum(math.prod(mask.size) for mask in lossy):
+        return True  # Its commonest values are only a small part of it.
+    flat = added(mask.flat for mask in lossy)
+    if not (peaks := _peaks(flat)):
+        return False
+    is_on_peak = np.min([_distances(peak, list(flat)) for peak in peaks], axis=0) <= NOISE
+    return np.average(is_on_peak, weights=list(flat.values())) < ON_PEAKS
 
 
 def _holds_numbers(mask: Census) -> bool:

@@ -8,6 +8,7 @@ from vit.data.finding import SUFFIXES
 from vit.data.images import ImageError
 from vit.data.names import splits_named
 from vit.files import is_hidden
+from vit.tasks.segment.data.blends import are_photos
 from vit.tasks.segment.data.census import take_census
 from vit.tasks.segment.data.layout import is_by_product
 from vit.tasks.segment.data.pairs import Pair, pair_files
@@ -80,6 +81,8 @@ def _is_drawing_of_photo(pair: Pair) -> bool:
         if len(mask.counts) < 2 or not possible_turns(read_photo_header(pair.image), mask):
             return False
     except ImageError:
+        return False
+    if mask.is_lossy and are_photos([mask]):
         return False
     pixels = mask.size[0] * mask.size[1]
     few = sum(count for _, count in mask.counts.most_common(16))
