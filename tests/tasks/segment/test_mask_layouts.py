@@ -157,6 +157,14 @@ def test_class_folders_are_no_evidence(tmp_path, classes, split, is_plain):
     assert evidence_of_masks(tmp_path) is None
 
 
+@pytest.mark.parametrize("classes", [("mask", "no_mask"), ("cat", "dog")])
+def test_a_stray_coco_file_beside_class_folders_is_no_evidence(tmp_path, classes):
+    for number, name in enumerate(classes):
+        save(tmp_path / name / "0.png", photo(number))
+    (tmp_path / "coco.json").write_text('{"images": [{"file_name": "0.png"}]}')
+    assert evidence_of_masks(tmp_path) is None
+
+
 def test_classes_with_masks_inside_and_tables_are_no_evidence(tmp_path):
     write(tmp_path, "{s}/{n}.png", "{s}/{n}_mask.png", ("benign", "malignant"))
     (tmp_path / "table.csv").write_text("path,label\n")

@@ -29,9 +29,16 @@ def evidence_in_folder(root: Path) -> str | None:
         spread = pairs[:: max(1, len(pairs) // MOST_OPENED)][:MOST_OPENED]
         if pair := next(filter(_is_drawing_of_photo, spread), None):
             return f"{pair.mask.relative_to(root)} is a mask for {pair.image.relative_to(root)}"
-    if len(_plain_names(root, files)) < 2 and (outlines := find_polygon_files(root)):
+    if not _may_be_classes(root, files) and (outlines := find_polygon_files(root)):
         return f"{outlines[0].relative_to(root)} outlines objects"
     return None
+
+
+def _may_be_classes(root: Path, files: list[Path]) -> bool:
+    """Two folders with plain names, or one beside a class such as mask/, whose name proves nothing."""
+    names = _plain_names(root, files)
+    has_mask_folder = any(folder_role(file.parent.name) == "mask" for file in files)
+    return len(names) + has_mask_folder >= 2
 
 
 def _plain_names(root: Path, files: Iterable[Path]) -> set[str]:
