@@ -60,7 +60,7 @@ def are_photos(lossy: Sequence[Census]) -> bool:
     if not (peaks := _peaks(flat)):
         return False
     is_on_peak = np.min([_distances(peak, list(flat)) for peak in peaks], axis=0) <= NOISE
-    return np.average(is_on_peak, weights=list(flat.values())) < ON_PEAKS
+    return bool(np.average(is_on_peak, weights=list(flat.values())) < ON_PEAKS)
 
 
 def _holds_numbers(mask: Census) -> bool:
