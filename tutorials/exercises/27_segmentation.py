@@ -12,7 +12,8 @@ from PIL import Image
 def to_feature_map(tokens, rows, columns):
     """(batch, tokens, dim) → (batch, dim, rows, columns). The grid need not be square.
 
-    The patch tokens come last, row by row. Before them stand the class token and any number of registers.
+    The patch tokens come last, row by row. Before them stand the class token and any number of registers,
+    which are lesson 8's extra tokens that belong to no patch.
     """
     raise NotImplementedError
 
@@ -28,7 +29,7 @@ def mean_iou(truth, predicted, classes):
 def soft_dice(p, mask):
     """The soft Dice of class 1, with the lesson's two 1s. `p` has each pixel's probability of that class.
 
-    `p` and `mask` are (height, width), and the result is one number.
+    `p` and `mask` are (height, width), and the result is one number. The mask may hold other classes too.
     """
     raise NotImplementedError
 
@@ -45,6 +46,7 @@ def resize_mask_bug(mask, height, width):
     """A bug hunt. This should resize a mask, as a data loader does after it has resized the photo.
 
     Models that are trained on its masks draw a thin line of a wrong class round their objects. Mend it.
+    `Image` comes from the Pillow library, and `help(Image.Image.resize)` prints the manual of its `resize`.
     """
     picture = Image.fromarray(mask.byte().numpy())
     return torch.tensor(np.array(picture.resize((width, height)))).long()
