@@ -9,9 +9,8 @@
 #
 # ## A class for each pixel
 #
-# So far a model gave one answer for a whole image. A biologist wants to know which cells are sick and how large
-# they are, and a map maker wants to know where the road runs. **Semantic segmentation** answers such questions
-# by giving every pixel a class.
+# So far a model gave one answer for a whole image. But a biologist wants to know which cells are sick, and how
+# large they are. **Semantic segmentation** answers that by giving every pixel a class.
 #
 # The label of an image is then a **mask**: a table of the image's height and width, which holds each pixel's
 # class number. Where the person who drew it could not decide, it holds the **ignore value**, by custom 255.
@@ -19,8 +18,8 @@
 #
 # ![A small image of three cells, and its mask of class numbers](figures/27-mask.svg)
 #
-# Our slides are made up, so there is nothing to download. Each has 48×48 pixels and ten cells, and a cell that
-# touches the edge is ignored.
+# Our slides are made up, so there is nothing to download. Each has 48×48 pixels and ten oval cells. There are three
+# classes, background (0), healthy (1) and sick (2), and a cell that touches the edge is ignored.
 
 # %%
 import tempfile
@@ -52,12 +51,11 @@ plots.photos({f"slide {n}": images[n] for n in range(5)}, size=1.7)
 plots.photos({f"mask {n}": painted(masks[n]) for n in range(5)}, size=1.7)
 
 # %% [markdown]
-# In the masks, healthy cells are blue, sick ones are orange and ignored ones are grey. We built two difficulties
-# into the slides, and real images have both.
+# In the masks, healthy cells are blue, sick ones are orange and ignored ones are grey. Two things make the task hard.
 #
 # - **The cells are small.** They are 4 to 7 pixels across, and our patches will be 8.
 # - **A cell's colour is not enough.** The dye takes differently on each slide. A sick cell is redder than the
-#   healthy ones *on its own slide*, so the same purple can be sick on one slide and healthy on the next.
+#   healthy ones *on its own slide*, so the healthy cells of slide 4 can be redder than the sick one of slide 3.
 #
 # ## Tokens back on their grid
 #
@@ -67,12 +65,14 @@ plots.photos({f"mask {n}": painted(masks[n]) for n in range(5)}, size=1.7)
 # called the **decoder**.
 #
 # The simplest decoder is a **linear head**, the same linear layer on every token, which gives each patch one
-# logit for each class. On a feature map, that layer is a 1×1 convolution. Then we enlarge the logits to the
-# image's size, which is called **upsampling**, and each pixel takes the class with the largest logit.
+# logit for each class. On a feature map that layer is a 1×1 convolution, whose filters read one token at each stop.
+# Then we enlarge the logits to the image's size, which is called **upsampling**, and each pixel takes the class with
+# the largest logit.
 #
 # **Bilinear** upsampling puts each patch's value at the patch's centre, and draws straight lines between the
-# centres, first across and then down. Take two patches of four pixels, with the logits 0 and 8. Their centres
-# are four pixels apart, so the line climbs by 2 for each pixel: 1, 3, 5, 7. Beyond the centres it stays flat.
+# centres, first across and then down. Take a row of two patches, each four pixels wide, with the logits 0 and 8.
+# Their centres are four pixels apart, so the line climbs by 2 for each pixel. The pixels between them lie ½, 1½, 2½
+# and 3½ pixels from the first centre, so they get 1, 3, 5 and 7. Beyond the centres the line stays flat.
 #
 # ![Tokens become a feature map, then each patch's logits, then each pixel's](figures/27-linear-head.svg)
 #
@@ -84,7 +84,7 @@ config = vit.ViTConfig(image_size=48, patch_size=8, dim=48, depth=2, heads=3, ml
 
 
 def feature_map(backbone, images):
-    tokens = backbone.encode(images)  # all tokens after the last block: (batch, 37, 48)
+    tokens = backbone.encode(images)  # all tokens after the last block: (batch, 1 + 36, dim)
     return rearrange(tokens[:, 1:], "b (rows columns) dim -> b dim rows columns", rows=6)
 
 
@@ -106,7 +106,8 @@ untrained = LinearHead().to(DEVICE)
 shapes(feature_map=feature_map(untrained.backbone, images), logits=untrained(images))
 
 # %% [markdown]
-# The 36 patch tokens have become a 6×6 map of 48 channels, and that has become three logits for each pixel.
+# The 36 patch tokens have become a 6×6 map. Its 48 channels are the tokens' `dim`, which only happens to equal the
+# image's side. The logits have one channel for each of the three classes, at each of the 48×48 pixels.
 #
 # ## A score that sees small things
 #
@@ -123,15 +124,18 @@ shapes(feature_map=feature_map(untrained.backbone, images), logits=untrained(ima
 # $$\text{IoU} = \frac{TP}{TP + FP + FN} \qquad \text{Dice} = \frac{2\,TP}{2\,TP + FP + FN}$$
 #
 # **IoU**, the intersection over the union, divides the area that two shapes share by the area that they cover
-# together. **Dice**, which medical papers prefer, divides it by the mean of their two areas. Both are 0 for no
-# overlap and 1 for a perfect one. In between Dice is higher, so never compare one with the other.
+# together. **Dice**, which medical papers prefer, divides it by the mean of their two areas. Both run from 0 to 1.
+# Our cell has TP = 2, FP = 1 and FN = 2, so its IoU is 2/5 and its Dice 4/7. Dice is higher for any partial overlap,
+# so never compare one with the other.
 #
 # All these counts are in the **confusion matrix**, which has a row for each true class and a column for each
-# predicted one. Its diagonal holds TP. A row adds up to TP + FN, and a column to TP + FP. The mean of all
-# classes' IoU is the **mIoU**, here (11/14 + 2/5) / 2 = 0.59. We count one matrix over the whole validation set,
-# since a single image may lack a class, whose IoU would be 0 / 0.
+# predicted one. Its diagonal holds each class's TP. The class's row adds up to TP + FN, and its column to TP + FP.
+# So the union is the row plus the column, minus the TP that both contain. For the background that is
+# 12 + 13 − 11 = 14, and its IoU is 11/14. The mean of all classes' IoU is the **mIoU**, here (11/14 + 2/5) / 2 = 0.59.
 #
-# To count it, we give each pair of classes a number, 3 · true + predicted. `bincount` says how often each occurs.
+# We count one matrix over the whole validation set, since a single image may lack a class, whose IoU would be 0 / 0.
+# With three classes it has nine entries, and a pixel belongs in entry number 3 · true + predicted, counted row by
+# row. `bincount` says how often each number occurs.
 
 
 # %%
@@ -155,26 +159,28 @@ def report(name, predicted):
 report("always background", torch.zeros_like(masks))
 
 # %% [markdown]
-# With no model at all, the pixel accuracy is 0.91. The IoUs, of background, healthy and sick, show what is
-# missing. So the mIoU to beat is 0.30.
+# With no model at all, the pixel accuracy is 0.91. The three IoUs are those of background, healthy and sick, and
+# the last two show that no cell was found. The mIoU to beat is 0.30.
 #
 # ## A loss that sees small things
 #
-# Lesson 7's cross-entropy works on each pixel as it did on each image. But in its mean over the pixels, the
-# background has nine votes in ten. So it is common to add a loss in which every class counts the same, however
-# small it is.
+# Lesson 7's cross-entropy works on each pixel as it did on each image. But it is a mean over the pixels, and nine
+# in ten of them are background. So we add a loss in which every class counts the same, however small it is.
 #
-# Dice itself will not do, because a nudge to a weight rarely changes a count. **Soft Dice** (Milletari et al.,
-# 2016) counts with probabilities instead. For one class, let p be a pixel's probability of that class, and let y
-# be 1 where it is the true class and 0 elsewhere. The sums run over the pixels that are not ignored.
+# Dice itself will not do, because a nudge to a weight rarely changes a count, so there is no gradient to follow.
+# **Soft Dice** (Milletari et al., 2016) counts with probabilities instead. For one class, let p be a pixel's
+# probability of that class, and let y be 1 where it is the true class and 0 elsewhere. Then Σ p·y stands for TP,
+# Σ p for the predicted area and Σ y for the true one. The sums run over the pixels that are not ignored.
 #
 # $$\text{soft Dice} = \frac{2 \sum p\,y + 1}{\sum p + \sum y + 1}$$
 #
 # ![Soft Dice for four pixels, of which one is ignored](figures/27-loss.svg)
 #
-# The drawing leaves out the two 1s, which prevent 0 / 0 and hardly matter among many pixels. The **Dice loss** is 1
-# minus the mean soft Dice of the classes in an image's mask. A class that is absent has nothing to overlap, so we
-# leave it to the cross-entropy.
+# In the drawing, the shared area is 0.8 + 0.4 = 1.2, and the two areas are 1.4 and 2, which gives 0.77. The added 1s
+# prevent 0 / 0, and hardly matter among many pixels. The **Dice loss** is 1 minus the mean soft Dice of the classes
+# in an image's mask. A class that is absent has nothing to overlap, so we leave it to the cross-entropy.
+#
+# We try both losses on logits of (4, 0, 0) at every pixel, which say "background" with a probability of 0.96.
 
 
 # %%
@@ -182,7 +188,7 @@ def dice_loss(logits, masks):
     """One loss for each image."""
     counted = (masks != IGNORE)[:, None]  # (batch, 1, height, width)
     p = logits.softmax(dim=1) * counted
-    y = torch.stack([masks == number for number in range(len(CLASSES))], dim=1)
+    y = torch.stack([masks == number for number in range(len(CLASSES))], dim=1)  # shaped like p
     shared = (p * y).sum(dim=(2, 3))  # (batch, classes)
     dice = (2 * shared + 1) / ((p + y).sum(dim=(2, 3)) + 1)
     present = y.any(dim=(2, 3))
@@ -200,12 +206,15 @@ print(f"cross-entropy: {pixel_cross_entropy(timid, masks).mean():.2f}")
 print(f"Dice loss: {dice_loss(timid, masks).mean():.2f}")
 
 # %% [markdown]
-# These logits say "background" at every pixel, with a probability of 0.96. That already brings the cross-entropy down
-# to about 0.4, from the ln 3 = 1.1 of an even guess. The Dice loss stays near 2/3, since two classes of
-# three are missed.
+# Finding no cell at all already brings the cross-entropy down to about 0.4, from the ln 3 = 1.1 of an even guess.
+# The Dice loss stays near 2/3, since two classes of three are missed.
 #
-# `Trainer` is the library's version of lesson 7's loop. It takes the `Examples`, an `Objective` that gives each
-# example's loss, and a `Recipe` of settings. Our `train` returns the trained model's masks for the validation set.
+# ## Training the linear head
+#
+# `Trainer` is the library's version of lesson 7's loop. It takes the model, the `Examples` to train on, any to
+# validate on (we give `None`), an `Objective` and a `Recipe` of settings. The objective gives each example's loss. Its
+# `forward` runs the model, and its `random_numbers` are for augmentation, which we do without. Our `train` returns
+# the trained model's masks for the validation set.
 
 
 # %%
@@ -236,20 +245,21 @@ show({"linear head": by_linear})
 # %% [markdown]
 # The linear head paints blobs in about the right places, and misses some cells altogether. Its mIoU is about
 # 0.43. By pixel accuracy, it is even a little worse than having no model. What it paints on the ignored cells
-# does not count, for it or against it.
+# does not count.
 #
 # ## The ceiling of a coarse grid
 #
-# Would a larger backbone help? Look along one row of pixels. Between the centres of two patches, every logit is
-# a straight line, and so is the difference of two logits. A straight line crosses zero only once. So the mask can
-# change from background to cell there, but it cannot change back.
+# Would a larger backbone help? Look along one row of pixels. The cell beats the background wherever its logit minus
+# the background's is above zero. Between the centres of two patches, upsampling makes both logits straight lines,
+# so their difference is one too. A straight line crosses zero only once. So between two centres the mask can change
+# from background to cell, but it cannot change back, and a cell that lies wholly between them cannot be outlined.
 #
 # ![A cell between two patches' centres needs a peak, and upsampling gives a straight line](figures/27-ceiling.svg)
 #
-# We can measure what that costs, by cheating. We do away with the model, and let gradient descent choose the
-# 3×6×6 logits of each validation slide directly, while it looks at the true mask. Whatever its backbone, our linear
-# head can only hand over such a table of logits. We use the Dice loss alone, which is closer to our score, and
-# try two finer grids as well.
+# Whatever its backbone, our linear head gives each slide a table of 3×6×6 logits. The score of the best possible
+# table is a ceiling, which no such model can pass. We can look for that table by cheating. We do away with the
+# model, and let gradient descent adjust each validation slide's logits directly, to fit its true mask. We use the
+# Dice loss alone, which is closer to our score, and try two finer grids as well.
 
 
 # %%
@@ -269,27 +279,31 @@ for name, predicted in ceilings.items():
 show(ceilings)
 
 # %% [markdown]
-# Even with the answers in hand, a 6×6 grid reaches an mIoU of only about 0.61. It gives up some cells to
-# draw the others. A longer search would find a little more, so this is an estimate of the ceiling. A better backbone
-# could lift our 0.43 towards it, and no further. The grid is to blame, since 12×12 allows about 0.95, and 24×24 is
-# as good as perfect.
+# Even with the answers in hand, a 6×6 grid reaches an mIoU of only about 0.61. It leaves some cells out, and
+# merges others. A longer search would find a little more, so this is only an estimate of the ceiling. A better
+# backbone could lift our 0.43, but nowhere near 1. The grid is to blame, since 12×12 allows about 0.95, and 24×24
+# is as good as perfect.
 #
 # ## Skips from the image
 #
-# The decoder needs finer detail, and the surest place to find it is the image. A **skip connection**
-# carries it round the backbone, straight to the decoder. Unlike lesson 6's residual connection, it is usually
-# not added. Its channels are put beside the upsampled ones, and further layers join the two.
+# The decoder needs finer detail, and the image has it. A **skip connection** carries it round the backbone. Lesson
+# 6's residual connection was added, but a skip's channels are put beside the upsampled ones, and further layers
+# join the two.
 #
-# Take four pixels in a row. The tokens say "any cell around here is sick", which is a blurry (2, 2, 2, 2). The skip
-# says which pixels are in a cell, (0, 1, 1, 0). Then tokens + 4 · skip − 5 is (−3, 1, 1, −3), a logit for "sick"
-# with sharp edges. It rises and falls within one patch. Where the tokens say 0, it stays negative throughout.
+# Take four pixels in a row. One channel of the upsampled tokens holds (2, 2, 2, 2), which means "any cell around
+# here is sick". One channel of the skip marks the pixels that are in a cell, (0, 1, 1, 0). A joining layer could
+# learn to compute tokens + 4 · skip − 5 as its logit for "sick". That gives (−3, 1, 1, −3), which rises and falls
+# within one patch. If the tokens held 0, for a healthy cell, all four logits would be negative.
 #
-# ![The image reaches the decoder by two ways, through the ViT and through a skip](figures/27-skips.svg)
+# ![The image reaches the decoder by two paths, through the ViT and through a skip](figures/27-skips.svg)
 #
 # The idea is known from **U-Net** (Ronneberger et al., 2015), a CNN that halves its maps step by step and doubles
 # them again, with a skip across at every size. **TransUNet** (Chen et al., 2021) puts a ViT at the bottom of that
 # U. **UNETR** (Hatamizadeh et al., 2022) takes one skip from the image, and makes the others from the tokens of
-# earlier blocks. Ours has a single skip, and two switches for ablations: each can multiply one of the two ways by 0.
+# earlier blocks. Ours has a single skip.
+#
+# In the code, `narrow` cuts the tokens down to 12 channels, to save time. `join` is an MLP on each pixel, written as
+# 1×1 convolutions. We train the model three times. In two ablations, `skip=0` or `tokens=0` multiplies one path by 0.
 
 
 # %%
@@ -322,12 +336,12 @@ print(confusion(masks, predictions["skip only"]).cpu())
 # %% [markdown]
 # Each ablation fails in its own way.
 #
-# - **The tokens alone** get the classes mostly right and the outlines wrong, for an mIoU of about 0.56. That beats
-#   the linear head, because the layers after the upsampling can bend its straight lines.
+# - **The tokens alone** put the right colours in about the right places, but they smear some cells and miss others.
+#   Their mIoU of about 0.56 beats the linear head's, because `join` can bend the straight lines of upsampling.
 # - **The skip alone** draws sharp outlines. In its confusion matrix, printed last, the background's row and
 #   column hold hardly a mistake. But it sees only 3×3 pixels, so it has to judge a cell by its colour, and it
-#   gives about a quarter of the cells' pixels the wrong class. Bright red, as on slide 4, is always sick, but it
-#   cannot decide about the purple on slide 3.
+#   gives about a quarter of the cells' pixels the wrong class. Bright red, as on slide 4, is always sick, but
+#   purple can be either, and the sick cell of slide 3 comes out mostly healthy.
 # - **Both together** score 1.00. Attention compares the cells of a slide, and the skip says where each ends.
 #
 # Our slides were made to need both, and they are far cleaner than real ones, on which no model is perfect.
@@ -336,9 +350,11 @@ print(confusion(masks, predictions["skip only"]).cpu())
 # ## The other cure: a pyramid
 #
 # The ceiling rose quickly with a finer grid. But halving the patch's side makes 4 times the tokens, and 16 times
-# the pairs for attention to compare. A **pyramid** starts with a fine grid of narrow tokens, and halves the grid
-# from stage to stage, so that most of its blocks work on few tokens. **SegFormer** (Xie et al., 2021) has four
-# stages, and in the fine ones it also shrinks the grid of keys and values. Its decoder reads all four maps.
+# the pairs for attention to compare. A **pyramid** keeps the fine grid for its first few blocks only. Its blocks
+# come in groups, called stages, and each stage halves the rows and columns of the one before. A map's **stride** is
+# the number of pixels from one of its tokens to the next, which was 8 for our ViT.
+#
+# **SegFormer** (Xie et al., 2021) has four stages, and its decoder reads all four maps.
 #
 # ![SegFormer's decoder joins four feature maps on the finest grid](figures/27-pyramid.svg)
 
@@ -348,8 +364,9 @@ for stage in segformer.maps(torch.zeros(1, 3, 64, 64, device=DEVICE)):
     print(tuple(stage.shape))
 
 # %% [markdown]
-# These are the four grids of the drawing, for an image of 64×64 pixels. SegFormer has no skip from the image, so it
-# too has a ceiling, that of one token for 4×4 pixels. On our slides that is the 12×12 grid.
+# These are the four grids of the drawing, for an image of 64×64 pixels. As the tokens get fewer, they get more
+# channels. SegFormer has no skip from the image, and upsamples its logits from stride 4, so it too has a ceiling. On
+# our slides it would be that of the 12×12 grid.
 #
 # ## The mask must follow the image
 #
@@ -367,28 +384,30 @@ for stage in segformer.maps(torch.zeros(1, 3, 64, 64, device=DEVICE)):
 # %%
 resized = {}
 for mode in ["nearest-exact", "bilinear"]:
+    # interpolate takes floats of (batch, channels, height, width).
     larger = F.interpolate(masks[:, None].float(), size=(144, 144), mode=mode).round().long()
     print(f"{mode}: the masks hold {larger.unique().tolist()}")
     resized[mode] = painted(larger[0, 0])
 plots.photos(resized, size=3)
 
 # %% [markdown]
-# Bilinear resizing gives every sick cell a healthy rim. Round the ignored cells it makes numbers that are no class at
-# all, drawn in black. Those at least cause an error in the loss, while the rims would be learned unnoticed.
+# Bilinear resizing gives every sick cell a healthy rim. Between the background's 0 and an ignored cell's 255 it makes
+# numbers that are no class at all, drawn in black. Those at least make our cross-entropy raise an error, while the
+# rims would be learned unnoticed.
 #
 # ## The same in two commands
 #
-# The library reads a folder that has `images/` beside `masks/`, in which a mask has its image's name. A file
-# `classes.txt` may name the classes, one on each line.
+# The library reads a folder that has `images/` beside `masks/`, in which a mask has its image's name.
 #
 # ```
 # vit train slides/ --out runs/slides
 # vit predict new-slides/ --model runs/slides --out outlined/
 # ```
 #
-# For photos, the first puts a decoder with skips on lesson 9's pretrained backbone. The second writes each photo's
-# mask, a picture of it over the photo, and a table of the classes' areas. Here are both from Python. We save a quarter
-# of our training slides, and ask for a model from scratch, with a backbone of about our size.
+# By default, the first command trains a decoder with skips on lesson 9's DINOv2, which stays frozen. The second
+# writes each image's mask, an overlay of the mask on the image, and a table of the classes' areas. Here are both from
+# Python, on a quarter of our training slides. `skips_mini` is the same decoder on a small ViT that learns from
+# scratch.
 
 # %%
 scratch = tempfile.TemporaryDirectory()  # It is deleted when Python ends.
@@ -403,8 +422,8 @@ vit.predict(folder / "run", folder / "slides/val/images/1.png", out=folder / "ou
 print(sorted(path.name for path in (folder / "outlined").iterdir()))
 
 # %% [markdown]
-# The library's mIoU is above 0.9, though it saw fewer slides. It has other layers than ours, and it also augments.
-# The hidden file records what `vit predict` wrote, so that it never replaces a mask of yours.
+# The library's model also scores close to 1, from fewer slides. Its decoder has two skips, and it trains with
+# augmentation. In `.vit-results`, `vit predict` records what it wrote, so that it never replaces a mask of yours.
 #
 # Last, we check our pieces against the library's.
 
@@ -429,7 +448,7 @@ print("Our feature map, confusion matrix and loss are the library's.")
 #
 # ## Predict, then run
 #
-# Decide on your answer, try it in a new cell, and only then open ours.
+# Decide on your answer, try it in a new code cell, and only then open ours.
 #
 # **1.** This ablation takes away the Dice loss. What happens to the linear head's pixel accuracy, and to its mIoU?
 #
@@ -444,19 +463,25 @@ print("Our feature map, confusion matrix and loss are the library's.")
 #
 # <details><summary>Answer</summary>
 #
-# The pixel accuracy rises a little, to about 0.91, and the mIoU falls from about 0.43 to about 0.37. The coarse grid
-# leaves the model unsure of most pixels, and for an unsure pixel the best bet is the background. Soft Dice makes it
+# The pixel accuracy rises a little, to about 0.91, and the mIoU falls from about 0.43 to about 0.36. The coarse grid
+# leaves the model unsure where a cell lies, and for an unsure pixel the best bet is the background. Soft Dice makes it
 # worth risking some background pixels to find a cell.
 #
 # </details>
 #
-# **2.** Move the true masks one pixel to the right, with `masks.roll(1, dims=2)`. The ignore value is no class, so
-# replace it by 0, and `report` the result as a prediction. How much does one pixel cost?
+# **2.** Suppose that a prediction is perfect, except that it lies one pixel too far to the right. What is the cells'
+# IoU, roughly? Try a square of 5×5 pixels with a pencil.
+#
+# ```python
+# moved = masks.roll(1, dims=2)  # The last column comes round to the front.
+# moved[moved == IGNORE] = 0  # A prediction must be a class.
+# report("one pixel off", moved)
+# ```
 #
 # <details><summary>Answer</summary>
 #
-# The cells' IoU falls to 0.63, while the pixel accuracy is still 0.96. A cell is only about five pixels wide, so it
-# loses one column and gains a wrong one: 4 / 6. Small objects are scored harshly, and a mask that slips by one pixel
+# The cells' IoU falls to 0.63, while the pixel accuracy is still 0.96. The square and its moved copy share four
+# columns and cover six, which gives 4/6 = 0.67. Small objects are scored harshly, and a mask that slips by one pixel
 # in resizing does real harm.
 #
 # </details>
@@ -472,17 +497,16 @@ print("Our feature map, confusion matrix and loss are the library's.")
 #
 # <details><summary>Answer</summary>
 #
-# No, the mIoU jumps to above 0.95. The logits already have the image's size, so `upsample` changes nothing and there
-# are no straight lines. The ceiling came from giving a patch one logit for each class. So skips are not the only
-# cure, but this one needs tokens that hold every outline in their patch. Ours were trained to, and an ellipse takes
-# few numbers. With a skip, a pretrained backbone can stay frozen, whatever detail its tokens have dropped.
+# No, the mIoU jumps to above 0.95. The logits already have the image's size, so `upsample` draws no straight lines.
+# Skips are not the only cure, then, but this one needs each token to describe the outlines in its patch. Ours were
+# trained to, on simple ovals. A frozen backbone may have dropped such detail, which a skip brings back from the image.
 #
 # </details>
 #
 # ## Your turn
 #
 # `exercises/27_segmentation.py` has four functions to write: `to_feature_map`, `mean_iou`, `soft_dice` and
-# `shift_both`. There is also a bug to find in `resize_mask_bug`. Run `vit check 27`, or this cell.
+# `shift_both`. There is also a bug to find in `resize_mask_bug`. Run `vit check 27`, or the code below.
 
 # %%
 check(27)

@@ -49,7 +49,7 @@ def mask() -> Drawing:
     )
     d.text(130, 32, "image", bold=True)
     _slide(d, 40, 46, 30)
-    d.note(130, 214, "3 × 5 × 6 fractions")
+    d.note(130, 214, "3 × 5 × 6 colour values")
     _mask(d, 290, 46, SLIDE, 30, "mask")
     d.note(380, 214, "5 × 6 whole numbers")
     for row, (number, name) in enumerate([(0, "background"), (1, "healthy"), (2, "sick"), (255, "ignore")]):
@@ -78,16 +78,16 @@ def linear_head() -> Drawing:
     for x, title, shape in [
         (50, "tokens", "5 × dim"),
         (184, "feature map", "dim × 2 × 2"),
-        (412, "a patch's logits", "3 × 2 × 2"),
-        (672, "a pixel's logits", "3 × 8 × 8"),
+        (412, "each patch's logits", "3 × 2 × 2"),
+        (672, "each pixel's logits", "3 × 8 × 8"),
     ]:
         d.text(x, 28, title, bold=True)
         d.note(x, 180, shape)
 
     patches = d.matrix(250, 218, [[0, 8]], (160, 28), HEALTHY)
     pixels = d.matrix(250, 282, [[0, 0, 1, 3, 5, 7, 8, 8]], (40, 28), HEALTHY)
-    d.text(236, 232, "one logit of two patches", anchor="end")
-    d.text(236, 296, "and of their eight pixels", anchor="end")
+    d.text(236, 232, "one class's logit in two patches", anchor="end")
+    d.text(236, 296, "and in their eight pixels", anchor="end")
     d.arrow(patches.bottom, pixels.top)
     d.note(420, 263, "upsample", anchor="start")
     return d
@@ -102,17 +102,18 @@ def overlap() -> Drawing:
     _mask(d, 24, 62, [[0, 0, 0, 0], [0, 1, 1, 0], [0, 1, 1, 0], [0, 0, 0, 0]], 30, "truth")
     _mask(d, 170, 62, [[0, 0, 0, 0], [0, 0, 1, 1], [0, 0, 1, 0], [0, 0, 0, 0]], 30, "prediction")
     verdicts = [[""] * 4, ["", "FN", "TP", "FP"], ["", "FN", "TP", ""], [""] * 4]
-    colours = {"": EMPTY, "TP": HEALTHY, "FN": GREY, "FP": GREY}
+    colours = {"": EMPTY, "TP": HEALTHY, "FN": PLAIN, "FP": PLAIN}
     d.matrix(316, 62, verdicts, (30, 30), lambda row, column: colours[verdicts[row][column]], "compared")
 
     d.text(660, 28, "confusion matrix", bold=True)
     d.note(660, 52, "predicted")
     counts = [["11", "1 FP"], ["2 FN", "2 TP"]]
-    d.matrix(584, 86, counts, (76, 48), lambda row, column: [EMPTY, GREY, HEALTHY][row + column])
+    d.matrix(584, 86, counts, (76, 48), lambda row, column: [EMPTY, PLAIN, HEALTHY][row + column])
     for place, name in enumerate(["background", "cell"]):
         d.note(622 + 76 * place, 73, name)
         d.note(576, 110 + 48 * place, f"truly {name}", anchor="end")
-    d.text(380, 220, "IoU = 2 / (2 + 1 + 2) = 0.40, and Dice = 2·2 / (4 + 3) = 0.57", bold=True)
+    scores = "The cell's IoU = 2 / (2 + 1 + 2) = 0.40, and its Dice = 2·2 / (2·2 + 1 + 2) = 0.57"
+    d.text(380, 220, scores, bold=True)
     return d
 
 
@@ -135,7 +136,7 @@ def loss() -> Drawing:
         d.text(226, y + 15, name, anchor="end")
         line = d.matrix(240, y, [values], (84, 30), lambda _, column: [HEALTHY, HEALTHY, EMPTY, GREY][column])
         _chain(d, line, d.matrix(630, y, [[total]], (60, 30), PLAIN))
-    d.text(380, 190, "soft Dice = 2 · 1.2 / (1.4 + 2) = 0.71", bold=True)
+    d.text(380, 190, "soft Dice = (2 · 1.2 + 1) / (1.4 + 2 + 1) = 0.77", bold=True)
     return d
 
 
@@ -160,6 +161,8 @@ def ceiling() -> Drawing:
     d.line(*curve((0, 0), (16, 0)), width=1)
     d.text(left - 26, zero, "the cell's logit minus\nthe background's", anchor="end")
     d.note(left - 10, zero, "0")
+    d.note(left + 4, zero - 12, "above 0: cell", anchor="start")
+    d.note(left + 4, zero + 13, "below 0: background", anchor="start")
     d.line(*curve((0, -55), (4, -55), (8, 55), (12, -55), (16, -55)), colour=PLAIN, dashed=True)
     d.text(left + 8 * side, zero - 68, "what is needed", bold=True)
     d.line(*curve((0, -30), (4, -30), (12, 30), (16, 30)), colour=TOKEN, width=2.5)
@@ -232,7 +235,7 @@ def resizing() -> Drawing:
     small = _mask(d, 40, 70, [[0, 2]], 34, "mask")
     for y, name, row, verdict in [
         (28, "nearest neighbour", [0, 0, 0, 2, 2, 2], "the same two classes"),
-        (112, "bilinear, then rounded", [0, 0, 1, 1, 2, 2], "a healthy cell appears"),
+        (112, "bilinear, then rounded", [0, 0, 1, 1, 2, 2], "healthy pixels appear"),
     ]:
         large = _mask(d, 350, y, [row], 34)
         d.arrow(small.right, (150, 87), (150, y + 17), large.left)
