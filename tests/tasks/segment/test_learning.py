@@ -116,6 +116,13 @@ def scale_for(mask):
     return choose_scale([truth], (32, 32))
 
 
+def test_ignored_pixels_have_no_say_in_the_scale():
+    mask = np.zeros((512, 512), np.uint8)
+    mask[96:400, 96:400] = 1
+    mask[::37] = IGNORE
+    assert scale_for(mask) == 1 / 16
+
+
 def test_large_things_are_shrunk_and_thin_ones_are_not():
     mask = np.zeros((512, 512), np.uint8)
     assert scale_for(mask) == 1 / 16

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import torch
 
+from vit.tasks.segment.legend import IGNORE
 from vit.tasks.segment.metrics import overlaps
 from vit.tasks.segment.tiles import Size, resize_mask, working_size
 from vit.tasks.segment.truth import Truth
@@ -29,7 +30,10 @@ def _surviving_iou(truths: Sequence[Truth], tile: Size, scale: float) -> float:
     for truth in truths:
         mask = torch.from_numpy(truth.read())
         shrunk = resize_mask(mask, working_size(truth.size, tile, scale))
-        counts += overlaps(mask[None], resize_mask(shrunk, truth.size)[None], classes)[0]
+        enlarged = resize_mask(shrunk, truth.size)
+        # Ignored areas shift a little too. They have no class to compare with, in either mask.
+        is_scored = (mask != IGNORE) & (enlarged != IGNORE)
+        counts += overlaps(mask[is_scored][None], enlarged[is_scored][None], classes)[0]
     shared, true, restored = counts.T
     judged = true > 0
     judged[true.argmax()] = False
