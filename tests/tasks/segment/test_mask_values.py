@@ -258,7 +258,7 @@ def test_a_model_matches_a_classes_file_by_name(tmp_path):
     (tmp_path / "classes.csv").write_text(NAMES)
     truths, notes = opened(tmp_path, ["roof", "Background", "Sea"], None)
     assert_read_as(truths, [np.array([1, 2, IGNORE, 0], np.uint8)[drawing(4)]])
-    assert "left out of the score: tree" in notes
+    assert "does not know tree" in notes
 
 
 def test_the_digest_follows_the_contents(tmp_path):

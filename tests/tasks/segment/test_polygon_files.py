@@ -313,6 +313,22 @@ def test_masks_coco_and_labelme_of_the_same_shapes_give_the_same_classes(tmp_pat
             assert np.array_equal(truth.read(), mask)
 
 
+@pytest.mark.parametrize("kind", ["masks", "polygons"])
+def test_a_model_scores_no_class_as_another_unless_its_own_has_no_name(tmp_path, kind):
+    cat = filled(2, 3, 8, 9)
+    lay_out(tmp_path, {"a.jpg": None})
+    if kind == "masks":
+        Image.fromarray(cat).save(tmp_path / "a_mask.png")
+        (tmp_path / "classes.txt").write_text("background\ncat")
+    else:
+        write_json(tmp_path / "coco.json", coco({"a.jpg": CAT}))
+
+    with pytest.raises(ValueError, match="the model does not know cat"):
+        open_segmentation(tmp_path, print, ["background", "dog"])
+    [truth] = open_segmentation(tmp_path, print, ["background", "foreground"])["train"].annotations
+    assert np.array_equal(truth.read(), cat)
+
+
 def test_a_json_file_is_evidence_of_outlines_and_is_not_read_as_a_table(tmp_path):
     lay_out(tmp_path, {"coco.json": ["a.jpg"]})
     assert Glance(tmp_path / "coco.json", TableOptions()).evidence_of("measurements") is None

@@ -12,6 +12,7 @@ from vit.tasks.segment.data.blends import without_blends
 from vit.tasks.segment.data.census import Census, take_census
 from vit.tasks.segment.data.class_files import Entry, find_class_files, read_class_file
 from vit.tasks.segment.data.inferring import inferred_listing
+from vit.tasks.segment.data.knowing import are_made_up, report_unknown
 from vit.tasks.segment.data.listing import Listing, is_background, listing_of_file, listing_of_model
 from vit.tasks.segment.data.mask_file import MaskFile
 from vit.tasks.segment.data.pairs import Pair
@@ -20,7 +21,6 @@ from vit.tasks.segment.data.telling import about_values
 from vit.tasks.segment.data.turning import Photo, choose_turns, possible_turns, read_photo_header
 from vit.tasks.segment.data.values import value_of
 from vit.tasks.segment.legend import IGNORE, Legend
-from vit.text import first_few
 
 Note = Callable[[str], None]
 
@@ -40,7 +40,7 @@ def read_masks(
     masks = without_blends(masks, _listed_values(entries, model), note)
 
     listing = listing_of_file(file, entries, masks, model) if file else None
-    if model and not (listing and _shares_names(listing, model)):
+    if model and not (listing and _goes_by_name(listing, model)):
         listing = model
     listing = listing or inferred_listing(masks)
     readings = choose_readings(masks, listing)
@@ -111,10 +111,11 @@ def _listed_values(entries: Sequence[Entry], model: Listing | None) -> set[int]:
     return numbers | {value_of(entry.colour) for entry in entries if entry.colour is not None}
 
 
-def _shares_names(listing: Listing, model: Listing) -> bool:
-    """A model that was trained without a classes file has made up its names."""
+def _goes_by_name(listing: Listing, model: Listing) -> bool:
+    """A model that was trained without a classes file has made up its names, so then the values count."""
     known = set(map(label_key, model.classes))
-    return any(label_key(name) in known for name in listing.classes if not is_background(name))
+    shares_a_name = any(label_key(name) in known for name in listing.classes if not is_background(name))
+    return shares_a_name or not (are_made_up(model.classes) or are_made_up(listing.classes))
 
 
 def _by_name(readings: Readings, listing: Listing, model: Listing, note: Note) -> Readings:
@@ -127,8 +128,7 @@ def _by_name(readings: Readings, listing: Listing, model: Listing, note: Note) -
         label_key(name): backgrounds[0] for name in listing.classes if backgrounds and is_background(name)
     }
     numbers = [known.get(label_key(name), IGNORE) for name in listing.classes]
-    if unknown := [name for name, number in zip(listing.classes, numbers) if number == IGNORE]:
-        note(
-            f"The model does not know these classes, so they are left out of the score: {first_few(unknown)}."
-        )
+    unknown = [name for name, number in zip(listing.classes, numbers) if number == IGNORE]
+    objects = [name for name in listing.classes if not is_background(name)]
+    report_unknown(unknown, objects, model.classes, note)
     return {storage: reading.renumbered(numbers) for storage, reading in readings.items()}

@@ -14,6 +14,8 @@ from vit.data.annotations.shapes import area, paint
 from vit.data.dataset import describe_classes, natural_order
 from vit.data.images import turned
 from vit.data.names import known_spellings, name_key, tidy, usual_spellings
+from vit.tasks.segment.data.inferring import BINARY
+from vit.tasks.segment.data.knowing import report_unknown
 from vit.tasks.segment.data.listing import is_background
 from vit.tasks.segment.legend import IGNORE, MOST_CLASSES, Legend, is_no_class
 from vit.tasks.segment.truth import Truth
@@ -103,11 +105,9 @@ def numbers_of(names: set[str], classes: tuple[str, ...], note: Note) -> dict[st
     spellings = known_spellings([*names, BACKGROUND], known, class_key)
     numbers = {name: known.get(spelling, IGNORE) for name, spelling in spellings.items()}
     objects = natural_order(filter(names_an_object, names))
-    unknown = [name for name in objects if numbers[name] == IGNORE]
-    if unknown and unknown == objects:
-        raise ValueError(f"the model does not know {first_few(unknown)}: it has {describe_classes(classes)}")
-    if unknown:
-        note(f"The model does not know {first_few(unknown)}, so those shapes are left out of the scores.")
+    if classes == BINARY and len(set(map(class_key, objects))) == 1:  # The model has no name for its object.
+        numbers |= dict.fromkeys(objects, 1)
+    report_unknown([name for name in objects if numbers[name] == IGNORE], objects, classes, note)
     if numbers[BACKGROUND] == IGNORE:
         note("The model has no class called background, so only the pixels inside shapes are scored.")
     return numbers
