@@ -329,6 +329,16 @@ def test_a_model_scores_no_class_as_another_unless_its_own_has_no_name(tmp_path,
     assert np.array_equal(truth.read(), cat)
 
 
+def test_folders_are_classes_unless_most_of_their_images_are_outlined(tmp_path):
+    names = ["monday/a", "monday/b", "tuesday/c", "tuesday/d"]
+    for name in names:
+        lay_out(tmp_path, {f"{name}.jpg": None, f"{name}.json": labelme(f"{Path(name).name}.jpg", [])})
+    for count, name in enumerate(names, start=1):
+        shapes = [shape("cat", (2, 3, 8, 9), "rectangle")]
+        write_json(tmp_path / f"{name}.json", labelme(f"{Path(name).name}.jpg", shapes))
+        assert bool(evidence_of_masks(tmp_path)) == (count > 2)
+
+
 def test_a_json_file_is_evidence_of_outlines_and_is_not_read_as_a_table(tmp_path):
     lay_out(tmp_path, {"coco.json": ["a.jpg"]})
     assert Glance(tmp_path / "coco.json", TableOptions()).evidence_of("measurements") is None

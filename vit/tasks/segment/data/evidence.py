@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from vit.data.annotations.finding import ends_of, format_of
 from vit.data.finding import SUFFIXES
 from vit.data.images import ImageError
 from vit.data.names import splits_named
@@ -29,7 +30,8 @@ def evidence_in_folder(root: Path) -> str | None:
         spread = pairs[:: max(1, len(pairs) // MOST_OPENED)][:MOST_OPENED]
         if pair := next(filter(_is_drawing_of_photo, spread), None):
             return f"{pair.mask.relative_to(root)} is a mask for {pair.image.relative_to(root)}"
-    if not _may_be_classes(root, files) and (outlines := find_polygon_files(root)):
+    may_be_outlined = not _may_be_classes(root, files) or _are_mostly_outlined(files)
+    if may_be_outlined and (outlines := find_polygon_files(root)):
         return f"{outlines[0].relative_to(root)} outlines objects"
     return None
 
@@ -39,6 +41,17 @@ def _may_be_classes(root: Path, files: list[Path]) -> bool:
     names = _plain_names(root, files)
     has_mask_folder = any(folder_role(file.parent.name) == "mask" for file in files)
     return len(names) + has_mask_folder >= 2
+
+
+def _are_mostly_outlined(images: list[Path]) -> bool:
+    """LabelMe saves x.json beside x.jpg. It can also flag a whole image, and then the file has no points."""
+    beside = [image.with_suffix(".json") for image in images]
+    outlined = [
+        file
+        for file in beside
+        if file.is_file() and format_of(file) == "LabelMe" and b'"points"' in ends_of(file)
+    ]
+    return len(outlined) > len(images) / 2
 
 
 def _plain_names(root: Path, files: Iterable[Path]) -> set[str]:
