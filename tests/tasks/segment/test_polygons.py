@@ -28,6 +28,7 @@ from tests.tasks.segment.outlines import (
 from vit.data.annotations.shapes import Patch, Polygon, expand, paint
 from vit.data.dataset import DataError
 from vit.data.images import load_image
+from vit.tasks.segment.data.writing import mask_image
 from vit.tasks.segment.legend import IGNORE, Legend
 
 SQUARE = box(2, 3, 8, 9)
@@ -82,7 +83,7 @@ def test_coco_and_labelme_give_the_pixels_of_pycocotools(tmp_path):
     first, _ = from_coco(tmp_path / "coco", [("cat", pieces)])
     second, _ = from_labelme(tmp_path / "labelme", [shape("cat", piece) for piece in reversed(pieces)])
     assert first.classes == second.classes == ("background", "cat")
-    assert first.legend == Legend("palette", (0, 1))
+    assert (first.legend.kind, first.legend.values) == ("palette", (0, 1))
     assert first.size == (HEIGHT, WIDTH)
     assert first.read().dtype == np.uint8
     assert np.array_equal(first.read(), as_annotated_by_coco(pieces))
@@ -205,6 +206,13 @@ def test_numbers_follow_a_trained_model_by_name(tmp_path):
     truth, said = from_coco(tmp_path, objects, classes=["background", "dog"])
     assert np.array_equal(truth.read(), filled(2, 3, 8, 9, IGNORE) + filled(10, 10, 12, 12))
     assert "does not know cat" in said
+
+
+def test_a_model_that_learned_from_shapes_writes_masks_that_can_be_seen(tmp_path):
+    truth, _ = from_coco(tmp_path, [("cat", [SQUARE])])
+    picture = mask_image(truth.read(), truth.legend)
+    assert np.array_equal(picture, filled(2, 3, 8, 9))
+    assert np.array_equal(np.array(picture.convert("RGB")).max(axis=2), filled(2, 3, 8, 9, 255))
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif"])

@@ -22,13 +22,13 @@ def class_colours(labels: Sequence[str], legend: Legend | None) -> list[Colour |
     colours: list[Colour | None] = [(value >> 16, value >> 8 & 0xFF, value & 0xFF) for value in own]
     is_colourful = any(max(colour) > min(colour) for colour in colours if colour)  # Grey would hardly show.
     if not is_colourful or len(set(colours)) != len(labels):
-        colours = [_distinct_colour(index) for index in range(len(labels))]
+        colours = [distinct_colour(index) for index in range(len(labels))]
     if has_background(labels):
         colours[0] = None
     return colours
 
 
-def _distinct_colour(index: int) -> Colour:
+def distinct_colour(index: int) -> Colour:
     hue = (index - 1) * GOLDEN_TURN % 1
     red, green, blue = colorsys.hsv_to_rgb(hue, (0.6, 0.95)[index % 2], (0.75, 1.0, 1.0)[index % 3])
     return round(255 * red), round(255 * green), round(255 * blue)

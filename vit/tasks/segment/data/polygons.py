@@ -18,6 +18,7 @@ from vit.tasks.segment.data.inferring import BINARY
 from vit.tasks.segment.data.knowing import report_unknown
 from vit.tasks.segment.data.listing import is_background
 from vit.tasks.segment.legend import IGNORE, MOST_CLASSES, Legend, is_no_class
+from vit.tasks.segment.overlay import distinct_colour
 from vit.tasks.segment.truth import Truth
 from vit.text import first_few
 
@@ -70,13 +71,19 @@ def open_polygons(
         classes = classes_of(names, note)
     classes = tuple(classes)
     numbers = numbers_of(set(names), classes, note)
-    legend = legend or Legend("palette", tuple(range(len(classes))))
+    legend = legend or new_legend(len(classes))
     note_ignored(names, images, note)
 
     def truth_of(image: Annotated) -> Truth:
         return Polygons(classes, legend, image.upright_size, image, numbers)
 
     return {name: [(image.image, truth_of(image)) for image in split] for name, split in splits.items()}
+
+
+def new_legend(classes: int) -> Legend:
+    """Predicted masks will hold class numbers, with a palette so that they can be seen and corrected."""
+    colours = [int.from_bytes(distinct_colour(number)) for number in range(1, classes)]
+    return Legend("palette", tuple(range(classes)), (0, *colours))
 
 
 def class_key(name: str) -> str:
