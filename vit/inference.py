@@ -108,7 +108,7 @@ def open_out(
             f"cannot write {path}: the name must end in .csv or .xlsx, "
             f"since a model of the task {task_name(model)} has no pictures to put in a folder"
         )
-    folder = ResultFolder(path, layout, _tables_among(inputs))
+    folder = ResultFolder(path, layout, unwrapped(model), _tables_among(inputs))
     return folder, folder.without_own_pictures(inputs)
 
 

@@ -7,7 +7,7 @@ from a user's own file, and also from a result that the user has corrected since
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, count
@@ -34,6 +34,7 @@ class Layout(NamedTuple):
 
     table: str  # its file's name
     pictures: Mapping[str, str]  # each key of `Result.pictures()` -> its file, such as "masks/{}.png"
+    notes: Mapping[str, Callable[[Any], str]]  # a text file's name -> what it says about a model
 
 
 def names_a_folder(out: Path) -> bool:
@@ -44,11 +45,12 @@ def names_a_folder(out: Path) -> bool:
 
 
 class ResultFolder:
-    def __init__(self, path: Path, layout: Layout, tables: Iterable[str | Path] = ()) -> None:
+    def __init__(self, path: Path, layout: Layout, model: Any, tables: Iterable[str | Path] = ()) -> None:
         """What could not be written without loss is refused at once. `tables` are those among the inputs."""
         self.path = path
         self.layout = layout
         self.table = path / layout.table
+        self.notes = {path / name: text_for(model) for name, text_for in layout.notes.items()}
         self.written = _read_record(path / RECORD)  # each file's name, with a hash of what it held
 
         nearest = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
@@ -56,7 +58,8 @@ class ResultFolder:
             raise ValueError(f"cannot write {path}: {nearest} is read-only, or is not a folder")
         if path.is_dir():
             require_writable(self.table, tables)
-        self._require_replaceable(self.table)
+        for file in [self.table, *self.notes]:
+            self._require_replaceable(file)
         # Predicted masks must not get among true ones, even where no two have the same name.
         for pattern in layout.pictures.values():
             for file in _everything_at((path / pattern).parent):
@@ -78,6 +81,10 @@ class ResultFolder:
     def save_pictures(self, images: Iterable[Item], results: Iterable[Any]) -> Iterator["Saved"]:
         """Write each result's pictures as it comes, and pass it on with their names."""
         self.path.mkdir(parents=True, exist_ok=True)
+        for file, text in self.notes.items():
+            with replacing(file) as draft:
+                draft.write_text(text, encoding="utf-8")
+                self.remember(file, draft)
         names = Names([x for x in images if isinstance(x, str)] if isinstance(images, list) else [])
         for result in results:
             if result.error:

@@ -15,6 +15,7 @@ import vit
 from tests.helpers import small_vit
 from tests.tasks.segment.painters import brightest_channel, painted
 from vit.data.result_folder import Names
+from vit.tasks.segment.data.opening import open_segmentation
 from vit.tasks.segment.legend import Legend
 
 MASK = np.zeros((30, 50), int)
@@ -73,6 +74,30 @@ def test_a_folder_gets_upright_pictures_and_a_table(predict):
             assert picture.size == (50, 30) and not picture.getexif()
 
 
+@pytest.mark.parametrize(
+    "labels", [["roof, flat", "land", "água"], ["0", "1", "2"], ["#000000", "#0000ff", "#ff0000"]]
+)
+@pytest.mark.parametrize(
+    "legend",
+    [
+        None,
+        Legend("grey", (0, 100, 255)),
+        Legend("palette", (0, 3, 7), (0, 0x800000, 0x008000)),
+        Legend("colour", (0x3C1098, 0x8429F6, 0x6EC1E4)),
+    ],
+)
+def test_predicted_masks_are_read_back_with_the_models_classes(tmp_path, labels, legend):
+    """Although one class occurs in none of them."""
+    model = brightest_channel(legend=legend)
+    model.labels = labels
+    (tmp_path / "images").mkdir()
+    painted(MASK).save(tmp_path / "images/a.png")
+    vit.predict(model, tmp_path / "images", out=tmp_path, device="cpu")
+    [truth] = open_segmentation(tmp_path, print)["train"].annotations
+    assert list(truth.classes) == labels
+    assert np.array_equal(truth.read(), MASK)
+
+
 def test_a_second_job_does_not_take_the_firsts_pictures_for_photos(predict):
     predict("photos", "--out", "photos/results")
     first = files_in("photos")
@@ -81,7 +106,9 @@ def test_a_second_job_does_not_take_the_firsts_pictures_for_photos(predict):
     assert "earlier results" in predict("photos/results/overlays", "--out", "photos/results").err
 
 
-@pytest.mark.parametrize("theirs", ["masks/b.png", "masks/other.tif", "overlays/sub/b.jpg", "areas.csv"])
+@pytest.mark.parametrize(
+    "theirs", ["masks/b.png", "masks/other.tif", "overlays/sub/b.jpg", "areas.csv", "classes.csv"]
+)
 @pytest.mark.parametrize("after_a_job", [False, True])
 def test_a_users_file_is_found_before_the_model_runs(predict, model, theirs, after_a_job):
     if after_a_job:

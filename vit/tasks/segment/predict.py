@@ -15,7 +15,7 @@ from vit.data.inputs import Inputs
 from vit.data.result_folder import Layout
 from vit.preprocessing import Preprocessing
 from vit.speed.acceleration import unwrapped
-from vit.tasks.segment.data.writing import mask_image
+from vit.tasks.segment.data.writing import classes_file, mask_image
 from vit.tasks.segment.legend import Legend
 from vit.tasks.segment.models.base import SegmentationModel
 from vit.tasks.segment.overlay import Colour, class_colours, overlay
@@ -24,7 +24,11 @@ from vit.tasks.segment.views import choose_view
 from vit.training.objective import Forward
 from vit.training.runner import Runner
 
-LAYOUT = Layout("areas.csv", {"mask": "masks/{}.png", "overlay": "overlays/{}.jpg"})
+LAYOUT = Layout(
+    "areas.csv",
+    {"mask": "masks/{}.png", "overlay": "overlays/{}.jpg"},
+    {"classes.csv": lambda model: classes_file(model.labels, model.config.legend)},
+)
 
 
 @dataclass(frozen=True)

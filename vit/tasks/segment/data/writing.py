@@ -1,5 +1,9 @@
 """From class numbers back to a mask, spelled as the training masks were."""
 
+import csv
+import io
+from collections.abc import Sequence
+
 import numpy as np
 from PIL import Image
 
@@ -22,6 +26,19 @@ def mask_image(class_map: np.ndarray, legend: Legend | None) -> Image.Image:
     if legend.kind == "grey":
         return Image.fromarray(spelled)
     return _with_palette(spelled, dict(zip(legend.values, legend.colours)))
+
+
+def classes_file(labels: Sequence[str], legend: Legend | None) -> str:
+    """The text of a classes.csv for these masks. With it, they keep their classes when they are trained on."""
+    legend = legend or Legend("grey", tuple(range(len(labels))))
+    columns: dict[str, Sequence[str | int]] = {"name": labels}
+    if legend.kind != "colour":
+        columns["value"] = legend.values
+    if colours := legend.values if legend.kind == "colour" else legend.colours:
+        columns["colour"] = [f"#{colour:06x}" for colour in colours]
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([list(columns), *zip(*columns.values())])
+    return text.getvalue()
 
 
 def _no_class(legend: Legend) -> int:
