@@ -13,12 +13,15 @@ def titles(figure):
     return [axes.get_title() for axes in figure.axes if axes.get_title()]
 
 
-def test_an_overlay_tints_all_but_the_background():
-    photo = noise(1, 3)
+@pytest.mark.parametrize("turns", [0, 1])
+def test_an_overlay_tints_and_outlines_all_but_the_background(turns):
+    mask = np.rot90([[0, 1, 1, 1, IGNORE]], turns)
+    photo = noise(*mask.shape)
     colours = class_colours(["background", "a"], Legend("colour", (0, 0xFF0000)))
-    before, after = np.array(photo)[0], np.array(overlay(photo, np.array([[0, 1, IGNORE]]), colours))[0]
-    assert np.abs(after - [before[0], before[1] / 2 + [127.5, 0, 0], [0, 0, 0]]).max() <= 1
-    assert np.array_equal(photo, noise(1, 3))
+    before, after = (np.rot90(picture, -turns)[0] for picture in (photo, overlay(photo, mask, colours)))
+    red = np.array([255, 0, 0])
+    assert np.abs(after - [before[0], red, (before[2] + red) / 2, red, [0, 0, 0]]).max() <= 1
+    assert np.array_equal(photo, noise(*mask.shape))
 
 
 def test_every_class_has_a_colour_of_its_own():

@@ -13,6 +13,7 @@ Colour = tuple[int, int, int]
 
 OPACITY = 0.5
 IGNORED_COLOUR = (0, 0, 0)
+OUTLINE_WIDTH = 1 / 1000  # of the photo's longer side, and one pixel at least
 GOLDEN_TURN = 0.618034  # Steps of this part of the colour wheel never come back near an earlier hue.
 
 
@@ -35,15 +36,30 @@ def distinct_colour(index: int) -> Colour:
 
 
 def overlay(photo: Image.Image, mask: np.ndarray, colours: Sequence[Colour | None]) -> Image.Image:
-    """The photo, tinted with each pixel's class. Pixels that a truth ignores are black."""
+    """The photo, tinted with each pixel's class and outlined in it. Pixels that a truth ignores are black."""
     palette = np.zeros((256, 4), np.uint8)  # red, green, blue and opacity
     for index, colour in enumerate(colours):
         if colour:
             palette[index] = (*colour, round(255 * OPACITY))
     palette[IGNORE] = (*IGNORED_COLOUR, 255)
 
-    tint = Image.fromarray(palette[mask])
+    # A tint changes with the photo under it, so like colours are confused. An outline has the colour itself.
+    layer = palette[mask]
+    opacity = layer[..., 3]
+    opacity[_near_another_class(mask) & (opacity > 0)] = 255
+
+    tint = Image.fromarray(layer)
     picture = photo.convert("RGB")  # a copy
     picture.paste(tint, mask=tint)
     picture.info.clear()
     return picture
+
+
+def _near_another_class(mask: np.ndarray) -> np.ndarray:
+    width = max(1, round(max(mask.shape) * OUTLINE_WIDTH))
+    near = np.zeros(mask.shape, bool)
+    for found, classes in [(near, mask), (near.T, mask.T)]:  # down the columns, then along the rows
+        differs = classes[:-width] != classes[width:]
+        found[:-width] |= differs
+        found[width:] |= differs
+    return near
