@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from vit.backends import modules_with_backend, set_backend
 from vit.classifier import Classifier
@@ -28,6 +28,12 @@ def starting_from(model: Classifier, changes: dict[str, Any], new_head: bool) ->
         new.labels = list(model.labels)
         new.set_task(model.task, units_of(model.head))
 
+    hand_down(model, new, weights, frozen)
+    return new
+
+
+def hand_down(model: Classifier, new: Classifier, weights: dict[str, Tensor], frozen: set[str]) -> None:
+    """Give `new` these weights, with those in `frozen` held fixed, and all else that goes with `model`'s weights."""
     new.load_state_dict(new.state_dict() | weights)
     for name, parameter in new.named_parameters():
         if name in frozen and name in weights:
@@ -37,7 +43,6 @@ def starting_from(model: Classifier, changes: dict[str, Any], new_head: bool) ->
     new.learned_from = model.learned_from
     if modules := modules_with_backend(model):
         set_backend(new, modules[0].backend)
-    return new
 
 
 def frozen_names(model: nn.Module) -> list[str]:

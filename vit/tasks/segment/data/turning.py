@@ -10,8 +10,7 @@ from PIL import Image
 from vit.data.images import ImageError, load_image, read_size, turned, turned_size
 from vit.tasks.segment.data.census import Census
 from vit.tasks.segment.data.pixels import opened_mask
-
-Size = tuple[int, int]  # height and width
+from vit.tasks.segment.tiles import Size
 
 MOST_COMPARED = 12
 THUMBNAIL = (96, 96)

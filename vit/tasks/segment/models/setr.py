@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from vit.classifier import MapSize
-from vit.tasks.segment.models.parts import Decoder, LastLevelDecoder, conv_bn_relu, resized
+from vit.tasks.segment.models.parts import Decoder, LastLevelDecoder, conv_bn_relu, halvings, resized
 
 
 class TokenNorm(nn.LayerNorm):
@@ -43,7 +43,7 @@ class ProgressiveDecoder(LastLevelDecoder):
     def __init__(self, sizes: Sequence[MapSize], width: int, classes: int, channels: int) -> None:
         super().__init__()
         dim, stride = sizes[-1]
-        rounds = round(math.log2(max(2, stride)))
+        rounds = max(1, halvings(stride))
         self.norm = TokenNorm(dim)
         self.rounds = nn.Sequential(conv_bn_relu(dim, width))
         for _ in range(rounds - 1):

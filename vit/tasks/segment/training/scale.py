@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 
 from vit.tasks.segment.legend import IGNORE
-from vit.tasks.segment.metrics import overlaps
+from vit.tasks.segment.metrics import iou, overlaps
 from vit.tasks.segment.tiles import Size, resize_mask, working_size
 from vit.tasks.segment.truth import Truth
 
@@ -34,7 +34,7 @@ def _surviving_iou(truths: Sequence[Truth], tile: Size, scale: float) -> float:
         # Ignored areas shift a little too. They have no class to compare with, in either mask.
         is_scored = (mask != IGNORE) & (enlarged != IGNORE)
         counts += overlaps(mask[is_scored][None], enlarged[is_scored][None], classes)[0]
-    shared, true, restored = counts.T
-    judged = true > 0
-    judged[true.argmax()] = False
-    return (shared / (true + restored - shared))[judged].mean().nan_to_num(1).item()
+    true_areas = counts[:, 1]
+    judged = true_areas > 0
+    judged[true_areas.argmax()] = False
+    return iou(counts)[judged].mean().nan_to_num(1).item()

@@ -3,9 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from vit.backends import modules_with_backend, set_backend
 from vit.checkpoints import load
-from vit.checkpoints.fine_tuning import frozen_names
+from vit.checkpoints.fine_tuning import frozen_names, hand_down
 from vit.data.dataset import Split
 from vit.model import Classifier
 from vit.tasks.classify.models import FREE_SETTINGS, centred, preprocessing_for
@@ -96,17 +95,7 @@ def _inherit(model: Classifier, start: Classifier) -> None:
     elif start.labels != model.labels:
         per_class = _sized_by_classes(model.config)
         weights = {name: x for name, x in weights.items() if name not in per_class}
-    model.load_state_dict(model.state_dict() | weights)
-
-    frozen = {prefix + name for name in frozen_names(start)} & weights.keys()
-    for name, parameter in model.named_parameters():
-        if name in frozen:
-            parameter.requires_grad_(False)
-    model.preprocessing = start.preprocessing
-    model.pretrained = start.pretrained
-    model.learned_from = start.learned_from
-    if modules := modules_with_backend(start):
-        set_backend(model, modules[0].backend)
+    hand_down(start, model, weights, frozen={prefix + name for name in frozen_names(start)})
 
 
 def _has_same_decoder(model: Classifier, start: Classifier) -> bool:
