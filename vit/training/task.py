@@ -74,9 +74,8 @@ class Task(ABC):
     default_options: ClassVar[Mapping[str, str | None]] = {}
     # Its own models: each stored name gives the types of a config and of a model.
     families: ClassVar[Mapping[str, tuple[type, type]]] = {}
-    model_settings: ClassVar[
-        Sequence[str]
-    ] = ()  # what `--set` can change in them, beside a backbone's fields
+    # What `--set` can change in those models, beside a backbone's fields.
+    model_settings: ClassVar[Sequence[str]] = ()
     # The configs of its own architectures, by the name that `--model` and `vit.create` take.
     architectures: ClassVar[Mapping[str, Any]] = {}
     # How `vit.load` reads transformers' checkpoints of its models, by the `model_type` in their config.json.
@@ -94,7 +93,7 @@ class Task(ABC):
 
     @abstractmethod
     def open(self, data: PathLike, table: TableOptions, note: Callable[[str], None]) -> Splits:
-        """The data to train on, in the splits that it comes with. No image is opened yet."""
+        """The data to train on, in the splits that it comes with. `prepare` decodes the images later."""
 
     def choose_model(
         self, request: Request, train: Split, device: torch.device, note: Callable[[str], None]

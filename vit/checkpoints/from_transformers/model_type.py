@@ -22,9 +22,8 @@ class ModelType:
     unused: tuple[str, ...]  # Weights with one of these in their name are never read.
     processor: str  # the kind of image processor, where the checkpoint names none
     usual_colours: dict[str, Any]  # for a checkpoint that has no processor at all
-    labelled: tuple[str, ...] = (
-        "ForImageClassification",
-    )  # Classes with one of these in their name have labels.
+    # An architecture has labels if one of these is in its name.
+    labelled: tuple[str, ...] = ("ForImageClassification",)
 
     def is_unused(self, name: str) -> bool:
         return any(part in name for part in self.unused)

@@ -140,9 +140,8 @@ def describe_segformer(source: Source, settings: dict[str, Any]) -> Description:
     if len(found.labels) == 1:
         return _with_background(found)
     processor = processor_settings(source) or {}
-    if processor.get("do_reduce_labels") or processor.get(
-        "reduce_labels"
-    ):  # as the first checkpoints spell it
+    # The first checkpoints spell it without "do_".
+    if processor.get("do_reduce_labels") or processor.get("reduce_labels"):
         return found._replace(config=replace(config, legend=_reduced_legend(config.num_classes)))
     return found
 

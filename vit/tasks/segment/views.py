@@ -25,7 +25,8 @@ from vit.tasks.segment.tiles import Size, working_size
 VIEWS = ("auto", "whole", "tiles")
 
 CLEARLY_LARGER = 1.5  # times the side of a usual training photo
-NEARER = 0.95  # The whole view must be this much nearer than every tile. In doubt, the model's scale is kept.
+# The whole view wins if its strangeness is below this share of every tile's. In doubt, the model's scale is kept.
+NEARER = 0.95
 PLACES = ((0.5, 0.5), (0.15, 0.2), (0.85, 0.8))  # of the tiles that are compared: how far down, and across
 PHOTOS_TO_REMEMBER = 24
 
@@ -57,7 +58,8 @@ def choose_view(model: SegmentationModel, image: Image.Image) -> View:
         return View("whole", tile)
     if model.view == "tiles" or not config.look_dim or times_larger < CLEARLY_LARGER:
         return tiles
-    # Shrinking much ground averages it, so it can come nearer to the mean than a real tile. That earns nothing.
+    # Shrinking a wide landscape evens it out, so it may look more usual than any training tile does.
+    # The clamp keeps that from counting in its favour.
     of_whole = _strangeness(model, image, whole.size).mean().clamp(min=1)
     is_nearer = of_whole < NEARER * _strangeness(model, image, tiles.size).min()
     return whole if is_nearer else tiles

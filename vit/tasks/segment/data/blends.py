@@ -16,8 +16,8 @@ from vit.tasks.segment.data.snapping import NEAR, distance_from_blends, snapped
 from vit.tasks.segment.data.values import COLOUR, SMALL, are_numbers, channels_of, spelled
 from vit.text import first_few
 
-FLAT_SHARE = 0.3  # At least so many of a drawn value's pixels are like their neighbours.
-FEW = 16  # So many values that fill no area may still be classes of lines or dots.
+FLAT_SHARE = 0.3  # At least this share of a drawn value's pixels are like their neighbours.
+FEW = 16  # Up to this many values that fill no area may be classes of lines or dots, and not blends.
 MOST_TARGETS = 64
 ON_PEAKS = 0.75  # of the flat pixels. Masks in JPEG have over 0.9, and photos about 0.4.
 
@@ -72,7 +72,8 @@ def _holds_numbers(mask: Census) -> bool:
 def _drawn_among_blends(masks: Sequence[Census], listed: Collection[int]) -> list[int]:
     """The values that were drawn. It is empty if all were."""
     counts = totals(masks)
-    # Numbers of small objects fill no area either. But blends run up to their class's shade, which is common.
+    # Small objects that are numbered 1, 2, 3… fill no area either, and must not pass for blends. Among blends,
+    # the brightest value is the one that was drawn, and so it is the commonest.
     marks = [value for value, _ in counts.most_common() if value not in (0, 255)]
     if are_numbers(marks) and max(marks) < 200 and marks[0] != max(marks):
         return []
@@ -87,7 +88,7 @@ def _drawn_among_blends(masks: Sequence[Census], listed: Collection[int]) -> lis
 
 
 def _targets(masks: Sequence[Census], exact: list[int], listed: Collection[int]) -> tuple[int, ...]:
-    """`exact` are those that lossless masks have."""
+    """The values to snap to: the listed ones, those that fill areas, and `exact`, which lossless masks have."""
     flat = added(mask.flat for mask in masks if mask.is_lossy)
     found = _apart([*exact, *_peaks(flat)])
     counts = totals(masks)

@@ -11,7 +11,7 @@ import numpy as np
 from vit.tasks.segment.data.pixels import Storage, opened_mask
 from vit.tasks.segment.data.values import channels_of
 
-MOST_VALUES = 300  # are kept of one file. A JPEG has many thousands.
+MOST_VALUES = 300  # Only a file's commonest values are counted, since a JPEG has many thousands.
 NOISE = 8  # In a JPEG, neighbours of one class differ by about so much.
 
 

@@ -86,7 +86,7 @@ def listing_of_file(
             raise ValueError(f"{path}: {name!r} and another class both have the colour {spelled(shade)}")
     if not listing.colours():  # Some share a colour, so only their numbers tell them apart.
         listing.by_colour.clear()
-    if not listing.by_number:  # Masks of numbers count the lines.
+    if not listing.by_number:  # In masks that hold numbers, 0 then stands for the file's first class.
         for number, entry in enumerate(entries):
             listing.by_number[number] = listing.by_colour[value_of(entry.colour or 0)]
     return listing

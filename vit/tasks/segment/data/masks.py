@@ -33,7 +33,7 @@ def read_masks(
     classes: Sequence[str] | None = None,
     legend: Legend | None = None,
 ) -> list[MaskFile]:
-    """One for each pair. `problems` were found in pairing, and are reported together with the masks' own."""
+    """A truth for each pair. `problems` were found in pairing, and are reported with the masks' own."""
     file, entries = _class_file(root, pairs)
     photos, masks = _surveyed(pairs, problems)
     model = listing_of_model(classes, legend) if classes else None
@@ -91,7 +91,7 @@ def _surveyed(pairs: Sequence[Pair], problems: Sequence[str]) -> tuple[list[Phot
 
 
 def _survey(pair: Pair) -> tuple[Photo, Census] | str:
-    """Or what is wrong with the pair."""
+    """The photo's header and the mask's census, or else what is wrong with the pair."""
     try:
         photo, mask = read_photo_header(pair.image), take_census(pair.mask)
     except ImageError as error:

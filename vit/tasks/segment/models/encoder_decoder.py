@@ -22,7 +22,7 @@ class EncoderDecoderConfig(SegmentationConfig):
     family: str  # the backbone's
     backbone: Any  # its config, with no classes
     decoder: str = "skips"
-    width: int = 0  # of the decoder. With 0 it has its own.
+    width: int = 0  # of the decoder. With 0 it takes its `default_width`.
     at: tuple[int, ...] = ()  # the backbone's levels that are read. With none, the decoder chooses.
     # The backbone sees the image enlarged by this. At 1.75, a patch of 14 pixels covers 8 of the image's.
     zoom: float = 1.0

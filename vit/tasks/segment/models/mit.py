@@ -1,6 +1,6 @@
 """MiT, the Mix Transformer (Xie et al., 2021): SegFormer's backbone, a pyramid of four stages.
 
-Every token asks, but the keys and values come from a shrunken grid, which makes attention on a fine grid cheap.
+Every token has a query, but the keys and values come from a shrunken grid, which makes attention on a fine grid cheap.
 There is no table of positions. The depthwise MLP, which the paper calls Mix-FFN, tells a token of its neighbours.
 Shapes in comments are those of B0's first stage on 512×512 images.
 """

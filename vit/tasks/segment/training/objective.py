@@ -14,7 +14,7 @@ from vit.tasks.segment.training.recipes import SegmentationRecipe
 from vit.tasks.segment.training.tile_set import TileSet
 from vit.training.objective import Forward, Objective
 
-SMOOTHING = 1.0  # pixels, added above and below the line, so that nothing is divided by 0
+SMOOTHING = 1.0  # pixels, added to both parts of the Dice fraction, so that nothing is divided by 0
 
 
 def segmentation_losses(logits: Tensor, masks: Tensor, dice_weight: float = 1.0) -> Tensor:
