@@ -17,9 +17,9 @@ from vit.variants.swin import SwinConfig
 # The name in a saved model's config.json -> its config and its model.
 FAMILIES: dict[str, tuple[type, type]] = {
     "encoder_decoder": (EncoderDecoderConfig, EncoderDecoder),
-    "hybrid": (HybridConfig, Hybrid),
     "medt": (MedTConfig, MedT),
     "patch_vit": (PatchViTConfig, PatchViT),
+    "transunet_hybrid": (HybridConfig, Hybrid),
     "unetr_3d": (UNETR3DConfig, UNETR3D),
     "mit": (mit.MiTConfig, mit.MiT),
 }
