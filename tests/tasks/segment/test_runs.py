@@ -88,6 +88,17 @@ def test_a_trained_model_keeps_its_decoder_and_takes_new_classes(data, tmp_path)
     assert torch.equal(third.backbone.pos_embed, first.backbone.pos_embed)
 
 
+def test_a_fresh_head_is_a_whole_decoder_and_keeps_the_look(data, tmp_path):
+    first = train(data, tmp_path, **SMALL)
+    fresh = vit.load(tmp_path, num_classes=5)
+    assert fresh.config.legend is None and torch.equal(fresh.look, first.look)
+    assert not torch.equal(fresh.head.stages[0].narrow.weight, first.head.stages[0].narrow.weight)
+    images = torch.randn(1, 3, 32, 32)
+    assert torch.equal(fresh.features(images), first.features(images))  # So the look still holds.
+    (result,) = vit.predict(fresh, Image.fromarray(draw(0, (64, 64))[0]))
+    assert len(result.areas) == 5
+
+
 @pytest.mark.slow
 def test_small_things_in_large_images_are_learned_in_tiles(tmp_path):
     def dots(seed):
