@@ -92,6 +92,8 @@ def test_a_class_that_training_lacks_is_named(tmp_path):
     [
         ("", "lists no classes"),
         ("name,r,g,b\nsea,0,0,300\ntree,0,200,0", "is not a colour"),
+        ("name,r,g,b\nsea,#DIV/0!,0,255\ntree,0,200,0", "'sea' has '#DIV/0!' for a level"),
+        ("name,value\nsea,n/a\ntree,2", "'sea' has 'n/a', which is neither"),
         ("name,value\nsea,1\ntree,", "'tree' lacks the value"),
         ("name,value\nsea,1\ntree,1", "both have the value 1"),
         ("name,hex\nsea,#123456\ntree,#654321", "hold #.*classes.csv has"),

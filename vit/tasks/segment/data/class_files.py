@@ -34,6 +34,7 @@ HEADINGS = {
     "blue": ("b", "blue"),
 }
 HEX = re.compile(r"(?:#|0x)([0-9a-f]{6})(?:[0-9a-f]{2})?\b", re.IGNORECASE)
+LEVEL = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
 
 
 class Entry(NamedTuple):
@@ -137,7 +138,10 @@ def _from_fields(record: dict[str, Any]) -> Entry:
             fields.setdefault(field, cell)
     if "name" not in fields:
         raise ValueError(f"a class has no name: {', '.join(map(str, record.values()))}")
-    colour = fields.get("colour") or " ".join(fields.get(channel, "") for channel in ("red", "green", "blue"))
+    levels = [fields.get(channel, "") for channel in ("red", "green", "blue")]
+    if wrong := [level for level in levels if level and not LEVEL.fullmatch(level)]:
+        raise ValueError(f"{fields['name']!r} has {wrong[0]!r} for a level from 0 to 255")
+    colour = fields.get("colour") or " ".join(levels)
     if "number" in fields and not colour.strip():
         return _with_value(fields["name"], fields["number"])
     number = _number(fields["number"]) if "number" in fields else None
@@ -189,6 +193,8 @@ def _from_json(data: Any) -> list[Entry]:
 def _with_value(name: str, value: str) -> Entry:
     if re.fullmatch(r"-?\d+(\.0*)?", value) and len(value) != 6:
         return Entry(name, number=_number(value))
+    if len(LEVEL.findall(value)) < 2 and not HEX.search(f"#{value}"):
+        raise ValueError(f"{name!r} has {value!r}, which is neither a whole number nor a colour")
     return Entry(name, colour=_colour(value))
 
 
@@ -203,7 +209,7 @@ def _number(text: str) -> int:
 def _colour(text: str) -> int:
     if match := HEX.fullmatch(text) or HEX.fullmatch(f"#{text}"):
         return int(match[1], 16)
-    levels = [float(level) for level in re.findall(r"-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?", text)]
+    levels = [float(level) for level in LEVEL.findall(text)]
     if len(levels) not in (3, 4) or not all(level.is_integer() and 0 <= level <= 255 for level in levels[:3]):
         raise ValueError(f"{text.strip()!r} is not a colour such as #ff8000 or 255,128,0")
     return int.from_bytes(bytes(int(level) for level in levels[:3]))
