@@ -80,3 +80,9 @@ def test_a_split_is_scored_at_its_masks_own_size(tmp_path):
     columns = scored_columns(model, measured)
     assert (columns["miou"], columns["dice"]) == ([0.333333, 1], [0.4, 1])  # Red is no background.
     assert (columns["label_red"], columns["predicted_red"]) == ([1400, 0], [2800, 0])
+
+
+@pytest.mark.parametrize("first", ["background", "0", "#000000"])
+def test_dice_leaves_out_the_background_however_the_masks_spell_it(first):
+    counts = torch.tensor([[[90, 90, 95], [5, 10, 5], [0, 0, 0]]])
+    assert score(counts, [first, "a", "b"])["dice"] == pytest.approx(2 / 3)

@@ -55,8 +55,8 @@ def miou_of_each(overlaps: Tensor) -> Tensor:
 
 
 def has_background(labels: Sequence[str]) -> bool:
-    """Whether the first class is only what surrounds the others. Without names, it is called 0."""
-    return len(labels) == 2 or labels[0] == "0" or is_background(labels[0])
+    """Whether the first class is only what surrounds the others. Without names, that is 0 or black."""
+    return len(labels) == 2 or labels[0] in ("0", "#000000") or is_background(labels[0])
 
 
 def dice_of_each(overlaps: Tensor, labels: Sequence[str]) -> Tensor:
