@@ -8,8 +8,9 @@ from torch import Tensor, nn
 from vit.classifier import MapSize
 from vit.tasks.segment.models.parts import Decoder, conv_bn_relu, resized
 
-# Of the maps' channels. A frozen backbone gives the same maps in every epoch, which could be learned by heart.
-DROPOUT = 0.5
+# A frozen backbone gives the same maps in every epoch. Dropout keeps them from being learned by heart.
+CHANNEL_DROPOUT = 0.5
+LEVEL_DROPOUT = 0.2
 
 
 class SkipDecoder(Decoder):
@@ -26,11 +27,11 @@ class SkipDecoder(Decoder):
         )
         self.to_quarter = conv_bn_relu(narrow, width, stride=2)
         self.projections = nn.ModuleList(_projection(size.dim, 3 * width) for size in sizes)
+        self.drop_level = nn.Dropout(LEVEL_DROPOUT)
         self.mix = nn.Sequential(nn.BatchNorm2d(3 * width), nn.ReLU(), conv_bn_relu(3 * width, 2 * width))
         self.stages = nn.ModuleList([Join(2 * width, width), Join(width, narrow)])
         self.classify_tokens = nn.Conv2d(2 * width, classes, 1)
-        # Each place at half the size answers for its four pixels.
-        self.classify_pixels = nn.Sequential(nn.Conv2d(narrow, 4 * classes, 1), nn.PixelShuffle(2))
+        self.classify_pixels = _four_pixels_each(narrow, classes)
 
     def forward(self, maps: Sequence[Tensor], images: Tensor) -> Tensor:
         half = self.to_half(images.contiguous(memory_format=torch.channels_last))  # (batch, 16, 128, 128)
@@ -38,7 +39,8 @@ class SkipDecoder(Decoder):
 
         finest = maps[0].shape[2:]
         levels = [resized(project(each), finest) for project, each in zip(self.projections, maps)]
-        tokens = self.mix(sum(levels))  # (batch, 64, 16, 16)
+        kept = self.drop_level(images.new_ones(len(levels), len(images), 1, 1, 1))
+        tokens = self.mix(sum(factor * level for factor, level in zip(kept, levels)))  # (batch, 64, 16, 16)
 
         x = tokens
         for join, skip in zip(self.stages, (quarter, half)):
@@ -63,5 +65,16 @@ class Join(nn.Module):
 
 def _projection(inputs: int, outputs: int) -> nn.Sequential:
     """A backbone's levels differ greatly in scale, so each channel is standardised first."""
-    standardise = nn.BatchNorm2d(inputs, affine=False)
-    return nn.Sequential(standardise, nn.Dropout2d(DROPOUT), nn.Conv2d(inputs, outputs, 1, bias=False))
+    return nn.Sequential(
+        nn.BatchNorm2d(inputs, affine=False),
+        nn.Dropout2d(CHANNEL_DROPOUT),
+        nn.Conv2d(inputs, outputs, 1, bias=False),
+    )
+
+
+def _four_pixels_each(inputs: int, classes: int) -> nn.Sequential:
+    """Each place answers for 2×2 pixels. Their filters start alike, or the masks would show a chessboard."""
+    conv = nn.Conv2d(inputs, 4 * classes, 1, bias=False)
+    with torch.no_grad():
+        conv.weight.copy_(conv.weight[:classes].repeat_interleave(4, dim=0))
+    return nn.Sequential(conv, nn.PixelShuffle(2))
