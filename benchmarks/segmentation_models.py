@@ -7,6 +7,7 @@ processor's time on one thread, so other work on the computer hardly changes it.
 
 import copy
 import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,7 +19,7 @@ import typer
 from matplotlib.figure import Figure
 from torch import nn
 
-from benchmarks.report import DEVICE, RESULTS, save
+from benchmarks.report import DEVICE, ON_GPU, RESULTS, processes, save
 from vit.cli.output import say
 from vit.data.decoding import as_image
 from vit.data.examples import Examples
@@ -53,9 +54,9 @@ def fit(learner: nn.Module, prepared: Prepared, recipe: Recipe, steps: int) -> f
     return time.process_time() - began
 
 
-def run(data: str, name: str, seconds: float) -> tuple[Row, list[np.ndarray]]:
+def run(data: str, settings: dict[str, Any], seconds: float) -> tuple[Row, list[np.ndarray]]:
     """The scores, and the first test image with its true and its predicted mask."""
-    plan, splits, *_ = begin_afresh(data, Request.of(task="segment", **MODELS[name]), DEVICE, Watcher())
+    plan, splits, *_ = begin_afresh(data, Request.of(task="segment", **settings), DEVICE, Watcher())
     torch.manual_seed(plan.seed)
     model = TASK.new_model(plan, splits["train"], None).to(DEVICE)
     test = splits.pop("test")
@@ -67,7 +68,9 @@ def run(data: str, name: str, seconds: float) -> tuple[Row, list[np.ndarray]]:
     row: Row = {"steps": steps, "seconds": fit(prepared.learner, prepared, plan.recipe, steps)}
     row["parameters"] = sum(x.numel() for x in prepared.learner.parameters())
     scores = TASK.metrics(model, TASK.measure_split(model, "test", test, "auto", Watcher()))
-    say(f"{name}: mIoU {scores['miou']:.3f} after {steps} steps in {row['seconds']:.0f} s")
+    say(
+        f"{Path(data).name}, {settings}: mIoU {scores['miou']:.3f} after {steps} steps in {row['seconds']:.0f} s"
+    )
 
     image = as_image(test.images[0])
     predicted = segment(Runner(model, "auto"), image)[0].numpy()
@@ -95,11 +98,16 @@ def plot(
 
 def main(
     data: list[str],
-    seconds: Annotated[float, typer.Option(help="The budget for each model's training steps.")] = 60,
+    seconds: Annotated[float, typer.Option(help="The budget for each model's training steps.")] = 45,
     out: Path = RESULTS,
 ) -> None:
-    torch.set_num_threads(1)
-    runs = {Path(folder).name: {name: run(folder, name, seconds) for name in MODELS} for folder in data}
+    workers = 1 if ON_GPU else min(processes(), len(data) * len(MODELS))
+    with ProcessPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+        jobs = {
+            Path(folder).name: {name: pool.submit(run, folder, own, seconds) for name, own in MODELS.items()}
+            for folder in data
+        }
+    runs = {folder: {name: job.result() for name, job in own.items()} for folder, own in jobs.items()}
     results = {folder: {name: row for name, (row, _) in own.items()} for folder, own in runs.items()}
     shown = {folder: {name: pictures for name, (_, pictures) in own.items()} for folder, own in runs.items()}
     path = save("segmentation-models", {"seconds": seconds, "results": results}, out)

@@ -196,7 +196,6 @@ def test_segmentation(tmp_path, monkeypatch):
 def test_segmentation_models(tmp_path, monkeypatch):
     data = write_set(tmp_path / "boxes", {"train": 4, "val": 1, "test": 1})
     monkeypatch.setattr(segmentation_models, "MODELS", {"small": {"dim": 12, "depth": 1}})
-    monkeypatch.setattr(torch, "set_num_threads", lambda count: None)
     segmentation_models.main([str(data)], seconds=0.01, out=tmp_path)
     assert written(tmp_path, "segmentation-models")["results"]["boxes"]["small"]["steps"] >= 1
     assert list(tmp_path.glob("*.png"))
