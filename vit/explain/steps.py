@@ -118,8 +118,6 @@ def _steps_of(module: nn.Module) -> dict[str, Place | None]:
         steps |= STEPS.get(kind, {})
     if isinstance(module, Classifier) and type(module).head_input is not Classifier.head_input:
         steps["features"] = None  # Its head reads something other than the features.
-    if isinstance(module, Classifier) and module.task == "segment":
-        steps["features"] = None  # Its head reads maps.
     return steps
 
 

@@ -66,6 +66,9 @@ class SegmentationModel(Classifier):
         """The logits at the model's own resolution: (batch, classes, rows, columns)."""
         raise NotImplementedError
 
+    def head_input(self, images: Tensor) -> Tensor:
+        raise ValueError("a segmentation model's head reads maps, and not one vector for each image")
+
     def forget_look(self) -> None:
         """Before further training, which would outdate it."""
         self.register_buffer("look", None)
