@@ -190,6 +190,7 @@ def test_a_trained_medt_keeps_its_size(data, tmp_path):
         ({"decoder": "unet"}, "unknown decoder 'unet'"),
         ({"model": "medt_mini", "decoder": "linear"}, "decoder of its own"),
         ({"model": "skips_mini", "freeze": True}, "needs --model with a checkpoint"),
+        ({"grid": 8}, "set zoom"),
         ({"crop": 16}, "add --freeze"),
         ({"num_classes": 5}, "follows from the data"),
         ({"scale": "big"}, "scale must be a number"),

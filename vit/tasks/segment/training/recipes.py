@@ -65,6 +65,8 @@ def choose_recipe(request: Request, train: Split, on_gpu: bool) -> tuple[str, Se
     name = request.recipe or _suitable_recipe(request, on_gpu)
     recipe = replace(find_recipe(name, SegmentationRecipe), **request.settings)
     _check_augmentation(recipe, bool(request.freeze))
+    if "grid" in request.settings and not _starts_from_plain_vit(request):
+        raise ValueError("grid is for a new decoder over a pretrained ViT: for this model, set zoom")
 
     tile = _tile_size(request, train)
     truths = train.annotated()
@@ -109,12 +111,14 @@ def _check_augmentation(recipe: SegmentationRecipe, freeze: bool) -> None:
 def _tile_size(request: Request, train: Split) -> Size:
     if "image_size" in request.architecture:
         return SegmentationConfig(image_size=request.architecture["image_size"]).image_shape
-    if request.model is not None:
-        config = find_config(request.model) if request.module is None else request.module.config
-        if not (request.pretrained and takes_any_size(config)):
-            return (
-                find_input_size(request.model)
-                if request.module is None
-                else request.module.preprocessing.size
-            )
-    return as_pair(min(TILE, 32 * math.ceil(survey(train).side / 32)))
+    if request.model is None or _starts_from_plain_vit(request):
+        return as_pair(min(TILE, 32 * math.ceil(survey(train).side / 32)))
+    return find_input_size(request.model) if request.module is None else request.module.preprocessing.size
+
+
+def _starts_from_plain_vit(request: Request) -> bool:
+    if not request.pretrained:
+        return False
+    return takes_any_size(
+        find_config(str(request.model)) if request.module is None else request.module.config
+    )
