@@ -52,7 +52,7 @@ RECIPES = {
         epochs=60, most_images=40_000, batch_size=16, crop=64, optimizer="adamw", learning_rate=5e-3
     ),
     "segment-finetune": replace(
-        _WHOLE_TILES, epochs=20, most_images=40_000, optimizer="adamw", learning_rate=4e-5, head_boost=50
+        _WHOLE_TILES, epochs=20, most_images=40_000, optimizer="adamw", learning_rate=4e-5, head_boost=125
     ),
     "segment-cpu": replace(_WHOLE_TILES, epochs=100, most_images=4_000, learning_rate=5e-3),
     # Not tuned.
