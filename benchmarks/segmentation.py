@@ -16,6 +16,7 @@ import torch
 import typer
 from torch import Tensor
 
+import vit
 from benchmarks.report import DEVICE, RESULTS, autocast, save
 from vit.cli.output import say
 from vit.data.dataset import with_validation
@@ -40,7 +41,9 @@ class UNet(SegmentationModel):
         import segmentation_models_pytorch as smp
 
         super().__init__(SegmentationConfig(num_classes=len(labels)))
-        self.net = smp.Unet("tu-resnet18.a1_in1k", encoder_weights=True, classes=len(labels))
+        self.net = smp.Unet("tu-resnet18", encoder_weights=None, classes=len(labels))
+        pretrained = vit.load("timm/resnet18.a1_in1k", num_classes=0).get_submodule("net")
+        self.net.encoder.model.load_state_dict(pretrained.state_dict())
         self.labels = labels
         size = self.config.image_shape
         self.preprocessing = Preprocessing(size, size, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))

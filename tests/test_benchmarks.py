@@ -29,6 +29,7 @@ from benchmarks import (
 from benchmarks.report import NATIVE, ON_GPU
 from tests.bench.small import profile_only_the_cpu, shrink_measurements
 from tests.tasks.segment.tiny import write_set
+from vit.checkpoints.source import DownloadError
 from vit.devices import CPU
 
 SPLITS = [f"{split}/{colour}" for split in ("train", "test") for colour in ("red", "blue")]
@@ -187,7 +188,10 @@ def test_segmentation(tmp_path, monkeypatch):
     data = write_set(tmp_path / "boxes", {"train": 4, "val": 1, "test": 1})
     row = segmentation.run_command(str(data), 0, "--epochs", "1")
     monkeypatch.setattr(segmentation, "run_command", lambda *arguments: row)  # Each takes seconds to start.
-    segmentation.main([str(data)], seconds=0.01, out=tmp_path)
+    try:
+        segmentation.main([str(data)], seconds=0.01, out=tmp_path)
+    except DownloadError:
+        pytest.skip("the hub does not answer")
     rows = written(tmp_path, "segmentation")["results"]["boxes"]
     assert len(rows) == 5 and all(0 <= row["miou"] <= 1 for row in rows.values())
 
