@@ -345,7 +345,8 @@ print(confusion(masks, predictions["skip only"]).cpu())
 # - **Both together** score 1.00. Attention compares the cells of a slide, and the skip says where each ends.
 #
 # Our slides were made to need both, and they are far cleaner than real ones, on which no model is perfect.
-# [Real nuclei under a microscope](../docs/benchmarks.md#segmentation) also put a linear head well behind the skips.
+# On [real nuclei under a microscope](../docs/benchmarks.md#segmentation), with the same pretrained backbone, a
+# linear head gets a Dice of 0.62 and the skips 0.91.
 #
 # ## The other cure: a pyramid
 #
