@@ -6,6 +6,7 @@ processor's time on one thread, so other work on the computer hardly changes it.
 """
 
 import copy
+import os
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -19,7 +20,7 @@ import typer
 from matplotlib.figure import Figure
 from torch import nn
 
-from benchmarks.report import DEVICE, ON_GPU, RESULTS, processes, save
+from benchmarks.report import DEVICE, ON_GPU, RESULTS, save
 from vit.cli.output import say
 from vit.data.decoding import as_image
 from vit.data.examples import Examples
@@ -41,6 +42,7 @@ MODELS: dict[str, dict[str, Any]] = {name: {"model": name} for name in NAMED if 
 # Swin-Unet's decoder needs a pyramid, which the default backbone is not.
 MODELS |= {f"--decoder {name}": {"decoder": name} for name in DECODERS if name != "swin-unet"}
 TRIAL_STEPS = 4
+MOST_WORKERS = 4  # Each takes about 1.5 GB.
 COLUMNS = 11  # of the picture
 
 
@@ -98,10 +100,10 @@ def plot(
 
 def main(
     data: list[str],
-    seconds: Annotated[float, typer.Option(help="The budget for each model's training steps.")] = 45,
+    seconds: Annotated[float, typer.Option(help="The budget for each model's training steps.")] = 30,
     out: Path = RESULTS,
 ) -> None:
-    workers = 1 if ON_GPU else min(processes(), len(data) * len(MODELS))
+    workers = 1 if ON_GPU else min(os.cpu_count() or 1, MOST_WORKERS, len(data) * len(MODELS))
     with ProcessPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,)) as pool:
         jobs = {
             Path(folder).name: {name: pool.submit(run, folder, own, seconds) for name, own in MODELS.items()}
