@@ -16,6 +16,7 @@ from vit.tasks.segment.data.opening import open_segmentation
 from vit.tasks.segment.models.catalogue import NAMED
 from vit.tasks.segment.models.decoders import DECODERS
 from vit.tasks.segment.task import TASK
+from vit.training.request import Request
 
 SMALL = {"dim": 12, "depth": 1, "width": 4}
 
@@ -130,6 +131,13 @@ def test_every_decoder_trains_on_a_frozen_backbone(decoder, data, tmp_path):
 @pytest.mark.parametrize("name", [name for name in NAMED if name.endswith("_mini")])
 def test_every_small_preset_trains_at_another_size(name, data, tmp_path):
     assert train(data, tmp_path, model=name, image_size=64).preprocessing.size == (64, 64)
+
+
+def test_the_mask_transformer_learns_at_a_lower_rate(data):
+    split = open_segmentation(data, print)["train"]
+    requests = [Request.of(model=backbone(), freeze=True, decoder=name) for name in ("mask", "skips")]
+    lower, usual = (TASK.choose_recipe(each, split, False)[1].learning_rate for each in requests)
+    assert lower == pytest.approx(usual / 10)
 
 
 def test_validation_takes_whole_scenes(tmp_path):

@@ -17,6 +17,7 @@ class Decoder(nn.Module):
     """
 
     default_width = 256
+    rate_share = 1.0  # of the learning rate that suits convolutions with BatchNorm
 
     @staticmethod
     def choose_levels(sizes: Sequence[MapSize]) -> tuple[int, ...]:

@@ -40,6 +40,7 @@ class MaskTransformer(LastLevelDecoder):
     """
 
     default_width = 0  # that of the backbone's tokens
+    rate_share = 0.1  # At the full rate its attention collapses, and every patch gets one class.
 
     def __init__(self, sizes: Sequence[MapSize], width: int, classes: int, channels: int) -> None:
         super().__init__()

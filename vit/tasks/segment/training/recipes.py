@@ -13,6 +13,7 @@ from vit.model import ViTConfig
 from vit.preprocessing import MAX_PIXELS
 from vit.tasks.classify.recipes import for_batch_norm, is_timms_with_batch_norm
 from vit.tasks.segment.models.base import SegmentationConfig
+from vit.tasks.segment.models.decoders import DECODERS
 from vit.tasks.segment.tiles import Size, tile_corners, working_size
 from vit.tasks.segment.training.scale import choose_scale
 from vit.training.plan import find_recipe
@@ -82,6 +83,8 @@ def choose_recipe(request: Request, train: Split, on_gpu: bool) -> tuple[str, Se
     recipe = recipe.fitted(tiles * recipe.examples_per_tile(tile))
     if name == "segment-finetune" and not request.recipe and is_timms_with_batch_norm(request):
         recipe = for_batch_norm(recipe)
+    if decoder := DECODERS.get(request.options.get("decoder", "")):
+        recipe = _at_share_of_rate(recipe, decoder.rate_share)
     grid = FINE_GRID if on_gpu or tiles <= MOST_TILES_FOR_FINE_GRID else COARSE_GRID
     return name, replace(recipe, grid=grid, architecture={"image_size": tile, "scale": scale})
 
@@ -97,6 +100,13 @@ def _suitable_recipe(request: Request, on_gpu: bool) -> str:
     if request.pretrained:
         return "segment-finetune"
     return "segment-gpu" if on_gpu else "segment-cpu"
+
+
+def _at_share_of_rate(recipe: SegmentationRecipe, share: float) -> SegmentationRecipe:
+    """For the decoder. A backbone that is fine-tuned keeps its own rate."""
+    if recipe.head_boost > 1:
+        return replace(recipe, head_boost=recipe.head_boost * share)
+    return replace(recipe, learning_rate=recipe.learning_rate * share)
 
 
 def _check_augmentation(recipe: SegmentationRecipe, freeze: bool) -> None:
