@@ -4,7 +4,9 @@ A folder wins over a name on the hub or the name of a data set, so nothing is do
 """
 
 import re
+import shutil
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -15,9 +17,11 @@ import vit
 from tests.bench.small import shrink_measurements
 from tests.docs.examples import PAGES, examples
 from tests.pretend import pretend_card
+from tests.tasks.segment.tiny import write_set
+from vit.tasks.segment.training.recipes import RECIPES
 
-# Commands with these words are only parsed: a second GPU, a downloaded data set, and a synopsis.
-CANNOT_RUN = {"cuda:1", "pad-ufes-20", "PATH..."}
+# Commands with these words are only parsed: a second GPU, a downloaded data set, and two synopses.
+CANNOT_RUN = {"cuda:1", "pad-ufes-20", "PATH...", "FOLDER_OR_HUB_NAME"}
 COLOURS = ("blue", "green", "red")
 
 
@@ -33,6 +37,9 @@ def users_folder(class_folders, tmp_path, monkeypatch):
         class_folders(COLOURS, count=6 + (name == "other-photos"), root=name)
     for name in ("photo.jpg", "new.jpg", "a.jpg", "b.png"):
         Image.open("photos/red/0.png").resize((40, 30)).save(name)
+    write_set(Path("cells"), {"train": 6, "val": 2})
+    shutil.copytree("cells/val", "more-cells")
+    shutil.copytree("cells/val/images", "new")
 
     sizes = {"dim": 16, "depth": 2, "heads": 2}
     classifier = vit.ViT(vit.ViTConfig(image_size=224, num_classes=5, **sizes))
@@ -60,6 +67,7 @@ def quickly(no_plots, monkeypatch):
     shrink_measurements(monkeypatch.setattr)
     monkeypatch.setattr("vit.benchmarking.measuring.MOST_INTERPRETED_TOKENS", 50)
     monkeypatch.setattr("vit.tasks.classify.pruning.MOST_IMAGES", 16)
+    monkeypatch.setitem(RECIPES, "segment-cpu", replace(RECIPES["segment-cpu"], epochs=2))
 
 
 @pytest.mark.slow
