@@ -48,6 +48,7 @@ PLACES = {
     26: (WHOLE_MODEL, "your kernel runs in your model"),
     27: ("patches head", "from the patch tokens back to pixels"),
     28: ("head", "every patch token proposes a box"),
+    29: ("head", "an embedding in place of a class"),
 }
 
 
