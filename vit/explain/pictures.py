@@ -19,7 +19,7 @@ from vit.explain.explorer.experiments import run_experiments
 from vit.explain.look import Look, pca
 from vit.files import destination, require_replaceable, save_figure, write_text
 from vit.model import Classifier
-from vit.registry import DEFAULT_TASK
+from vit.registry import DEFAULT_TASK, task_of
 from vit.speed.precision import autocast, precision_for, redoing_overflow, with_weights_for
 
 if TYPE_CHECKING:
@@ -46,6 +46,7 @@ def explain(
 
     `target` is the class to explain, by number or name; the default is the model's own choice.
     The model sees what it sees in `vit.predict`, or with `size` the whole photo at (height, width).
+    A task may have a picture of its own, which is then the default: see `Task.explanation`.
     The default is fp32 on a GPU too: one photo is quick anyway, and small gradients vanish in fp16.
 
     An .html opens up as many layers as fit in `max_mb` megabytes. `lesson_url` gives its links to the lessons:
@@ -53,8 +54,8 @@ def explain(
     """
     path = destination(out) if out else None
     as_page = path is not None and path.suffix.lower() == ".html"
-    method = method or ("attention" if as_page else "overview")
-    _check_request(path, method, target, layer)
+    if path and path.suffix.lower() not in (".png", ".html"):
+        raise ValueError(f"{path} must end in .png for a figure, or in .html for a page")
     if path and path.exists() and not isinstance(image, Image.Image) and path.samefile(image):
         raise ValueError(f"{path} is the photo itself: choose another name for the picture")
     if path:
@@ -64,6 +65,18 @@ def explain(
     if size and max(size) > LONGEST_SIDE:
         raise ValueError(f"a side of {max(size)} pixels is too long: the limit is {LONGEST_SIDE}")
 
+    if as_page:
+        method = method or "attention"
+    own_figure = task_of(model).explanation(model, image, method, target, layer, size, precision)
+    if own_figure is not None:
+        if as_page:
+            raise _no_page(model)
+        if path:
+            save_figure(path, own_figure)
+        return own_figure
+
+    method = method or "overview"
+    _check_request(method, target, layer, as_page)
     if model.task == "fuse":
         model = _backbone_of(model, method, target)
     if isinstance(image, Image.Image):
@@ -109,6 +122,10 @@ def _look(model: Classifier, pixels: Tensor, dtype: torch.dtype) -> Look:
         return Look(model, pixels)
 
 
+def _no_page(model: Classifier) -> ValueError:
+    return ValueError(f"a page explains a classifier, not a model of the task {model.task}: save a .png")
+
+
 def _page(
     model: Classifier,
     pixels: Tensor,
@@ -121,7 +138,7 @@ def _page(
 ) -> str:
     look = _look(model, pixels, dtype)
     if model.task != DEFAULT_TASK:
-        raise ValueError(f"a page explains a classifier, not a model of the task {model.task}: save a .png")
+        raise _no_page(model)
     if look.pools_patches:
         raise ValueError("the page follows a class token, and this model pools its patches: save a .png")
     middle = (len(look.model.blocks) - 1) // 2
@@ -163,18 +180,14 @@ def _find_layer(look: Look, layer: int | None) -> int:
     return (-1 if layer is None else layer) % depth
 
 
-def _check_request(path: Path | None, method: str, target: int | str | None, layer: int | None) -> None:
+def _check_request(method: str, target: int | str | None, layer: int | None, as_page: bool) -> None:
     if method not in METHODS:
         raise ValueError(f"unknown method {method!r}: choose from {', '.join(METHODS)}")
     if target is not None and method not in ("overview", "relevance"):
         raise ValueError(f"{method} is the same for every class: only relevance and overview take one")
     if layer is not None and method != "attention":
         raise ValueError(f"{method} takes no layer: only attention does")
-    if path is None:
-        return
-    if path.suffix.lower() not in (".png", ".html"):
-        raise ValueError(f"{path} must end in .png for a figure, or in .html for a page")
-    if path.suffix.lower() == ".html" and method != "attention":
+    if as_page and method != "attention":
         raise ValueError(f"a page shows attention: save {method} as a .png")
 
 

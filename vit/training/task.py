@@ -1,10 +1,11 @@
-"""All that `vit.train`, `vit.evaluate`, `vit.predict` and `vit.export` know of a task. The tasks are in vit/tasks/."""
+"""All that `vit.train`, `vit.evaluate`, `vit.predict`, `vit.explain` and `vit.export` know of a task in vit/tasks/."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 import torch
+from PIL import Image
 from torch import nn
 
 from vit.checkpoints.source import Description, Source
@@ -169,6 +170,22 @@ class Task(ABC):
     def with_threshold(self, model: Classifier, threshold: float) -> Classifier:
         """The model as it is asked for by `--threshold`. The one that is given stays as it is."""
         raise ValueError("--threshold is for detectors: it is the least score of a box that is shown")
+
+    def explanation(
+        self,
+        model: Classifier,
+        file: Image.Image | PathLike,
+        method: str | None,
+        target: int | str | None,
+        layer: int | None,
+        size: tuple[int, int] | None,
+        precision: str,
+    ) -> "Figure | None":
+        """The task's own picture for `vit explain`, or None for the usual ones, which need a photo.
+
+        The arguments are the user's, unchecked. `method` is None if they named none, or "attention" for a page.
+        """
+        return None
 
     def example_inputs(self, model: Classifier, count: int) -> Batch:
         """A random batch of the model's arguments, in their order, under the names that they get in an export."""
