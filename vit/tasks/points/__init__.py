@@ -1,0 +1,1 @@
+"""Classifying point clouds."""
