@@ -26,6 +26,10 @@ class Config:
     def image_shape(self) -> tuple[int, int]:
         return as_pair(self.image_size)
 
+    def without_pretraining_parts(self) -> "Config":
+        """The config of what `Classifier.without_pretraining_parts` gives."""
+        return self
+
     def __post_init__(self: Any) -> None:
         """JSON has no tuples, so lists become tuples here. A field whose default is a list keeps its lists."""
         for field in fields(self):
@@ -72,6 +76,10 @@ class Classifier(nn.Module):
         self.task = task
         if units is not None:
             self.head = InUnits(self.head, units)
+
+    def without_pretraining_parts(self) -> "Classifier":
+        """What is fine-tuned, exported or made smaller: a masked autoencoder's encoder, and all of any other model."""
+        return self
 
     def blank_inputs(self, images: Tensor) -> tuple[Tensor, ...]:
         """For a model that reads more than images: values for its further arguments that tell it nothing."""
