@@ -49,6 +49,7 @@ PLACES = {
     27: ("patches head", "from the patch tokens back to pixels"),
     28: ("head", "every patch token proposes a box"),
     29: ("head", "an embedding in place of a class"),
+    30: ("patches positions", "groups of points take the place of patches"),
     31: ("patches positions attention mlp blocks", "all but the head learns with no labels"),
 }
 
