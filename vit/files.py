@@ -58,6 +58,10 @@ def contents(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not is_hidden(path.name))
 
 
+def subfolders(folder: Path) -> list[Path]:
+    return [path for path in contents(folder) if path.is_dir()]
+
+
 def require_empty(folder: Path, apart_from: Sequence[str] = ()) -> None:
     """Refuse a folder that holds anything but files whose names match these patterns."""
     for path in contents(folder):

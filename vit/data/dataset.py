@@ -153,7 +153,7 @@ class Split:
         left = Counter(self.labels)
         wanted = Counter({label: max(1, round(share * count)) for label, count in left.items()})
         taken = np.zeros(len(self), dtype=bool)
-        for members in self._units():
+        for members in self.units():
             unit = Counter(self.labels[index] for index in members)
             is_wanted = wanted[self.labels[members[0]]] > 0
             leaves_every_class = all(left[label] > count for label, count in unit.items())
@@ -163,7 +163,7 @@ class Split:
                 wanted.subtract(unit)
         return taken
 
-    def _units(self) -> list[list[int]]:
+    def units(self) -> list[list[int]]:
         """The rows that may be set aside, in the order of choosing. Each list is taken whole or not at all."""
         units: dict[object, list[int]] = {}
         if self.identity is None:  # Runs of version 1 depend on this order.

@@ -117,7 +117,7 @@ def find_roles(table: pd.DataFrame, options: TableOptions, needs: TableNeeds) ->
         if options.version_1 and not options.split_column:
             splits = _splits_in_version_1(table, others)
         else:
-            splits = _splits(table[others], options, needs, has_labels=bool(labels))
+            splits = split_columns(table[others], options, needs, has_labels=bool(labels))
     labels = labels or [column for column in others if column not in splits]
     if len(labels) != 1 and not asked:
         questions.append(
@@ -219,7 +219,9 @@ def _padded_alike(cells: pd.Series) -> pd.Series:
     return cells.map(usual_spellings(cells, group_key)) if cells.str.match(r"0\d").any() else cells
 
 
-def _splits(table: pd.DataFrame, options: TableOptions, needs: TableNeeds, has_labels: bool) -> list[str]:
+def split_columns(
+    table: pd.DataFrame, options: TableOptions, needs: TableNeeds, has_labels: bool
+) -> list[str]:
     """The split column, if there is one. A column that may be one is never passed over."""
     name = options.split_column
     if name and name.lower() == "none":
@@ -229,7 +231,7 @@ def _splits(table: pd.DataFrame, options: TableOptions, needs: TableNeeds, has_l
 
     may_be_labels = not has_labels and len(table.columns) == 1
     found = [column for column in table.columns if _holds_splits(table[column], may_be_labels)]
-    found.sort(key=lambda column: not _named_like_split(column))
+    found.sort(key=lambda column: not named_like_split(column))
     flags = [column for column in table.columns if _flagged_split(table[column]) and not may_be_labels]
     if len(found) > 1 or (flags and not found):
         suspects = found or flags
@@ -240,7 +242,7 @@ def _splits(table: pd.DataFrame, options: TableOptions, needs: TableNeeds, has_l
     return found
 
 
-def _named_like_split(name: str) -> bool:
+def named_like_split(name: str) -> bool:
     """Such as subset, data_split or train_or_test."""
     words = words_of(name)
     splits = {split_named(word) for word in words} - {None}
@@ -255,7 +257,7 @@ def _holds_splits(cells: pd.Series, may_be_labels: bool) -> bool:
     share = cells.isin(list(split_of)).sum() / len(values)
     if may_be_labels:  # The classes may be "train" and "bus".
         return share == 1
-    if _named_like_split(cells.name) or len(set(split_of.values())) > 1 or hint_at_splits(cells.unique()):
+    if named_like_split(cells.name) or len(set(split_of.values())) > 1 or hint_at_splits(cells.unique()):
         return True
     if values.isin(NO_SPLIT_BESIDE).any():
         return False

@@ -20,13 +20,18 @@ from vit.data.tables.targets import read_targets, strata
 from vit.text import first_few
 
 
-@contextmanager
-def _reading(path: Path, options: TableOptions) -> Iterator[pd.DataFrame]:
+def read_cells(path: Path, options: TableOptions) -> pd.DataFrame:
     if path.suffix.lower() not in sheets.SUFFIXES:
         raise ValueError(
             f"{path} is not a folder or a table ({', '.join(sheets.SUFFIXES)}). Unpack it first?"
         )
-    table = sheets.read_table(path, first_sheet_only=bool(options.version_1))
+    return sheets.read_table(path, first_sheet_only=bool(options.version_1))
+
+
+@contextmanager
+def reading(path: Path, options: TableOptions, cells: pd.DataFrame | None = None) -> Iterator[pd.DataFrame]:
+    """The table, which is `cells` if it has been read already. Errors about it get its path."""
+    table = read_cells(path, options) if cells is None else cells
     try:
         yield table
     except ValueError as error:
@@ -45,8 +50,8 @@ def _say_nothing(text: str) -> None:
     pass
 
 
-def kind_of_labels(path: Path, options: TableOptions) -> Finding:
-    with _reading(path, options) as table:
+def kind_of_labels(path: Path, options: TableOptions, cells: pd.DataFrame | None = None) -> Finding:
+    with reading(path, options, cells) as table:
         table = columns.with_class_column(table, options, _say_nothing)
         roles = columns.find_roles(table, options, TableNeeds())
         return find_kind(table[list(roles.labels)])
@@ -55,7 +60,7 @@ def kind_of_labels(path: Path, options: TableOptions) -> Finding:
 def read_image_table(
     path: Path, options: TableOptions, needs: TableNeeds, note: Callable[[str], None]
 ) -> Splits:
-    with _reading(path, options) as table:
+    with reading(path, options) as table:
         if joined := table.attrs.get("sheets"):
             note(f"The sheets {', '.join(map(repr, joined))} are read as one table.")
         if needs.labels == "classes":
@@ -65,7 +70,7 @@ def read_image_table(
         if needs.labels == "classes":
             _require_classes(table[list(roles.labels)], options, needs)
             if not options.version_1:
-                table = _labelled_rows(table, roles, needs, note)
+                table = labelled_rows(table, roles, needs, note)
             labels = _read_labels(table[roles.label], options, needs)
         else:
             numbers = _known_targets(_label_cells(table, roles), needs, note)
@@ -84,7 +89,7 @@ def read_image_table(
                 )
             cells = read_fields(features, needs.numbers, as_typed=bool(options.version_1))
 
-    _require_some_image(path, images, options)
+    require_some_image(path, images, options)
     rows = _checked_rows(path, table, roles, images, labels, {**cells, **targets}, options, needs)
     if not needs.only_scored:
         note(_describe_split(roles, rows))
@@ -100,7 +105,7 @@ def read_image_table(
     return splits
 
 
-def _require_some_image(path: Path, images: list[Path], options: TableOptions) -> None:
+def require_some_image(path: Path, images: list[Path], options: TableOptions) -> None:
     """If every file is missing, the fault is the folder's, and a line for each row would bury that."""
     if len(images) > 1 and not any(image.is_file() for image in images):
         remedy = "Check --images" if options.images else "Give their folder with --images"
@@ -147,7 +152,7 @@ def _known_targets(labels: pd.DataFrame, needs: TableNeeds, note: Callable[[str]
     return targets
 
 
-def _labelled_rows(
+def labelled_rows(
     table: pd.DataFrame, roles: columns.Roles, needs: TableNeeds, note: Callable[[str], None]
 ) -> pd.DataFrame:
     labels = table[roles.label]
@@ -196,7 +201,7 @@ def _read_groups(cells: pd.Series, options: TableOptions) -> pd.Series:
     return groups.map(lambda group: "" if is_blank_text(group) else group)
 
 
-def _checked_splits(path: Path, cells: pd.Series) -> pd.Series:
+def checked_splits(path: Path, cells: pd.Series) -> pd.Series:
     """Each row's split. A value that names none is reported once, however many rows have it."""
     splits = columns.read_splits(cells)
     unclear = cells[splits == ""]
@@ -228,7 +233,7 @@ def _checked_rows(
 ) -> dict[str, Row]:
     """Each image's row. Every bad row is reported, not only the first."""
     groups = _read_groups(table[roles.group], options) if roles.group else [""] * len(table)
-    splits = _checked_splits(path, table[roles.split]) if roles.split else ["train"] * len(table)
+    splits = checked_splits(path, table[roles.split]) if roles.split else ["train"] * len(table)
     needs_group = roles.group and not needs.only_scored and not options.version_1
 
     problems = []
@@ -274,11 +279,11 @@ def _as_split(rows: dict[str, Row], cells: Cells, targets: Cells) -> Split:
 def read_every_row(path: Path, options: TableOptions, note: Callable[[str], None]) -> pd.DataFrame:
     """For an audit: each labelled row's image, row number, split, group and label. A bad row is not refused."""
     needs = TableNeeds()
-    with _reading(path, options) as table:
+    with reading(path, options) as table:
         table = columns.with_class_column(table, options, note)
         roles = columns.find_roles(table, options, needs)
         _require_classes(table[list(roles.labels)], options, needs)
-        table = _labelled_rows(table, roles, needs, note)
+        table = labelled_rows(table, roles, needs, note)
         find = Finder(path, options)
         images = [str(find(cell)) if cell else "" for cell in table[roles.image]]
     if roles.group:
@@ -286,7 +291,7 @@ def read_every_row(path: Path, options: TableOptions, note: Callable[[str], None
     rows = {
         "image": images,
         "row": table.index,
-        "split": _checked_splits(path, table[roles.split]) if roles.split else "train",
+        "split": checked_splits(path, table[roles.split]) if roles.split else "train",
         "group": _read_groups(table[roles.group], options) if roles.group else "",
         "label": _read_labels(table[roles.label], options, needs),
     }

@@ -6,7 +6,7 @@ from pathlib import Path
 from vit.data.dataset import SPLIT_NAMES
 from vit.data.finding import find_images, is_image
 from vit.data.names import UNLABELLED, name_key, split_named, splits_named, words_of
-from vit.files import contents
+from vit.files import contents, subfolders
 
 # Loaders that insist on a class folder make people put unlabelled test images into one of these.
 STAND_IN_CLASSES = {"unknown", "unlabelled", "unlabeled", "images"}
@@ -17,7 +17,7 @@ Layout = dict[str, tuple[Path, list[Path]]]
 
 
 def find_layout(root: Path, note: Callable[[str], None]) -> Layout:
-    folders = _subfolders(root)
+    folders = subfolders(root)
     split_of = splits_named(folder.name for folder in folders)
     # A class may be called "train" too. A split is told from it by holding folders, or by a second split.
     has_splits = len(set(split_of.values())) > 1 or any(
@@ -60,17 +60,17 @@ def _split_folders(folders: list[Path], split_of: dict[str, str], note: Callable
                 f"{problem}. Merge the extra folder into a split, or move it out of the data: "
                 "`vit evaluate` can score it on its own afterwards"
             )
-        elif not _subfolders(inner):
+        elif not subfolders(inner):
             raise ValueError(f"{inner} must hold one folder for each class")
         else:
-            _refuse_folds_as_classes(_subfolders(inner))
-            layout[name] = (inner, _subfolders(inner))
+            _refuse_folds_as_classes(subfolders(inner))
+            layout[name] = (inner, subfolders(inner))
     return layout
 
 
 def _unwrapped(folder: Path) -> Path:
     """Unpacking train.zip leaves train/train/. But train/train/ with images in it is the class "train"."""
-    inside = _subfolders(folder)
+    inside = subfolders(folder)
     is_wrapper = len(inside) == 1 and _holds_folders(folder)
     if is_wrapper and name_key(inside[0].name) == name_key(folder.name) and _holds_folders(inside[0]):
         return inside[0]
@@ -78,7 +78,7 @@ def _unwrapped(folder: Path) -> Path:
 
 
 def _has_labels(folder: Path, classes: list[Path]) -> bool:
-    names = {name_key(path.name) for path in _subfolders(folder)}
+    names = {name_key(path.name) for path in subfolders(folder)}
     if names & {name_key(path.name) for path in classes}:
         return True
     stand_ins = {*STAND_IN_CLASSES, name_key(folder.name)}
@@ -91,7 +91,7 @@ def _refuse_splits_as_classes(folders: list[Path]) -> None:
     if len(nested) < 2:
         return
     for folder in nested:
-        words = [word for path in [folder, *_subfolders(folder)] for word in words_of(path.name)]
+        words = [word for path in [folder, *subfolders(folder)] for word in words_of(path.name)]
         if any(map(split_named, words)):
             raise ValueError(
                 f"{folder} looks like part of a split: arrange them as train/CLASS and test/CLASS"
@@ -101,7 +101,7 @@ def _refuse_splits_as_classes(folders: list[Path]) -> None:
 def _refuse_folds_as_classes(folders: list[Path]) -> None:
     """With fold_0/cat beside fold_1/cat, a model would learn to tell the folds apart."""
     folds = [folder for folder in folders if _named_like_fold(folder.name) and _holds_folders(folder)]
-    inside = [{name_key(path.name) for path in _subfolders(folder)} for folder in folds]
+    inside = [{name_key(path.name) for path in subfolders(folder)} for folder in folds]
     if len(folds) > 1 and (shared := set.intersection(*inside)):
         raise ValueError(
             f"{folds[0]} and {folds[1].name} look like folds and not classes, since both hold {min(shared)}/. "
@@ -118,17 +118,13 @@ def _named_like_fold(name: str) -> bool:
 
 def layout_in_version_1(root: Path) -> Layout:
     """For its runs. It knew a split only by one of a few exact names, and took other folders for classes."""
-    folders = _subfolders(root)
+    folders = subfolders(root)
     splits = [folder for folder in folders if folder.name.lower() in SPLIT_NAMES]
     if any(map(_holds_folders, splits)):
-        return {SPLIT_NAMES[folder.name.lower()]: (folder, _subfolders(folder)) for folder in splits}
+        return {SPLIT_NAMES[folder.name.lower()]: (folder, subfolders(folder)) for folder in splits}
     if len(folders) == 1 and _holds_folders(folders[0]):
         return layout_in_version_1(folders[0])
     return {"train": (root, folders)}
-
-
-def _subfolders(folder: Path) -> list[Path]:
-    return [path for path in contents(folder) if path.is_dir()]
 
 
 def _holds_folders(folder: Path) -> bool:
