@@ -93,6 +93,10 @@ class Classifier(nn.Module):
         """One vector for each image: (batch, dim)."""
         return self.pool(self.encode(images))
 
+    def features_in_head(self) -> list[nn.Module]:
+        """The layers of the head through which `features` passes. In a classifier there are none."""
+        return []
+
     def encode(self, images: Tensor) -> Tensor:
         """The last level's tokens: (batch, tokens, dim)."""
         tokens, _ = self.last_level(images)

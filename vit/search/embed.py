@@ -99,9 +99,10 @@ class Embedder:
         self.body = Body(loaded, "features")
         self.runner = Runner(self.body, precision_asked_for(model, precision))
         self.preprocessing = view = loaded.preprocessing.uncropped()  # A crop could cut off what matters.
-        # It leaves out the head, the device and the precision: embeddings that differ in those can be compared.
+        # It leaves out the classes, the device and the precision: embeddings that differ in those can be compared.
         description = (type(loaded).__name__, body_digest(loaded), view.size, view.mean, view.std)
-        self.fingerprint = tensors_digest([], prefix=repr(description))
+        in_head = [x for layer in loaded.features_in_head() for x in layer.state_dict().values()]
+        self.fingerprint = tensors_digest(in_head, prefix=repr(description))
 
     def embed(self, images: Iterable[Item]) -> Embeddings:
         is_list = isinstance(images, list)

@@ -65,6 +65,9 @@ def _without_heads(layer: nn.Module, path: str = "body") -> Iterator[tuple[str, 
     for name, child in layer.named_children():
         if not (name == "head" and isinstance(layer, Classifier)):
             yield from _without_heads(child, f"{path}.{name}")
+    if isinstance(layer, Classifier):
+        for place, part in enumerate(layer.features_in_head()):
+            yield from _without_heads(part, f"{path}.head.{place}")
 
 
 def _settings(layer: nn.Module) -> dict[str, Any]:
