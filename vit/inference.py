@@ -47,7 +47,8 @@ def predict(
     a loaded model is by default where it is. On a GPU the default is half precision.
     With `merge`, the answers come from `vit.merge_tokens(model, merge)`.
     `view` has a segmentation model see each photo "whole" or in "tiles", where it would choose for itself.
-    `threshold` is the least score of a box that a detector gives, in place of the model's own.
+    `threshold` takes the place of the model's own: the least score of a box that a detector gives, or the least
+    similarity at which an individual is named.
     Memory holds two batches: the next is decoded while the model works on this one.
     """
     if not isinstance(model, nn.Module | str | os.PathLike):

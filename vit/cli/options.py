@@ -38,7 +38,10 @@ Merge = Annotated[
 ]
 Threshold = Annotated[
     float | None,
-    typer.Option(help="The least score of a detector's boxes, from 0 to 1. By default the model's own."),
+    typer.Option(
+        help="The least score of a detector's boxes, or the least similarity at which an individual is named. "
+        "By default the model's own."
+    ),
 ]
 View = Annotated[
     str,

@@ -41,6 +41,8 @@ def print_scores(by_split: dict[str, Scores]) -> None:
         say("The first dice is the mean of each image's own. The other scores count all pixels together.")
     if "map50" in last:
         _explain_detection(last)
+    if "rank_1" in last:
+        _explain_search(by_split)
 
 
 def print_each(title: str, each: dict[str, Scores]) -> None:
@@ -92,6 +94,27 @@ def _explain_detection(scores: Scores) -> None:
             "As in COCO, the mAP heeds only 100 boxes of a class in an image, so it cannot reach 1 on "
             "the crowded images, which have more objects. Precision, recall and f1 heed all."
         )
+
+
+def _explain_search(by_split: dict[str, Scores]) -> None:
+    say("Rank k is the share of queries with a match among the k most similar photos of the gallery.")
+    say("map is the mean average precision, which is 1 only if all matches come before all other photos.")
+    by_camera = [split for split, scores in by_split.items() if scores["cameras"]]
+    if by_camera:
+        where = "" if len(by_camera) == len(by_split) else f" in {' and '.join(by_camera)}"
+        say(f"Matches from the query's own camera do not count{where}, nor do its copies.")
+    else:
+        say("No query has a match from a second camera, so all of its matches count, except its copies.")
+    if len({scores["individuals"] for scores in by_split.values()}) > 1:
+        say("A gallery with fewer individuals is easier, so the columns cannot be compared.")
+    for split, scores in by_split.items():
+        if skipped := scores["skipped_queries"]:
+            asked = skipped + scores["queries"]
+            say(f"Skipped for having no match that counts: {skipped:,} of {asked:,} {split} queries.")
+        elif not scores["queries"]:
+            say(f"No {split} query is left, so there is nothing to score.")
+        if scores["individuals"] == 1:
+            say(f"The {split} gallery has one individual, so there is no other to mistake it for.")
 
 
 def _point_out_no_gain(scores: Scores) -> None:

@@ -82,7 +82,8 @@ def evaluate(
     measured = task.measure_split(loaded, name, chosen, precision, watcher)
     scores = {"split": name, **task.metrics(loaded, measured)}
     if path:
-        _write_rows(path, chosen, task.scored_columns(loaded, {key: x.cpu() for key, x in measured.items()}))
+        answers = task.scored_columns(loaded, {key: x.cpu() for key, x in measured.items()})
+        _write_rows(path, chosen, task.given_columns(chosen) | answers)
     if name in left_out:
         scores["left_out"] = left_out[name]
     if name == "all" and chosen.identity is not None and chosen.identity.is_learned.any():

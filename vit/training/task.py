@@ -145,6 +145,10 @@ class Task(ABC):
     def metrics(self, model: Classifier, measured: Batch) -> dict[str, Any]:
         """One split's entry in metrics.json: numbers by name, and perhaps a dictionary of them for each class."""
 
+    def given_columns(self, split: Split) -> dict[str, list[Any]]:
+        """What `vit evaluate --out` repeats from the data itself, such as labels that are none of the model's."""
+        return {}
+
     @abstractmethod
     def scored_columns(self, model: Classifier, measured: Batch) -> dict[str, list[Any]]:
         """What `vit evaluate --out` says of each example, by heading: its truth and the model's answer."""

@@ -54,11 +54,13 @@ def _holds_only_results(kept: Iterable[str], path: Path) -> bool:
             for ending in LAST_HEADINGS:
                 if others[-len(ending) :] == [prefix + name for name in ending]:
                     others = others[: -len(ending)]
-            answers = f"{prefix}(predicted|probability)(_.*)?"
+            answers = rf"{prefix}((predicted|probability)(_.*)?|(nearest|similarity)(_\d+)?)"
             own = [name for name in others if not re.fullmatch(answers, name, re.DOTALL)]
             return _bare(own) <= _bare(["path", "", *kept])
         case ["path", "miou", "dice", *_, last] | ["path", "f1", "right", "false", "missed", *_, last]:
             return last.startswith("predicted_")  # vit evaluate, of masks or boxes
+        case ["path", "label", "camera", "role", *others]:  # vit evaluate, of individuals
+            return others == ["average_precision", "first_match", "predicted", "nearest", "similarity"]
         case ["path", label, *_, last] if label.startswith("label"):  # vit evaluate
             return last == "correct" or last.startswith(("probability_", "predicted_"))
     return False
