@@ -9,7 +9,7 @@ from vit.data.finding import find_images
 from vit.data.glance import Glance
 from vit.data.names import group_key, name_key
 from vit.files import subfolders
-from vit.tasks.reid.data.folders import EXTRAS, has_named_files, split_folders, unpacked
+from vit.tasks.reid.data.folders import EXTRAS, has_named_files, split_folders, unpacked, unwrapped
 
 
 def evidence_of_individuals(glance: Glance) -> str | None:
@@ -31,7 +31,7 @@ def _evidence_in_folder(root: Path) -> str | None:
     queries = folders.get("query")
     if gallery is None or queries is None:
         return None
-    if has_named_files(queries) and has_named_files(gallery):
+    if has_named_files(unwrapped(queries)) and has_named_files(unwrapped(gallery)):
         return f"the images in {queries.name}/ and {gallery.name}/ are named by individual and camera"
 
     others = [path for path in subfolders(root) if path not in parts and name_key(path.name) not in EXTRAS]
@@ -41,4 +41,4 @@ def _evidence_in_folder(root: Path) -> str | None:
 
 
 def _individuals(folder: Path) -> set[str]:
-    return {group_key(path.name) for path in subfolders(folder)}
+    return {group_key(path.name) for path in subfolders(unwrapped(folder))}

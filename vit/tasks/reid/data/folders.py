@@ -38,11 +38,11 @@ def read_folder(root: Path, note: Callable[[str], None]) -> list[Photo]:
             )
         elif part in taken:
             raise ValueError(f"{taken[part]} and {folder} are both the {part} split: merge them")
-        elif part == "test" and "train" in folders.values() and _is_unlabelled(_unwrapped(folder)):
+        elif part == "test" and "train" in folders.values() and _is_unlabelled(unwrapped(folder)):
             note(f"{folder} is left out: nothing says whom its images show. `vit predict` can name them.")
         else:
             taken[part] = folder
-            photos += _photos_in(_unwrapped(folder), part, note)
+            photos += _photos_in(unwrapped(folder), part, note)
     return photos
 
 
@@ -77,7 +77,7 @@ def _is_unlabelled(folder: Path) -> bool:
     return not subfolders(folder) and not any(map(read_file_name, contents(folder)))
 
 
-def _unwrapped(folder: Path) -> Path:
+def unwrapped(folder: Path) -> Path:
     """The inner folder of train/train/ or train/images/."""
     inside = subfolders(folder)
     if len(inside) != 1 or _has_loose_images(folder):

@@ -132,7 +132,7 @@ def _with_honest_validation(photos: list[Photo], note: Note) -> list[Photo]:
     if not learned or not counts:
         return photos
     if shared := learned & counts.keys():
-        cause = f"{len(shared):,} of its {counted(len(counts), 'individuals')} are in train too"
+        cause = f"the two share individuals ({len(shared):,} of its {len(counts):,})"
     elif sum(count > 1 for count in counts.values()) < 2:
         cause = "fewer than two of its individuals have a second image to find"
     else:
@@ -153,11 +153,12 @@ def _each_once(photos: list[Photo], data: PathLike) -> list[tuple[Photo, Role]]:
     """In the order of their paths, so that a table's order decides nothing. A query may be in the gallery too."""
     listings: dict[Path, list[Photo]] = {}
     for photo in sorted(photos):
-        listings.setdefault(photo.path, []).append(photo)
+        listings.setdefault(photo.path.resolve(), []).append(photo)
 
     found: list[tuple[Photo, Role]] = []
     problems = []
-    for path, listed in listings.items():
+    for listed in listings.values():
+        path = listed[0].path
         parts = {photo.part for photo in listed}
         if len({(photo.individual, photo.camera) for photo in listed}) > 1:
             problems.append(f"{path}: listed with more than one individual or camera")

@@ -99,7 +99,9 @@ def evidence_in_table(table: pd.DataFrame, options: TableOptions) -> str | None:
         headings = find_headings(table, options, TableNeeds())
     except ValueError:
         return None  # Whoever reads the table says what is wrong.
-    if headings.split and columns.named_like_split(headings.split):
+    if headings.split and (
+        columns.named_like_split(headings.split) or sheets.simple(headings.split) == "set"
+    ):
         roles = set(map(role_named, table[headings.split].unique()))
         if {"query", "gallery"} <= roles:
             return f"the column {headings.split} marks queries and a gallery"
