@@ -2,6 +2,7 @@
 
 A task has a line here and a folder in vit/tasks/. An option of its own also needs a flag in vit/cli/train.py.
 The shared code takes a model to be a `Classifier`, and data to be images with a class, targets or annotations.
+A task whose files hold something else names its `Medium`.
 
 The tasks are imported on first use, so that any layer can ask for one and `vit --help` waits for none.
 """

@@ -57,11 +57,21 @@ def find_record(name: PathLike) -> frozenset[str]:
     """A checkpoint's `learned_from`. Another library's checkpoint does not say what it learned from."""
     with naming_failures(name):
         source = Source(name)
-        settings = source.json("config.json")
-        if not isinstance(settings, dict) or settings.get("format") != native.FORMAT:
-            return frozenset()
-        weights = source.find(settings["weights"])
+        settings = _native_settings(source)
+        weights = source.find(settings["weights"]) if settings else None
         return read_record(weights) if weights else frozenset()
+
+
+def find_stored_task(name: PathLike) -> str | None:
+    """The task that one of our own checkpoints names. No weights are read."""
+    with naming_failures(name):
+        return _native_settings(Source(name)).get("task")
+
+
+def _native_settings(source: Source) -> dict[str, Any]:
+    """Its config.json, or nothing if that is another library's."""
+    settings = source.json("config.json")
+    return settings if isinstance(settings, dict) and settings.get("format") == native.FORMAT else {}
 
 
 @contextmanager

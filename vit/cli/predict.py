@@ -72,7 +72,7 @@ def predict(
     from vit.data.tables.options import TableOptions
     from vit.devices import choose_device
 
-    inputs = find_inputs(paths, TableOptions(images, image_column), inform)
+    inputs = find_inputs(paths, TableOptions(images, image_column), inform, inference.medium_of(model))
     found = cast("list[Any]", inputs.images)
     if not inputs.tables and all(isinstance(image, NoImage) for image in found):  # Spare the download.
         for image in found:

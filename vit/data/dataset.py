@@ -214,9 +214,9 @@ def image_digest(image: str | np.ndarray) -> str:
 Splits = dict[str, Split]  # "train", "validation" and "test", or some of them
 
 
-def describe_sizes(splits: Splits) -> str:
+def describe_sizes(splits: Splits, plural: str = "images") -> str:
     """Such as "80 train, 20 validation images"."""
-    return ", ".join(f"{len(split):,} {name}" for name, split in splits.items()) + " images"
+    return ", ".join(f"{len(split):,} {name}" for name, split in splits.items()) + f" {plural}"
 
 
 def hashed(splits: Splits) -> Splits:

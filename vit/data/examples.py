@@ -110,6 +110,14 @@ def load_examples(
     advance: Callable[[int], None] = lambda count: None,
 ) -> dict[str, Examples]:
     """Each split's "pixels", and as its "label" the number of each image's class."""
+    labels, problems = number_labels(splits, classes)
+    images = {name: split.images for name, split in splits.items()}
+    pixels = load_pixels(images, preprocessing, device, advance, problems)
+    return {name: Examples(pixels=pixels[name], label=labels[name].to(device)) for name in splits}
+
+
+def number_labels(splits: Splits, classes: list[str]) -> tuple[dict[str, Tensor], list[str]]:
+    """Each split's labels as places among `classes`, and a problem for each class that is not among them."""
     number = {name: index for index, name in enumerate(classes)}
     problems = [
         f"{name} split: the class {label!r} is not one that the model is trained on"
@@ -117,14 +125,11 @@ def load_examples(
         for label in split.classes()
         if label not in number
     ]
-    images = {name: split.images for name, split in splits.items()}
-    pixels = load_pixels(images, preprocessing, device, advance, problems)
-
-    examples = {}
-    for name, split in splits.items():
-        labels = torch.tensor([number[label] for label in split.labels], device=device)
-        examples[name] = Examples(pixels=pixels[name], label=labels)
-    return examples
+    labels = {
+        name: torch.tensor([number.get(label, -1) for label in split.labels])
+        for name, split in splits.items()
+    }
+    return labels, problems
 
 
 def load_pixels(

@@ -1,7 +1,7 @@
 """Finding the image files in a folder, and counting the other files."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from PIL import Image
@@ -36,18 +36,20 @@ def is_image(path: Path) -> bool:
 
 def find_images(folder: Path, passed_over: Counter[str] | None = None) -> Iterator[Path]:
     """The images at any depth below `folder`, by name. `passed_over` counts the other files by their suffix."""
-    return only_images(_files(folder), passed_over)
+    return only(is_image, files_below(folder), passed_over)
 
 
-def only_images(files: Iterable[Path], passed_over: Counter[str] | None = None) -> Iterator[Path]:
+def only(
+    is_wanted: Callable[[Path], bool], files: Iterable[Path], passed_over: Counter[str] | None = None
+) -> Iterator[Path]:
     for path in files:
-        if is_image(path):
+        if is_wanted(path):
             yield path
         elif passed_over is not None and path.name.lower() not in FILE_MANAGERS_OWN:
             passed_over[path.suffix.lower() or "with no suffix"] += 1
 
 
-def _files(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[Path]:
+def files_below(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[Path]:
     """Links are followed, but not in circles."""
     here = folder.resolve()
     if here in ancestors:
@@ -56,7 +58,7 @@ def _files(folder: Path, ancestors: frozenset[Path] = frozenset()) -> Iterator[P
         if is_hidden(path.name):
             continue
         if path.is_dir():
-            yield from _files(path, ancestors | {here})
+            yield from files_below(path, ancestors | {here})
         else:
             yield path
 
@@ -70,5 +72,5 @@ def count_by_kind(passed_over: Counter[str]) -> str:
     return ", ".join(counts)
 
 
-def describe_passed_over(folder: Path, passed_over: Counter[str]) -> str:
-    return f"Passed over in {folder}, as no readable images: {count_by_kind(passed_over)}."
+def describe_passed_over(folder: Path, passed_over: Counter[str], plural: str = "images") -> str:
+    return f"Passed over in {folder}, as no readable {plural}: {count_by_kind(passed_over)}."

@@ -9,22 +9,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from vit.data.copies import find_copies
 from vit.data.dataset import Identity, Split, Splits, hashed
 from vit.data.groups import join_groups
-from vit.data.looks import recognised
+from vit.data.medium import IMAGES, Medium
 from vit.data.names import group_key
 
 
 def identified(
-    splits: Splits, record: frozenset[str], advance: Callable[[int], None] = lambda count: None
+    splits: Splits,
+    record: frozenset[str],
+    advance: Callable[[int], None] = lambda count: None,
+    medium: Medium = IMAGES,
 ) -> Splits:
     """The splits, with each image's `Identity`. `record` is the `learned_from` of the model to be scored."""
     splits = hashed(splits)
     digests = np.concatenate([split.digests() for split in splits.values()])
     if all(split.on_disk for split in splits.values()):
         files = [file for split in splits.values() for file in split.images]
-        pixel_digests, pictures, looks = find_copies(files, list(digests), advance)
+        pixel_digests, pictures, looks = medium.find_copies(files, list(digests), advance)
     else:  # Arrays have one size and no compression, so a copy has the same bytes.
         pixel_digests = digests
         _, pictures = np.unique(digests.astype(str), return_inverse=True)
@@ -34,7 +36,7 @@ def identified(
     in_record = [file in record or pixels in record for file, pixels in zip(digests, pixel_digests)]
     group_digests = np.concatenate([_group_digests(split) for split in splits.values()])
     units = _units(pictures, group_digests)
-    is_known_by_image = np.isin(units, units[recognised(looks, record) | in_record])
+    is_known_by_image = np.isin(units, units[medium.recognised(looks, record) | in_record])
     has_known_id = np.isin(units, units[[digest in record for digest in group_digests]])
     whole = Identity(
         pixel_digests,
@@ -81,7 +83,9 @@ def unlearned(split: Split) -> Split:
     return split[~split.identify().is_learned]
 
 
-def scorable(splits: Splits, note: Callable[[str], None]) -> tuple[Splits, dict[str, int]]:
+def scorable(
+    splits: Splits, note: Callable[[str], None], medium: Medium = IMAGES
+) -> tuple[Splits, dict[str, int]]:
     """The splits without the held-out images that cannot be scored, and how many those are in each.
 
     A held-out image goes if the model has learned it, or if an earlier split shows it too. Its group goes with it.
@@ -103,7 +107,7 @@ def scorable(splits: Splits, note: Callable[[str], None]) -> tuple[Splits, dict[
             continue
         left_out[name] = int(is_known.sum())
         note(
-            f"{left_out[name]:,} of the {len(is_known):,} {name} images are left out of the score: "
+            f"{left_out[name]:,} of the {len(is_known):,} {name} {medium.plural} are left out of the score: "
             "they are in another split too, or the model has learned from them or their groups."
             + identity.about_ids()
         )

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from PIL import Image
 
 from vit.data.decoding import InMemory, Item, NoImage
-from vit.data.finding import count_by_kind, describe_passed_over, find_images
+from vit.data.finding import count_by_kind, describe_passed_over
+from vit.data.medium import IMAGES, Medium
 from vit.data.tables.options import SUFFIXES, TableOptions
 from vit.files import PathLike
 
@@ -28,7 +29,10 @@ class Inputs(NamedTuple):
 
 
 def find_inputs(
-    sources: Sources, table: TableOptions | None = None, note: Callable[[str], None] = lambda text: None
+    sources: Sources,
+    table: TableOptions | None = None,
+    note: Callable[[str], None] = lambda text: None,
+    medium: Medium = IMAGES,
 ) -> Inputs:
     """Folders are searched at any depth, and `note` is told which other files they hold.
 
@@ -56,7 +60,7 @@ def find_inputs(
         raise ValueError(
             f"--images and --image-column go with a table ({', '.join(SUFFIXES)}), not with images"
         )
-    images = _each_image(sources, note)
+    images = _each_image(sources, note, medium)
     return Inputs(list(images) if isinstance(sources, list) else images, [])
 
 
@@ -88,17 +92,17 @@ def _not_a_source(value: object) -> TypeError:
     )
 
 
-def _each_image(sources: Iterable[Source], note: Callable[[str], None]) -> Iterator[Item]:
+def _each_image(sources: Iterable[Source], note: Callable[[str], None], medium: Medium) -> Iterator[Item]:
     for place, source in enumerate(sources):
         if isinstance(source, Image.Image):
             yield InMemory(os.fsdecode(getattr(source, "filename", "")) or f"image {place}", source)
         elif isinstance(source, str | os.PathLike):
-            yield from _images_at(os.path.expanduser(source), note)  # noqa: PTH111 (Path's own fails on ~a.png)
+            yield from _images_at(os.path.expanduser(source), note, medium)  # noqa: PTH111 (Path's own fails on ~a.png)
         else:
             raise _not_a_source(source)
 
 
-def _images_at(name: str, note: Callable[[str], None]) -> list[Item]:
+def _images_at(name: str, note: Callable[[str], None], medium: Medium) -> list[Item]:
     path = Path(name)
     if not name or not path.exists():
         return [NoImage(name, "no such file or folder")]
@@ -106,10 +110,10 @@ def _images_at(name: str, note: Callable[[str], None]) -> list[Item]:
         return [name]
 
     passed_over: Counter[str] = Counter()
-    found: list[Item] = [str(file) for file in find_images(path, passed_over)]
+    found: list[Item] = [str(file) for file in medium.find(path, passed_over)]
     if not found:
         others = f", only other files: {count_by_kind(passed_over)}" if passed_over else ""
-        return [NoImage(name, f"no images in this folder{others}")]
+        return [NoImage(name, f"no {medium.plural} in this folder{others}")]
     if passed_over:
-        note(describe_passed_over(path, passed_over))
+        note(describe_passed_over(path, passed_over, medium.plural))
     return found

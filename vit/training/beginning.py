@@ -37,11 +37,11 @@ def begin_afresh(data: PathLike, request: Request, device: torch.device, watcher
     # The model comes first, since what it has learned from must not be set aside for validation.
     request = task.choose_model(request, found["train"], device, watcher.note)
     inherited = task.inherited_record(request)
-    found = _identify(found, inherited, watcher)
+    found = _identify(task, found, inherited, watcher)
     if request.all_data:
-        splits, left_out = scorable(without_validation(found), watcher.note)
+        splits, left_out = scorable(without_validation(found), watcher.note, task.medium)
     else:
-        splits, left_out = scorable(found, watcher.note)
+        splits, left_out = scorable(found, watcher.note, task.medium)
         splits = task.set_aside_validation(splits)
 
     plan = new_plan(request, splits["train"], device.type == "cuda", fingerprints(found))
@@ -51,8 +51,9 @@ def begin_afresh(data: PathLike, request: Request, device: torch.device, watcher
 def begin_again(data: PathLike, out: Path, request: Request, stored: Plan, watcher: Watcher) -> Beginning:
     inherited = folder.read_run_record(out)
     plan = resumed_plan(stored, request)
-    found = _open(find_task(plan.task), data, plan.read_as_before(request.table), watcher)
-    divided = folder.divide_as_before(out, plan, _identify(found, inherited, watcher), watcher.note)
+    task: Task = find_task(plan.task)
+    found = _open(task, data, plan.read_as_before(request.table), watcher)
+    divided = folder.divide_as_before(out, plan, _identify(task, found, inherited, watcher), watcher.note)
     if divided is None:
         raise ValueError(
             "cannot resume: the images, labels or groups are not those that this run started with"
@@ -82,9 +83,9 @@ def _open(task: Task, data: PathLike, table: TableOptions, watcher: Watcher) -> 
         return task.open(data, table, watcher.note)
 
 
-def _identify(found: Splits, record: frozenset[str], watcher: Watcher) -> Splits:
+def _identify(task: Task, found: Splits, record: frozenset[str], watcher: Watcher) -> Splits:
     advance = watcher.stage("Looking for copies", sum(len(split) for split in found.values()))
-    return identified(found, record, advance)
+    return identified(found, record, advance, task.medium)
 
 
 def _keeping_best(plan: Plan, request: Request) -> Plan:

@@ -70,14 +70,14 @@ def evaluate(
     divided = None
     if loaded.learned_from:
         advance = watcher.stage("Looking for copies", sum(len(part) for part in splits.values()))
-        splits = identified(splits, loaded.learned_from, advance)
+        splits = identified(splits, loaded.learned_from, advance, task.medium)
     if split and split.lower() == "all":
         name, chosen = "all", joined(list(splits.values()))
     else:
         if loaded.learned_from:
             divided = folder.divide_as_before(run, plan, splits, watcher.note) if plan else None
-            splits, left_out = divided or scorable(splits, watcher.note)
-        name, chosen = _choose_split(data, splits, split, left_out, watcher)
+            splits, left_out = divided or scorable(splits, watcher.note, task.medium)
+        name, chosen = _choose_split(data, splits, split, left_out, watcher, task.medium.plural)
 
     measured = task.measure_split(loaded, name, chosen, precision, watcher)
     scores = {"split": name, **task.metrics(loaded, measured)}
@@ -89,7 +89,7 @@ def evaluate(
     if name == "all" and chosen.identity is not None and chosen.identity.is_learned.any():
         scores["learned"] = int(chosen.identity.is_learned.sum())
         watcher.note(
-            f"The model has learned from {scores['learned']:,} of these images or their groups, "
+            f"The model has learned from {scores['learned']:,} of these {task.medium.plural} or their groups, "
             "so the scores do not show how it does on new ones."
         )
     if plan and _chose_the_epoch(plan, name, chosen, is_runs_data=divided is not None):
@@ -119,13 +119,14 @@ def _chose_the_epoch(plan: Plan, name: str, scored: Split, is_runs_data: bool) -
 
 
 def _choose_split(
-    data: PathLike, splits: Splits, asked: str | None, left_out: dict[str, int], watcher: Watcher
+    data: PathLike, splits: Splits, asked: str | None, left_out: dict[str, int], watcher: Watcher, plural: str
 ) -> tuple[str, Split]:
     """The images to score, and what the report calls them."""
     if asked:
         name = SPLIT_NAMES.get(asked.lower(), asked)
         if name in left_out and name not in splits:
-            raise ValueError(f"every {name} image of {data} is in another split too, or was learned from")
+            one = plural.removesuffix("s")
+            raise ValueError(f"every {name} {one} of {data} is in another split too, or was learned from")
         if name not in splits:
             raise ValueError(f"{data} has no {name} split, only {' and '.join(splits)}")
         return name, splits[name]
@@ -134,7 +135,7 @@ def _choose_split(
             return name, splits[name]
 
     if "train" not in splits:
-        raise ValueError(f"the model was trained on all of {data}: score it on other images")
+        raise ValueError(f"the model was trained on all of {data}: score it on other {plural}")
     everything = splits["train"]
     unseen = everything if everything.identity is None else unlearned(everything)
     about_ids = "" if everything.identity is None else everything.identity.about_ids()
@@ -147,6 +148,6 @@ def _choose_split(
         return "all", everything
     count = len(everything) - len(unseen)
     watcher.note(
-        f"{count:,} images that the model has learned from, or whose group it has, are left out.{about_ids}"
+        f"{count:,} {plural} that the model has learned from, or whose group it has, are left out.{about_ids}"
     )
     return "unseen", unseen

@@ -133,14 +133,15 @@ def divide_as_before(
     """
     if not plan.is_for(splits):
         return None
+    medium = find_task(plan.task).medium
     if plan.is_version_1:
         divided = _divide_by_position(out, plan, splits)
         return scorable(divided, note) if divided else None
 
     if plan.all_data:
-        return scorable(without_validation(splits), note)
+        return scorable(without_validation(splits), note, medium)
 
-    splits, left_out = scorable(splits, note)
+    splits, left_out = scorable(splits, note, medium)
     if "validation" not in splits:  # The run learned from all that it did not set aside.
         whole = splits["train"]
         is_learned = whole.identify().is_learned

@@ -22,11 +22,10 @@ MOST_FROZEN_LINES = 5  # A head's epochs take a moment each, and a line for ever
 def introduction(
     plan: Plan, task: Task, model: Classifier, splits: Splits, device: torch.device
 ) -> Iterator[str]:
-    height, width = model.preprocessing.size
     dtype = str(choose_precision(plan.recipe.precision, device)).removeprefix("torch.")
     yield (
         f"Recipe {plan.recipe_name}: {plan.describe_model()}, {count_parameters(model):,} parameters, "
-        f"{height}×{width} px, {counted(plan.recipe.epochs, 'epochs')} on {device} in {dtype}. "
+        f"{task.describe_input(model)}, {counted(plan.recipe.epochs, 'epochs')} on {device} in {dtype}. "
         f"{task.describe(plan, splits)}{describe_grey_range(model.preprocessing.grey_range)}"
     )
     if plan.all_data:

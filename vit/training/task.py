@@ -13,6 +13,7 @@ from vit.data.dataset import Split, Splits, with_validation
 from vit.data.examples import Batch, Examples
 from vit.data.glance import Glance
 from vit.data.inputs import Inputs
+from vit.data.medium import IMAGES, Medium
 from vit.data.result_folder import Layout
 from vit.data.tables.options import TableOptions
 from vit.files import PathLike
@@ -90,6 +91,7 @@ class Task(ABC):
     transformers_readers: ClassVar[Mapping[str, Callable[[Source, dict[str, Any]], Description]]] = {}
     # What `vit predict --out FOLDER` writes, for a task whose results also have `pictures()`.
     result_layout: ClassVar[Layout | None] = None
+    medium: ClassVar[Medium] = IMAGES  # what its files hold
 
     def is_implied_by(self, options: Mapping[str, str], table: TableOptions) -> bool:
         """Whether a user who names no task, and gives these options, means this one and not the default."""
@@ -190,6 +192,11 @@ class Task(ABC):
         The arguments are the user's, unchecked. `method` is None if they named none, or "attention" for a page.
         """
         return None
+
+    def describe_input(self, model: Classifier) -> str:
+        """How much of each example the model takes, for the user."""
+        height, width = model.preprocessing.size
+        return f"{height}×{width} px"
 
     def example_inputs(self, model: Classifier, count: int) -> Batch:
         """A random batch of the model's arguments, in their order, under the names that they get in an export."""

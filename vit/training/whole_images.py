@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
+from typing import ClassVar
 
 import torch
 
@@ -19,6 +20,8 @@ from vit.training.watcher import Watcher
 
 class WholeImageTask(Task):
     """Training and scoring read the same examples. If the body is frozen, they hold its features."""
+
+    measured_at_once: ClassVar[int | None] = None  # as in `Objective`
 
     @abstractmethod
     def examples(
@@ -38,7 +41,7 @@ class WholeImageTask(Task):
         self, plan: Plan, model: Classifier, splits: Splits, device: torch.device, watcher: Watcher
     ) -> Prepared:
         precision = plan.recipe.precision
-        advance = watcher.stage("Reading images", sum(len(split) for split in splits.values()))
+        advance = watcher.stage(f"Reading {self.medium.plural}", sum(len(split) for split in splits.values()))
         examples = self.examples(model, splits, device, advance)
         if plan.freeze:
             check_freezable(model, examples["train"])
@@ -48,7 +51,8 @@ class WholeImageTask(Task):
         learner = model.head if plan.freeze else model
 
         def measure_split(name: str) -> Batch:
-            return measure_all(learner, examples[name], partial(self.measure, model), precision)
+            measure = partial(self.measure, model)
+            return measure_all(learner, examples[name], measure, precision, batch_size=self.measured_at_once)
 
         objective = self.objective(plan, model, examples["train"])
         return Prepared(learner, objective, examples["train"], examples.get("validation"), measure_split)
@@ -56,7 +60,9 @@ class WholeImageTask(Task):
     def measure_split(
         self, model: Classifier, name: str, split: Split, precision: str, watcher: Watcher
     ) -> Batch:
-        advance = watcher.stage("Reading images", len(split))
+        advance = watcher.stage(f"Reading {self.medium.plural}", len(split))
         examples = self.examples(model, {name: split}, next(model.parameters()).device, advance)[name]
         advance = watcher.stage("Evaluating", len(split))
-        return measure_all(model, examples, partial(self.measure, model), precision, advance)
+        return measure_all(
+            model, examples, partial(self.measure, model), precision, advance, self.measured_at_once
+        )

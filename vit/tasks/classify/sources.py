@@ -4,19 +4,18 @@ import gzip
 import os
 import re
 import zlib
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from vit.data.dataset import DataError, Split, Splits
-from vit.data.finding import SUFFIXES, count_by_kind, describe_passed_over, find_images, only_images
-from vit.data.names import known_spellings, name_key, usual_spellings, value_key
+from vit.data.class_folders import as_split, read_layout, with_one_spelling
+from vit.data.dataset import Split, Splits
+from vit.data.finding import SUFFIXES, find_images
+from vit.data.layout import find_layout, layout_in_version_1
+from vit.data.medium import IMAGES
 from vit.data.tables.options import IMAGES_AND_LABELS, TableNeeds, TableOptions
 from vit.files import PathLike, contents
-from vit.tasks.classify.folders import find_layout, layout_in_version_1
 
 TORCHVISION_SETS = {"mnist": "MNIST", "fashion-mnist": "FashionMNIST", "cifar10": "CIFAR10"}
 NAMES = ("digits", *TORCHVISION_SETS)
@@ -74,66 +73,21 @@ def _torchvision(name: str) -> Splits:
 
 
 def _folders(root: Path, options: TableOptions, note: Callable[[str], None], needs: TableNeeds) -> Splits:
-    layout = layout_in_version_1(root) if options.version_1 else find_layout(root, note)
-    splits = {}
-    for name, (folder, classes) in layout.items():
-        found = _listed_in_version_1(classes) if options.version_1 else _listed(folder, classes, note)
-        splits[name] = _as_split(folder, found)
-    if options.version_1 and not needs.classes:
-        return splits
-    return _with_one_spelling(splits, needs.classes, note)
-
-
-def _with_one_spelling(splits: Splits, classes: Sequence[str], note: Callable[[str], None]) -> Splits:
-    """Cat, cat and "cat " are one class. It is spelt as the model has it, or else as most training images do."""
-    if not classes:
-        labels = splits.get("train", next(iter(splits.values()))).labels
-        classes = list(usual_spellings(labels, name_key).values())
-    names = {label for split in splits.values() for label in split.labels}
-    spelling = known_spellings(names, classes, value_key)
-    if changes := [f"{name!r} as {spelling[name]!r}" for name in sorted(names) if spelling[name] != name]:
-        note(f"Read as the same class: {', '.join(changes)}.")
-    return {
-        name: replace(split, labels=np.array([spelling[label] for label in split.labels], dtype=object))
-        for name, split in splits.items()
+    if not options.version_1:
+        return with_one_spelling(
+            read_layout(find_layout(root, note, IMAGES), note, IMAGES), needs.classes, note
+        )
+    splits = {
+        name: as_split(folder, _listed_in_version_1(classes), IMAGES)
+        for name, (folder, classes) in layout_in_version_1(root).items()
     }
-
-
-def _listed(root: Path, folders: list[Path], note: Callable[[str], None]) -> list[tuple[Path, str]]:
-    """Each image with its class. No file is passed over in silence."""
-    found = []
-    passed_over: Counter[str] = Counter()
-    for folder in folders:
-        others: Counter[str] = Counter()
-        images = list(find_images(folder, others))
-        if others and not images:
-            raise ValueError(
-                f"the class folder {folder} has no readable images, only other files: {count_by_kind(others)}. "
-                "Convert them to PNG, or move the folder out of the data"
-            )
-        if not images:
-            note(f"{folder} is left out: it is empty.")
-        found += [(path, folder.name) for path in images]
-        passed_over += others
-
-    loose = list(only_images(filter(Path.is_file, contents(root)), passed_over))
-    if found and loose:
-        raise DataError("some images have no class", [f"{path}: not inside a class folder" for path in loose])
-    if found and passed_over:
-        note(describe_passed_over(root, passed_over))
-    return found
+    return with_one_spelling(splits, needs.classes, note) if needs.classes else splits
 
 
 def _listed_in_version_1(folders: list[Path]) -> list[tuple[Path, str]]:
     """For its runs, which knew an image only by its suffix."""
     found = [(path, folder.name) for folder in folders for path in find_images(folder)]
     return [(path, label) for path, label in found if path.suffix.lower() in SUFFIXES]
-
-
-def _as_split(root: Path, found: list[tuple[Path, str]]) -> Split:
-    if not found:
-        raise ValueError(f"{root} must hold one folder of images for each class")
-    return Split.of_files(*zip(*found))
 
 
 def _idx_files(folder: Path) -> Splits:

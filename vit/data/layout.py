@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from vit.data.dataset import SPLIT_NAMES
-from vit.data.finding import find_images, is_image
+from vit.data.medium import IMAGES, Medium
 from vit.data.names import UNLABELLED, name_key, split_named, splits_named, words_of
 from vit.files import contents, subfolders
 
@@ -16,44 +16,48 @@ FOLD_WORDS = {"fold", "kfold", "cv", "cvfold", "split", "partition", "batch", "c
 Layout = dict[str, tuple[Path, list[Path]]]
 
 
-def find_layout(root: Path, note: Callable[[str], None]) -> Layout:
+def find_layout(root: Path, note: Callable[[str], None], medium: Medium) -> Layout:
     folders = subfolders(root)
     split_of = splits_named(folder.name for folder in folders)
     # A class may be called "train" too. A split is told from it by holding folders, or by a second split.
     has_splits = len(set(split_of.values())) > 1 or any(
-        _holds_folders(folder) for folder in folders if folder.name in split_of
+        _holds_folders(folder, medium) for folder in folders if folder.name in split_of
     )
     if has_splits:
-        return _split_folders(folders, split_of, note)
-    if len(folders) == 1 and _holds_folders(folders[0]):  # as left by unpacking an archive
-        return find_layout(folders[0], note)
+        return _split_folders(folders, split_of, note, medium)
+    if len(folders) == 1 and _holds_folders(folders[0], medium):  # as left by unpacking an archive
+        return find_layout(folders[0], note, medium)
 
-    _refuse_splits_as_classes(folders)
-    _refuse_folds_as_classes(folders)
+    _refuse_splits_as_classes(folders, medium)
+    _refuse_folds_as_classes(folders, medium)
     tests = [folder for folder in folders if split_of.get(folder.name) == "test"]
     if len(folders) - len(tests) < 2:  # "test" against "control"
         tests = []
     for folder in tests:
-        note(f"{folder} is left out: its images have no labels. If it is a class, rename it.")
+        note(f"{folder} is left out: its {medium.plural} have no labels. If it is a class, rename it.")
     return {"train": (root, [folder for folder in folders if folder not in tests])}
 
 
-def _split_folders(folders: list[Path], split_of: dict[str, str], note: Callable[[str], None]) -> Layout:
+def _split_folders(
+    folders: list[Path], split_of: dict[str, str], note: Callable[[str], None], medium: Medium
+) -> Layout:
     layout: Layout = {}
     # The training folder comes first, because its classes show whether a test folder has labels.
     for folder in sorted(folders, key=lambda folder: split_of.get(folder.name) != "train"):
         name = split_of.get(folder.name)
-        inner = _unwrapped(folder)
-        has_images = any(find_images(folder))
-        if not has_images and name != "train":
+        inner = _unwrapped(folder, medium)
+        has_files = any(medium.find(folder))
+        if not has_files and name != "train":
             if name:
-                note(f"{folder} is left out: it has no images.")
+                note(f"{folder} is left out: it has no {medium.plural}.")
             continue
         is_for_prediction = name == "test" or (name is None and UNLABELLED & set(words_of(folder.name)))
         if is_for_prediction and "train" in layout and not _has_labels(inner, layout["train"][1]):
-            note(f"{folder} is left out: its images have no labels. `vit predict` can classify them.")
+            note(
+                f"{folder} is left out: its {medium.plural} have no labels. `vit predict` can classify them."
+            )
         elif name is None or name in layout:
-            problem = f"{folder} has images, but is not a train, val or test folder"
+            problem = f"{folder} has {medium.plural}, but is not a train, val or test folder"
             if name:
                 problem = f"{layout[name][0]} and {folder} are both the {name} split"
             raise ValueError(
@@ -63,16 +67,16 @@ def _split_folders(folders: list[Path], split_of: dict[str, str], note: Callable
         elif not subfolders(inner):
             raise ValueError(f"{inner} must hold one folder for each class")
         else:
-            _refuse_folds_as_classes(subfolders(inner))
+            _refuse_folds_as_classes(subfolders(inner), medium)
             layout[name] = (inner, subfolders(inner))
     return layout
 
 
-def _unwrapped(folder: Path) -> Path:
+def _unwrapped(folder: Path, medium: Medium) -> Path:
     """Unpacking train.zip leaves train/train/. But train/train/ with images in it is the class "train"."""
     inside = subfolders(folder)
-    is_wrapper = len(inside) == 1 and _holds_folders(folder)
-    if is_wrapper and name_key(inside[0].name) == name_key(folder.name) and _holds_folders(inside[0]):
+    is_wrapper = len(inside) == 1 and _holds_folders(folder, medium)
+    if is_wrapper and name_key(inside[0].name) == name_key(folder.name) and _holds_folders(inside[0], medium):
         return inside[0]
     return folder
 
@@ -85,9 +89,9 @@ def _has_labels(folder: Path, classes: list[Path]) -> bool:
     return any(name not in stand_ins and not split_named(name) for name in names)
 
 
-def _refuse_splits_as_classes(folders: list[Path]) -> None:
+def _refuse_splits_as_classes(folders: list[Path], medium: Medium) -> None:
     """old_train/cat beside new_test/cat, or cat/train beside cat/test, would train on the wrong thing."""
-    nested = [folder for folder in folders if _holds_folders(folder)]
+    nested = [folder for folder in folders if _holds_folders(folder, medium)]
     if len(nested) < 2:
         return
     for folder in nested:
@@ -98,9 +102,9 @@ def _refuse_splits_as_classes(folders: list[Path]) -> None:
             )
 
 
-def _refuse_folds_as_classes(folders: list[Path]) -> None:
+def _refuse_folds_as_classes(folders: list[Path], medium: Medium) -> None:
     """With fold_0/cat beside fold_1/cat, a model would learn to tell the folds apart."""
-    folds = [folder for folder in folders if _named_like_fold(folder.name) and _holds_folders(folder)]
+    folds = [folder for folder in folders if _named_like_fold(folder.name) and _holds_folders(folder, medium)]
     inside = [{name_key(path.name) for path in subfolders(folder)} for folder in folds]
     if len(folds) > 1 and (shared := set.intersection(*inside)):
         raise ValueError(
@@ -120,13 +124,13 @@ def layout_in_version_1(root: Path) -> Layout:
     """For its runs. It knew a split only by one of a few exact names, and took other folders for classes."""
     folders = subfolders(root)
     splits = [folder for folder in folders if folder.name.lower() in SPLIT_NAMES]
-    if any(map(_holds_folders, splits)):
+    if any(_holds_folders(folder, IMAGES) for folder in splits):
         return {SPLIT_NAMES[folder.name.lower()]: (folder, subfolders(folder)) for folder in splits}
-    if len(folders) == 1 and _holds_folders(folders[0]):
+    if len(folders) == 1 and _holds_folders(folders[0], IMAGES):
         return layout_in_version_1(folders[0])
     return {"train": (root, folders)}
 
 
-def _holds_folders(folder: Path) -> bool:
+def _holds_folders(folder: Path, medium: Medium) -> bool:
     inside = contents(folder)
-    return any(path.is_dir() for path in inside) and not any(map(is_image, inside))
+    return any(path.is_dir() for path in inside) and not any(map(medium.is_file, inside))
