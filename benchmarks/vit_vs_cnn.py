@@ -19,10 +19,10 @@ from benchmarks.report import DEVICE, RESULTS, save
 from vit.cli.output import say
 from vit.data.dataset import with_validation
 from vit.data.examples import Batch, Examples, load_examples
-from vit.tasks.classify.metrics import score
 from vit.tasks.classify.models import new_model
 from vit.tasks.classify.objective import Classification
 from vit.tasks.classify.sources import open_data
+from vit.tasks.one_label.metrics import score
 from vit.training.loop import Trainer
 from vit.training.plan import new_plan
 from vit.training.request import Request

@@ -1,7 +1,7 @@
 import torch
 
 from vit.cli.scores import MOST_ROWS, print_scores
-from vit.tasks.classify.metrics import score
+from vit.tasks.one_label.metrics import score
 
 
 def printed(capsys, **by_split):

@@ -61,14 +61,12 @@ def print_each(title: str, each: dict[str, Scores]) -> None:
 
 
 def point_out_never_predicted(classes: dict[str, Scores]) -> None:
-    never = [
-        name for name, scores in classes.items() if scores.get("predicted") == 0 and scores.get("images")
-    ]
+    never = [name for name, scores in classes.items() if scores.get("predicted") == 0 and _examples(scores)]
     if not never:
         return
-    largest = max(scores["images"] for scores in classes.values())
+    largest = max(_examples(scores) for scores in classes.values())
     # One of several labels, which has an "ap", is outweighed by its own noes and not by another class.
-    if any("ap" in classes[name] or 2 * classes[name]["images"] <= largest for name in never):
+    if any("ap" in classes[name] or 2 * _examples(classes[name]) <= largest for name in never):
         advice = (
             "A rare class needs more images, or `vit train --set class_weights=true`, "
             "which makes it count as much as a common one."
@@ -129,9 +127,14 @@ def _point_out_no_gain(scores: Scores) -> None:
             say(f"Always answering {largest} would be at least as accurate as this model: {number(share)}.")
 
 
+def _examples(scores: Scores) -> int:
+    """How many whole examples have this class."""
+    return scores.get("images", scores.get("clouds", 0))
+
+
 def _size(scores: Scores) -> int | None:
     """How much of the data has this class."""
-    return scores.get("images", scores.get("pixels", scores.get("objects")))
+    return next((scores[unit] for unit in ("images", "clouds", "pixels", "objects") if unit in scores), None)
 
 
 def _heading(name: str) -> str:

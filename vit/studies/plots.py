@@ -13,7 +13,7 @@ from torch import Tensor
 from vit.files import free_name, is_our_picture, save_figure
 from vit.studies.report import Report
 from vit.studies.study import Study
-from vit.tasks.classify.plots import MOST_CLASSES, draw_confusion
+from vit.tasks.one_label.plots import MOST_CLASSES, draw_confusion
 from vit.text import caption
 
 

@@ -16,7 +16,7 @@ from torch import Tensor
 from vit.data.tables.writing import write_table
 from vit.files import free_name, json_in, write_text
 from vit.studies.study import Study
-from vit.tasks.classify.metrics import score
+from vit.tasks.one_label.metrics import score
 from vit.training.folder import is_our_plan
 
 Report = list[dict[str, Any]]  # an entry for each method

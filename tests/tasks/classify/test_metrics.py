@@ -2,7 +2,7 @@ import pytest
 import torch
 from sklearn import metrics
 
-from vit.tasks.classify.metrics import score
+from vit.tasks.one_label.metrics import score
 
 
 def test_scores_are_scikit_learns():

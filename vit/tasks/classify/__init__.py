@@ -2,14 +2,11 @@
 
 objective.py     cross-entropy on augmented images
 task.py          what `vit.train`, `vit.evaluate` and `vit.predict` call
-folders.py       which folders are splits, and which are classes
 sources.py       class folders, idx files, tables and named data sets
 recipes.py       the named recipes, and which suits which data
 models.py        from a plan to the model that it trains
-metrics.py       from logits to accuracy, F1 and AUC
-plots.py         the confusion matrix and the worst mistakes
 predict.py       the likeliest labels of image files
 folds.py         what `vit.crossval` trains on each fold
 
-distillation.py and pruning.py are two more objectives.
+distillation.py and pruning.py are two more objectives. The scores and the plots are in ../one_label/.
 """

@@ -1,8 +1,8 @@
 """The likeliest labels of image files, a batch at a time."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from functools import partial
 from itertools import batched
-from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -12,32 +12,8 @@ from vit.data.examples import Batch
 from vit.model import Classifier
 from vit.speed.acceleration import WORTH_COMPILING
 from vit.tasks.classify.objective import compute_logits
+from vit.tasks.one_label.ranking import Result, rank
 from vit.training.runner import Runner
-
-
-class Prediction(NamedTuple):
-    label: str
-    probability: float
-
-
-class Result(NamedTuple):
-    path: str
-    predictions: list[Prediction]  # the likeliest first; empty if the file could not be read
-    error: str | None = None
-
-    def record(self) -> dict[str, Any]:
-        return {"path": self.path, "predictions": [prediction._asdict() for prediction in self.predictions]}
-
-    def lines(self) -> list[str]:
-        return [self.path, *(f"  {probability:6.1%}  {label}" for label, probability in self.predictions)]
-
-    def columns(self) -> dict[str, Any]:
-        cells: dict[str, Any] = {}
-        for rank, (label, probability) in enumerate(self.predictions, start=1):
-            suffix = f"_{rank}" if rank > 1 else ""
-            cells[f"predicted{suffix}"] = label
-            cells[f"probability{suffix}"] = round(probability, 6)
-        return cells
 
 
 def classify_files(
@@ -49,15 +25,7 @@ def classify_files(
     columns: Batch | None = None,
 ) -> Iterator[Result]:
     """`columns` are the model's further arguments, with a row for each image."""
-
-    def rank(logits: Tensor) -> list[list[Prediction]]:
-        probabilities, classes = logits.softmax(dim=-1).topk(min(top_k, len(model.labels)))
-        return [
-            [Prediction(model.labels[index], probability) for index, probability in zip(*row)]
-            for row in zip(classes.tolist(), probabilities.tolist())
-        ]
-
-    answers = answer_each(model, images, rank, batch_size, precision, columns)
+    answers = answer_each(model, images, partial(rank, model.labels, top_k), batch_size, precision, columns)
     return (Result(name, ranking or [], error) for name, ranking, error in answers)
 
 

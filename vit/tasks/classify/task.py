@@ -1,14 +1,14 @@
 """Classification as a task."""
 
 import warnings
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import ClassVar
 
 import torch
 
 from vit.checkpoints import load
 from vit.checkpoints.loading import find_record
+from vit.data.class_folders import require_two_classes
 from vit.data.dataset import Split, Splits, describe_classes, describe_sizes
 from vit.data.examples import Batch, Examples, load_examples
 from vit.data.inputs import Inputs
@@ -21,18 +21,15 @@ from vit.tasks.classify.objective import Classification, logits_and_labels
 from vit.tasks.classify.predict import classify_files
 from vit.tasks.classify.recipes import RECIPES, ClassificationRecipe, choose_recipe
 from vit.tasks.classify.sources import open_data
+from vit.tasks.one_label.task import OneLabelTask
 from vit.training.objective import Forward, Objective
 from vit.training.plan import Plan
 from vit.training.recipe import Recipe
 from vit.training.request import Request
 from vit.training.task import Result
-from vit.training.whole_images import WholeImageTask
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
-class Classify(WholeImageTask):
+class Classify(OneLabelTask):
     recipe_type = ClassificationRecipe
     recipes = RECIPES
     default_options: ClassVar[Mapping[str, str | None]] = {"teacher": None}
@@ -40,8 +37,7 @@ class Classify(WholeImageTask):
 
     def open(self, data: PathLike, table: TableOptions, note: Callable[[str], None]) -> Splits:
         splits = open_data(data, table, note, self.table_needs)
-        if "train" in splits and len(classes := splits["train"].classes()) < 2:
-            raise ValueError(f"{data} has only the class {classes[0]!r}, and training needs two or more")
+        require_two_classes(data, splits)
         return splits
 
     def inherited_record(self, request: Request) -> frozenset[str]:
@@ -87,38 +83,6 @@ class Classify(WholeImageTask):
 
     def measure(self, model: Classifier, forward: Forward, batch: Batch) -> Batch:
         return logits_and_labels(forward, batch, model.preprocessing)
-
-    def metrics(self, model: Classifier, measured: Batch) -> dict[str, Any]:
-        from vit.tasks.classify.metrics import score  # scikit-learn is slow to import.
-
-        # ImageNet has two classes called "crane", and each needs a key of its own.
-        counts = Counter(model.labels)
-        names = [
-            name if counts[name] == 1 else f"{name} ({index})" for index, name in enumerate(model.labels)
-        ]
-        return score(measured["logits"], measured["label"], names)
-
-    def scored_columns(self, model: Classifier, measured: Batch) -> dict[str, list[Any]]:
-        probability, predicted = measured["logits"].double().softmax(dim=1).max(dim=1)
-        return {
-            "label": [model.labels[index] for index in measured["label"].tolist()],
-            "predicted": [model.labels[index] for index in predicted.tolist()],
-            "probability": probability.round(decimals=6).tolist(),
-            "correct": (predicted == measured["label"]).tolist(),
-        }
-
-    def figures(self, model: Classifier, name: str, split: Split, measured: Batch) -> "dict[str, Figure]":
-        from vit.tasks.classify import plots  # matplotlib is slow to import.
-
-        logits = measured["logits"].cpu()
-        labels = measured["label"].cpu()
-        title = f"{name} images"
-        return {
-            "confusion.png": plots.confusion(labels, logits.argmax(dim=1), model.labels, title),
-            "mistakes.png": plots.worst_mistakes(
-                split, logits, labels, model.labels, title, model.preprocessing
-            ),
-        }
 
     def open_to_score(self, model: Classifier, data: PathLike, table: TableOptions) -> Splits:
         if not model.labels:

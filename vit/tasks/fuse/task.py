@@ -16,13 +16,14 @@ from vit.data.tables.options import TableNeeds, TableOptions
 from vit.files import PathLike
 from vit.model import Classifier
 from vit.tasks.classify.models import new_model, preprocessing_for
-from vit.tasks.classify.predict import Result, classify_files
+from vit.tasks.classify.predict import classify_files
 from vit.tasks.classify.recipes import choose_recipe
 from vit.tasks.classify.sources import open_data
 from vit.tasks.classify.task import Classify
 from vit.tasks.fuse import encoder
 from vit.tasks.fuse.model import Fused, FusedConfig, check_backbone
 from vit.tasks.fuse.recipes import RECIPES
+from vit.tasks.one_label.ranking import Result
 from vit.training.plan import Plan
 from vit.training.recipe import Recipe
 from vit.training.request import Request

@@ -8,7 +8,8 @@ from torch import Tensor
 from vit.data.decoding import Item
 from vit.model import Classifier
 from vit.tasks.classify import predict as classify
-from vit.tasks.classify.predict import Prediction, answer_each
+from vit.tasks.classify.predict import answer_each
+from vit.tasks.one_label.ranking import Prediction
 
 
 class Result(NamedTuple):

@@ -10,12 +10,15 @@ from torch import Tensor
 from vit.speed.precision import finite
 
 
-def score(logits: Tensor, labels: Tensor, classes: Sequence[str] | None = None) -> dict[str, Any]:
+def score(
+    logits: Tensor, labels: Tensor, classes: Sequence[str] | None = None, plural: str = "images"
+) -> dict[str, Any]:
     """Precision, recall and F1 average over the classes that occur or are predicted, as scikit-learn's do.
 
     Balanced accuracy and AUC (one class against the rest) average over those that occur.
     AUC is None when only one does.
     "classes" has the scores of each class that occurs or is predicted, under its name, or else its number.
+    The examples are counted under the name `plural`.
     """
     truth = labels.cpu().numpy()
     probabilities = finite(logits).cpu().double().softmax(dim=1).numpy()
@@ -33,11 +36,11 @@ def score(logits: Tensor, labels: Tensor, classes: Sequence[str] | None = None) 
             "precision": float(precision[place]),
             "recall": float(recall[place]),
             "f1": float(f1[place]),
-            "images": int(support[place]),
+            plural: int(support[place]),
             "predicted": int(times_predicted[index]),
         }
     return {
-        "images": len(truth),
+        plural: len(truth),
         "accuracy": float((predicted == truth).mean()),
         "balanced_accuracy": float(recall[support > 0].mean()),
         "precision": float(precision.mean()),

@@ -1,8 +1,9 @@
 """A classifier's pictures: the confusion matrix and the worst mistakes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import batched
 from pathlib import Path
+from typing import Any
 
 import torch
 from matplotlib.axes import Axes
@@ -57,6 +58,7 @@ def worst_mistakes(
     classes: Sequence[str],
     title: str,
     preprocessing: Preprocessing | None = None,
+    picture_of: Callable[[Any], Any] = lambda image: image,
 ) -> Figure:
     """The wrong answers that the model was surest of. Wrong labels tend to turn up here."""
     confidence, predicted = logits.softmax(dim=1).max(dim=1)
@@ -71,7 +73,7 @@ def worst_mistakes(
         ]
         if split.on_disk:
             lines.append(Path(split.images[index]).name)
-        tiles.append(Tile(split.images[index], "\n".join(lines)))
+        tiles.append(Tile(picture_of(split.images[index]), "\n".join(lines)))
 
     title = f"{len(wrong)} mistakes in {len(labels)} {title}"
     if len(worst) < len(wrong):
