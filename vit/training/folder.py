@@ -26,7 +26,7 @@ RESUME_FILE = "checkpoint.safetensors"
 METRICS = "metrics.json"
 CHOSE_THE_EPOCH = "chose_the_epoch"  # marks scores that are a little optimistic for that reason
 LOCK = ".vit.lock"  # Locking empties the file, so its name is one that no other program uses.
-HASH_LENGTHS = (16, 64, 70)  # of the words in TRAINED_ON. The longer ones say how a photo looks.
+HASH_LENGTHS = (16, 64, 70)  # of the words in TRAINED_ON. The longer ones say how a photo or a cloud looks.
 
 
 def write_trained_on(out: Path, record: frozenset[str]) -> None:

@@ -37,12 +37,16 @@ class PointsObjective(Objective):
         return F.cross_entropy(logits, batch["label"], reduction="none", label_smoothing=smoothing)
 
     def measure(self, forward: Forward, batch: Batch) -> Batch:
-        return {"logits": forward(batch["points"], *_groups(batch)).float(), "label": batch["label"]}
+        return logits_and_labels(forward, batch)
 
     def score(self, measured: Batch) -> dict[str, float]:
         logits, labels = measured["logits"], measured["label"]
         is_right = logits.argmax(dim=1) == labels
         return {"loss": F.cross_entropy(logits, labels).item(), "accuracy": is_right.float().mean().item()}
+
+
+def logits_and_labels(forward: Forward, batch: Batch) -> Batch:
+    return {"logits": forward(batch["points"], *_groups(batch)).float(), "label": batch["label"]}
 
 
 def _groups(batch: Batch) -> list[Tensor]:

@@ -1,0 +1,55 @@
+"""XYZ files: a row of numbers for each point, as scanners, scripts and spreadsheets write them.
+
+NumPy reads the numbers. trimesh would take no header or comment, and would hold each number as a string.
+"""
+
+import io
+import re
+
+import numpy as np
+
+COMMENT = re.compile(rb"(?:#|//|%).*")
+NUMBER = rb"(?:[-+]?(?:[.,]?\d[\d.,]*(?:e[-+]?\d+)?|nan|inf(?:inity)?))"
+# The first row of points has three numbers side by side, perhaps after a label. The rows above it are a header.
+POINT = re.compile(rb'(?im)^(?:[^\n,;\t ]*[,;\t ]+)?"?%b(?:[,;\t "]+%b){2}(?![^\s,;"])' % (NUMBER, NUMBER))
+MOST_HEADER_BYTES = 10_000
+
+
+def read_columns(text: bytes) -> np.ndarray:
+    """(n, 3): the columns that a header calls x, y and z, or else the first three."""
+    # A header may be a comment, so at first the comments are only blanked.
+    top = COMMENT.sub(lambda comment: b"#" * len(comment[0]), text[:MOST_HEADER_BYTES])
+    first = POINT.search(top)
+    if not first:
+        raise ValueError("it has no rows of three or more numbers")
+    header, body = text[: first.start()], COMMENT.sub(b"", text[first.start() :]).replace(b'"', b"")
+    separator, body = _with_decimal_points(body)
+    first_row = body[: body.find(b"\n") + 1 or None].strip().split(separator)
+    columns = _named_columns(header, separator, len(first_row))
+    if separator:  # A spreadsheet writes an empty row as separators.
+        body = re.sub(rb"(?m)^[ \t%b]*\n" % separator, b"", body + b"\n")
+    try:
+        return np.loadtxt(io.BytesIO(body), delimiter=separator, usecols=columns, ndmin=2, encoding="latin-1")
+    except ValueError as error:
+        raise ValueError(f"each row needs numbers for x, y and z ({str(error).rstrip('.')})") from error
+
+
+def _with_decimal_points(body: bytes) -> tuple[bytes | None, bytes]:
+    """The separator, or None for spaces. Where commas do not separate the numbers, they are decimal commas."""
+    row = body[:MOST_HEADER_BYTES].split(b"\n")[0]
+    if b";" in row:
+        return b";", body.replace(b",", b".")
+    words = row.split()
+    if len(words) >= 3 and not any(word.startswith(b",") or word.endswith(b",") for word in words[:3]):
+        return (b"\t" if b"\t" in row.strip() and b" " not in row else None), body.replace(b",", b".")
+    return b",", body
+
+
+def _named_columns(header: bytes, separator: bytes | None, width: int) -> list[int]:
+    """A name may have a unit, as "X (mm)" does. A title such as "x y z of part 7" has too many words to count."""
+    for line in reversed(header.lower().splitlines()):
+        line = re.sub(rb'\(.*?\)|\[.*?\]|^[\s]*[#/%]+|"', b"", line)
+        names = [name.strip() for name in line.split(separator)]
+        if len(names) == width and {b"x", b"y", b"z"} <= set(names):
+            return [names.index(axis) for axis in (b"x", b"y", b"z")]
+    return [0, 1, 2]
