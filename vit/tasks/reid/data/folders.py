@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from vit.data.dataset import DataError
-from vit.data.finding import count_by_kind, describe_passed_over, find_images, is_image, only_images
+from vit.data.finding import count_by_kind, describe_passed_over, find_images, is_image, only
 from vit.data.names import name_key
 from vit.files import contents, subfolders
 from vit.tasks.reid.data.names import CAMERA_FOLDER, parts_named, read_file_name
@@ -65,7 +65,7 @@ def split_folders(root: Path) -> dict[Path, str]:
 
 def has_named_files(folder: Path) -> bool:
     """Whether images lie in the folder itself, of which most are named as in Market-1501."""
-    are_named = [read_file_name(path) is not None for path in only_images(contents(folder))]
+    are_named = [read_file_name(path) is not None for path in only(is_image, contents(folder))]
     return sum(are_named) > len(are_named) / 2
 
 
@@ -113,7 +113,7 @@ def _named_photos(folder: Path, part: str, passed_over: Counter[str]) -> list[Ph
     """Those that lie in the folder itself."""
     photos = []
     problems = []
-    for path in only_images(filter(Path.is_file, contents(folder)), passed_over):
+    for path in only(is_image, filter(Path.is_file, contents(folder)), passed_over):
         if named := read_file_name(path):
             photos.append(Photo(path, named.individual, named.camera, part))
         else:
