@@ -176,7 +176,7 @@ check(count_patches)
 # After lesson 7 you can choose your way. [Lesson 8](08_look_inside.ipynb) looks inside a trained model. Lessons
 # [9](09_fine_tuning.ipynb) to 16 use a ViT on your own photos and meet its successors. Lessons
 # [17](17_why_slow.ipynb) to 26 make attention fast with a GPU kernel of your own. They need only lessons 0 to 7,
-# and they too run without a GPU. Lessons [27](27_segmentation.ipynb) and 28 go beyond classification, and need
+# and they too run without a GPU. Lessons [27](27_segmentation.ipynb) to 31 go beyond classification, and need
 # lessons 0 to 9. The [glossary](glossary.md) has every term.
 #
 # Most lessons end by comparing their work with this project's library. Here we confirm that the class token is
