@@ -21,6 +21,7 @@ from vit.variants.timm_backbone import TimmConfig, timm_preprocessing
 SMALL = {"image_size": 32, "patch_size": 8, "dim": 16, "depth": 1, "heads": 2, "num_classes": 3}
 STAGES = {"dims": (8, 16), "depths": (2, 1), "heads": (1, 2), "num_classes": 3}
 FOUR_STAGES = {"dims": (8, 16, 16, 24), "depths": (2, 1, 1, 1), "heads": (8,) * 4, "mlp_ratios": (2,) * 4}
+THREE_SCALES = FOUR_STAGES | {"dims": (8, 16, 16, 16), "num_classes": 3}
 VIT, DEIT, SWIN = "vit_mini_32", "deit_mini_32", "swin_mini_32"
 DINOV2, REGISTERS = "vit_small_patch14_dinov2", "vit_small_patch14_reg4_dinov2"
 MEAN, STD = (0.4, 0.5, 0.6), (0.2, 0.3, 0.25)
@@ -47,6 +48,8 @@ CASES = {
         "cait": ("cait_mini_32", SMALL | {"image_size": 72}, CROP),
         "clip": ("clip_mini_32", SMALL, None),
         "coat": ("coat_mini_32", FOUR_STAGES | {"num_classes": 3}, None),
+        "parallel coat": ("coat_parallel_mini_32", THREE_SCALES, None),
+        "parallel coat, mean patch": ("coat_parallel_mini_32", THREE_SCALES | {"pool_patches": True}, None),
         "crossvit": ("crossvit_mini_32", {"coarse_size": 24, "depths": (1, 2), "num_classes": 3}, None),
         "pit": ("pit_mini_32", STAGES | {"distilled": True}, Preprocessing.plain((24, 40), 3)),
         "siglip": ("siglip_mini_32", SMALL | {"activation": "gelu_tanh"}, None),

@@ -46,6 +46,7 @@ CASES = {
     "clip": ("clip_mini_32", {"depth": 1}),
     "cnn": ("cnn", {}),
     "coat": ("coat_mini_32", ONE_STAGE),
+    "coat_parallel": ("coat_parallel_mini_32", {"parallel_depth": 1}),
     "crossvit": ("crossvit_mini_32", {"rounds": 1, "coarse_size": 16}),
     "deepvit": ("deepvit_mini_32", {"depth": 1}),
     "pit": ("pit_mini_32", TWO_STAGES | {"depths": (1, 1), "distilled": True}),

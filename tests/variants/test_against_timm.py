@@ -16,6 +16,7 @@ COUNTS = {
     "crossvit_15_dagger_408": 28_500_080,
     "pit_s_distilled_224": 24_039_056,
     "coat_lite_small": 19_838_504,
+    "coat_tiny": 5_498_540,
     "swin_tiny_patch4_window7_224": 28_288_354,
 }
 

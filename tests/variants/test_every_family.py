@@ -104,7 +104,10 @@ def test_explain_works_or_says_why_not(name, changes):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "name, changes",
-    [MINIS[-3], *((f"{x}_mini_32", {}) for x in ("swin", "coat", "cait", "crossvit", "pit"))],
+    [
+        MINIS[-3],
+        *((f"{x}_mini_32", {}) for x in ("swin", "coat", "coat_parallel", "cait", "crossvit", "pit")),
+    ],
     ids=str,
 )
 def test_one_graph(name, changes):

@@ -65,14 +65,14 @@ def _config(named: Any, arguments: dict[str, Any]) -> Any:
     family = family_of(named)
     if family not in CONVERTERS:
         raise ValueError(f"timm has no {family} model")
-    own_pooling = "avg" if family == "swin" else "token"
-    if (pooling := arguments.pop("global_pool", own_pooling)) != own_pooling:
-        raise ValueError(f"unsupported pooling {pooling!r}: only {own_pooling!r} is supported")
     if family == "vit" and "init_values" in arguments:
         named = DINOv2Config(**asdict(named))
     fields = asdict(named)
     if family in SIZES:
         fields |= SIZES[family](arguments, named)
+    own_pooling = "avg" if family == "swin" else "token"
+    if (pooling := arguments.pop("global_pool", own_pooling)) != own_pooling:
+        raise ValueError(f"unsupported pooling {pooling!r}: only {own_pooling!r} is supported")
     if unknown := [name for name in arguments.keys() - IGNORED if ARGUMENTS.get(name) not in fields]:
         raise ValueError(f"unsupported model_args: {', '.join(sorted(unknown))}")
     fields |= {ours: arguments[name] for name, ours in ARGUMENTS.items() if name in arguments}

@@ -94,9 +94,10 @@ class PiTLayout(Layout):
 class CoaTLayout(Layout):
     """timm lists a stage's convolutions again under each of its blocks."""
 
+    spare = r"\.cr?pe\.|^norm[123]\."  # Older checkpoints also have norms that nothing uses.
+
     def __init__(self, config: Any) -> None:
-        self.depths = config.depths
-        self.last_norm = f"norm{len(config.dims)}"
+        self.config = config
         parts = {
             "cls_token": "cls_token{}",
             "patch_embed": "patch_embed{}",
@@ -105,14 +106,16 @@ class CoaTLayout(Layout):
             "blocks.#.attn": "serial_blocks{}.#.factoratt_crpe",
             "blocks": "serial_blocks{}",
         }
-        names = {"norm": self.last_norm}
+        names = self.names_after_stages()
         for stage in range(len(config.dims)):
             names |= {f"stages.{stage}.{ours}": theirs.format(stage + 1) for ours, theirs in parts.items()}
         super().__init__(names)
 
+    def names_after_stages(self) -> dict[str, str]:
+        return {"norm": "norm4"}
+
     def to_ours(self, weights: Weights) -> Weights:
-        # Older checkpoints also have norms that nothing uses.
-        spare = re.compile(rf"\.cr?pe\.|^(?!{self.last_norm})norm\d")
+        spare = re.compile(self.spare)
         return super().to_ours({name: x for name, x in weights.items() if not spare.search(name)})
 
     def to_theirs(self, weights: Weights) -> Weights:
@@ -121,8 +124,42 @@ class CoaTLayout(Layout):
             if match := re.fullmatch(r"(cpe|crpe)(\d)\.(.*)", name):
                 kind, stage, rest = match.groups()
                 owner = "cpe" if kind == "cpe" else "factoratt_crpe.crpe"
-                for block in range(self.depths[int(stage) - 1]):
+                for block in range(self.config.depths[int(stage) - 1]):
                     weights[f"serial_blocks{stage}.{block}.{owner}.{rest}"] = tensor
+        return weights
+
+
+class ParallelCoaTLayout(CoaTLayout):
+    """timm also lists a parallel block's MLP, and the convolutions, again for each of its scales."""
+
+    spare = r"\.cr?pe\.|^norm1\.|\.mlp[34]\."
+    stages = (2, 3, 4)  # timm's numbers for the scales
+
+    def names_after_stages(self) -> dict[str, str]:
+        block = "parallel_blocks.#"
+        names = {f"{block}.mlp": f"{block}.mlp2"}
+        for scale, stage in enumerate(self.stages):
+            names |= {
+                f"{block}.scales.{scale}.norm1": f"{block}.norm1{stage}",
+                f"{block}.scales.{scale}.attn": f"{block}.factoratt_crpe{stage}",
+                f"{block}.scales.{scale}.norm2": f"{block}.norm2{stage}",
+                f"norms.{scale}": f"norm{stage}",
+            }
+        return names
+
+    def to_ours(self, weights: Weights) -> Weights:
+        """timm weighs the scales with a convolution of width 1."""
+        return super().to_ours(weights | {"aggregate.weight": weights["aggregate.weight"].squeeze(-1)})
+
+    def to_theirs(self, weights: Weights) -> Weights:
+        weights = super().to_theirs(weights | {"aggregate.weight": weights["aggregate.weight"].unsqueeze(-1)})
+        for name, tensor in list(weights.items()):
+            if ".mlp2." in name:
+                weights |= {name.replace(".mlp2.", f".mlp{stage}."): tensor for stage in self.stages}
+            elif match := re.fullmatch(r"crpe([234])\.(.*)", name):
+                stage, rest = match.groups()
+                for block in range(self.config.parallel_depth):
+                    weights[f"parallel_blocks.{block}.factoratt_crpe{stage}.crpe.{rest}"] = tensor
         return weights
 
 
@@ -135,6 +172,7 @@ LAYOUTS: dict[str, Callable[[Any], Layout]] = {
     "vit": lambda config: Layout({}),
     "cait": cait_layout,
     "coat": CoaTLayout,
+    "coat_parallel": ParallelCoaTLayout,
     "crossvit": crossvit_layout,
     "deit": lambda config: Layout({"cls_token": Joined(("cls_token", "dist_token"), dim=1), **TWO_HEADS}),
     "dinov2": lambda config: RegistersLayout({}) if config.registers else Layout({}),
@@ -157,6 +195,8 @@ def _swin(weights: Weights, config: Any) -> Weights:
 
 
 CONVERTERS: dict[str, Callable[[Weights, Any], Weights]] = {
-    **dict.fromkeys(["vit", "cait", "coat", "crossvit", "deit", "dinov2", "pit"], _by_layout),
+    **dict.fromkeys(
+        ["vit", "cait", "coat", "coat_parallel", "crossvit", "deit", "dinov2", "pit"], _by_layout
+    ),
     "swin": _swin,
 }

@@ -23,11 +23,22 @@ def _cait(arguments: Fields, named: Any) -> Fields:
 
 
 def _coat(arguments: Fields, named: Any) -> Fields:
+    arguments.pop("attn_drop_rate", None)  # timm takes it, but has no attention weights to drop.
     return {
+        "heads": [arguments.pop("num_heads", 8)] * len(named.dims),
         "dims": arguments.pop("embed_dims", named.dims),
         "depths": arguments.pop("serial_depths", named.depths),
         "mlp_ratios": _ratios(arguments.pop("mlp_ratios", named.mlp_ratios), len(named.dims)),
     }
+
+
+def _coat_parallel(arguments: Fields, named: Any) -> Fields:
+    fields = _coat(arguments, named)
+    fields["parallel_depth"] = arguments.pop("parallel_depth", named.parallel_depth)
+    if arguments.get("global_pool") == "avg":
+        del arguments["global_pool"]
+        fields["pool_patches"] = True
+    return fields
 
 
 def _crossvit(arguments: Fields, named: Any) -> Fields:
@@ -83,6 +94,7 @@ def _other_mlp_ratio(arguments: Fields, stages: int) -> Fields:
 SIZES: dict[str, Callable[[Fields, Any], Fields]] = {
     "cait": _cait,
     "coat": _coat,
+    "coat_parallel": _coat_parallel,
     "crossvit": _crossvit,
     "pit": _pit,
     "swin": _swin,

@@ -23,6 +23,7 @@ from vit.model.mlp import MLP, DepthwiseMLP
 from vit.model.patches import PatchEmbedding
 from vit.recording import LISTENERS, Listener
 from vit.speed.acceleration import unwrapped
+from vit.variants.coat_parallel import Scale
 from vit.variants.cross_attention import CrossAttention, CrossBlock
 from vit.variants.crossvit import Visit
 from vit.variants.localvit import LocalBlock
@@ -62,6 +63,7 @@ STEPS: dict[type, dict[str, Place | None]] = {
     CrossAttention: {"kv": ("output", "kv"), "mixed": ("input", "proj"), "proj": ("output", "proj")},
     CrossBlock: BLOCK | {"norm1": None},  # Its first norm runs twice, so it is no one step.
     Visit: {"there": ("output", "there"), "norm1": ("output", "norm1"), "back": ("output", "back")},
+    Scale: BLOCK | {"after_mlp": None},
     NormedPatches: {"patch_embed": ("input", "norm"), "patch_norm": ("output", "norm")},
     TokenBlock: BLOCK | {"windows": ("input", ITSELF)},
     TokensToToken: {"patches": ("input", "project")},

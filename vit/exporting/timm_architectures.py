@@ -105,14 +105,25 @@ def _pit(config: Any) -> Architecture:
     return _nearest(config, r"pit_[a-z]+_distilled_224" if config.distilled else r"pit_[a-z]+_224"), arguments
 
 
-def _coat(config: Any) -> Architecture:
+def _coat_arguments(config: Any) -> dict[str, Any]:
     refuse({"a CoaT that has not four stages of eight heads": config.heads != (8, 8, 8, 8)})
-    arguments = _arguments(config, "patch_size") | {
+    return _arguments(config, "patch_size") | {
         "embed_dims": config.dims,
         "serial_depths": config.depths,
         "mlp_ratios": config.mlp_ratios or (4, 4, 4, 4),
     }
-    return _nearest(config, r"coat_lite_\w+"), arguments
+
+
+def _coat(config: Any) -> Architecture:
+    return _nearest(config, r"coat_lite_\w+"), _coat_arguments(config)
+
+
+def _coat_parallel(config: Any) -> Architecture:
+    arguments = _coat_arguments(config) | {
+        "parallel_depth": config.parallel_depth,
+        "global_pool": "avg" if config.pool_patches else "token",
+    }
+    return _nearest(config, r"coat_(tiny|mini)"), arguments  # timm's coat_small takes no sizes as arguments.
 
 
 def _crossvit(config: Any) -> Architecture:
@@ -135,6 +146,7 @@ ARCHITECTURES: dict[str, Callable[[Any], Architecture]] = {
     "cait": _cait,
     "clip": _clip,
     "coat": _coat,
+    "coat_parallel": _coat_parallel,
     "crossvit": _crossvit,
     "deit": _deit,
     "dinov2": _dinov2,

@@ -7,6 +7,7 @@ swin.py       shifted windows                          crossvit.py   two patch s
 coat.py       attention in linear time                 dinov2.py     registers
 conv_stem.py  early convolutions                       cnn.py        no attention at all
 clip.py       a space shared with texts                siglip.py     pooling by attention
+coat_parallel.py  scales that exchange their results
 
 positions.py, merging.py and pruning.py change a plain ViT, through adaptable.py.
 parts.py, cross_attention.py, across_heads.py and stages.py hold what several variants share.

@@ -12,6 +12,7 @@ from vit.variants import (
     clip,
     cnn,
     coat,
+    coat_parallel,
     conv_stem,
     crossvit,
     deepvit,
@@ -35,6 +36,7 @@ FAMILIES: dict[str, tuple[type, type[Classifier]]] = {
     "clip": (clip.CLIPConfig, clip.CLIP),
     "cnn": (cnn.CNNConfig, cnn.CNN),
     "coat": (coat.CoaTConfig, coat.CoaT),
+    "coat_parallel": (coat_parallel.ParallelCoaTConfig, coat_parallel.ParallelCoaT),
     "conv_stem": (conv_stem.ConvStemConfig, conv_stem.ConvStemViT),
     "crossvit": (crossvit.CrossViTConfig, crossvit.CrossViT),
     "deepvit": (deepvit.DeepViTConfig, deepvit.DeepViT),
@@ -51,6 +53,7 @@ FAMILIES: dict[str, tuple[type, type[Classifier]]] = {
 NAMED: dict[str, Any] = minis("vit", ViTConfig)
 for _module in (cait, clip, cnn, coat, conv_stem, crossvit, deepvit, deit, localvit, pit, siglip, swin, t2t):
     NAMED |= _module.NAMED
+NAMED |= coat_parallel.NAMED
 
 SIZES: dict[str, dict[str, Any]] = {
     "tiny": {"dim": 192, "depth": 12, "heads": 3},
