@@ -31,7 +31,8 @@ SMALL: list[tuple[str, dict[str, Any]]] = [
 LEFT_OUT = ("vit_mini_32", "clip_mini_32", "siglip_mini_32")
 SMALL += [(name, {}) for name in NAMED if name.endswith("_mini_32") and name not in LEFT_OUT]
 FULL = ["deit_tiny_distilled_patch16_224", "cait_xxs24_384", "crossvit_15_dagger_408", "pit_s_distilled_224"]
-FULL += ["coat_lite_small", "swin_tiny_patch4_window7_224", "localvit_tiny", "deepvit_32", "t2t_vit_t_14"]
+FULL += ["coat_lite_small", "coat_tiny", "swin_tiny_patch4_window7_224"]
+FULL += ["localvit_tiny", "deepvit_32", "t2t_vit_t_14"]
 RECIPE = ClassificationRecipe(batch_size=128, learning_rate=5e-3, warp=0.08, shift=0.04, light=0.1)
 
 app = typer.Typer(add_completion=False)
