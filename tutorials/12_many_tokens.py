@@ -254,10 +254,15 @@ plots.lines(
 #
 # ![CoaT adds a far path through the summary to a near path through a convolution](figures/12-coat.svg)
 #
-# The library has the paper's CoaT-Lite, which puts this attention into four stages like Swin's. The full CoaT
-# also lets the stages exchange information. CoaT-Lite Small scores 81.9% on ImageNet with 20 million parameters,
-# against Swin-T's 28 million. Like Swin, it cannot pick out one distant token on a fine grid. Nor does it have
-# attention maps to look at.
+# The library has the paper's CoaT-Lite, which puts this attention into four stages like Swin's. CoaT-Lite Small
+# scores 81.9% on ImageNet with 20 million parameters, against Swin-T's 28 million. Like Swin, it cannot pick out
+# one distant token on a fine grid. Nor does it have attention maps to look at.
+#
+# In such a pyramid, information travels one way: a fine grid never learns what the coarse ones found. The full
+# CoaT, `coat_tiny` in the library, therefore ends in six **parallel blocks**, which work on the grids of the last
+# three stages at once: 28×28, 14×14 and 7×7. Each grid attends to its own tokens. Then it adds all three results
+# to its tokens, with the other two resized to fit, as one would resize a picture. One MLP serves all three grids,
+# and the head reads a weighted sum of their three class tokens.
 #
 # Neither design has replaced the plain ViT. FlashAttention, which you build from
 # [lesson 21](21_online_softmax.ipynb) on, computes full attention without storing its table of scores, and
@@ -336,6 +341,6 @@ check(12)
 # - Liu et al. (2021), [Swin Transformer: Hierarchical Vision Transformer using Shifted
 #   Windows](https://arxiv.org/abs/2103.14030). Section 3.2 has the cyclic shift.
 # - Xu et al. (2021), [Co-Scale Conv-Attentional Image Transformers](https://arxiv.org/abs/2104.06399).
-# - The library's versions are `vit/variants/swin.py` and `vit/variants/coat.py`.
+# - The library's versions are `vit/variants/swin.py`, `vit/variants/coat.py` and `vit/variants/coat_parallel.py`.
 #
 # **Next:** [13. Going deeper](13_deeper.ipynb)
