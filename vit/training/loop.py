@@ -134,8 +134,7 @@ class Trainer:
         torch.manual_seed(own_seeds[distributed.rank()])
         chance = torch.Generator().manual_seed(shared_seed)
 
-        order = torch.randperm(len(self.train), generator=chance)
-        order = order[: self.steps_per_epoch * self.batch_size].view(self.steps_per_epoch, self.batch_size)
+        order = self.objective.order(self.train, self.steps_per_epoch, self.batch_size, chance)
         dice = torch.rand(*order.shape, self.objective.dice, generator=chance)
         return order.to(self.device), dice.to(self.device)
 

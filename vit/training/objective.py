@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
+import torch
 from torch import Tensor, nn
 
-from vit.data.examples import Batch
+from vit.data.examples import Batch, Examples
 
 Forward = Callable[..., Tensor]  # calls the model, in the job's precision
 
@@ -25,6 +26,11 @@ class Objective(ABC):
     measured_at_once: int | None = None
     # Whether some weights get no gradient. Several processes must know, or they would wait for those gradients.
     has_idle_weights = False
+
+    def order(self, train: Examples, steps: int, batch_size: int, chance: torch.Generator) -> Tensor:
+        """Which examples each step of an epoch gets: (steps, batch). By default they are shuffled."""
+        shuffled = torch.randperm(len(train), generator=chance)
+        return shuffled[: steps * batch_size].view(steps, batch_size)
 
     def training_module(self, model: nn.Module) -> nn.Module:
         """What `forward` calls in `losses`: the model, or a module around it that returns more."""
