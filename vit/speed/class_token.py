@@ -13,7 +13,7 @@ from vit.model import ViT
 from vit.model.attention import Attention
 from vit.model.block import Block
 from vit.speed.layers import FusedDepthwiseMLP, FusedMLP
-from vit.speed.twins import Twins, acts_as, is_watched
+from vit.speed.twins import Twins, acts_as, is_stock, is_watched
 from vit.variants.adaptable import Adaptable
 from vit.variants.conv_stem import ConvStemViT
 from vit.variants.deepvit import DeepViT, ReAttention
@@ -90,6 +90,10 @@ LAST_MLPS: dict[type, type[nn.Module]] = {FusedMLP: FusedMLP, FusedDepthwiseMLP:
 
 def skip_last_patches(model: Any, twins: Twins) -> None:
     """Give this twin the short route to its head's input. `encode` and `feature_maps` keep the long one."""
+    # A model that is built around a ViT may name the blocks of which it reads only the class token.
+    for path in getattr(model, "class_token_blocks", ()):
+        if _can_shorten(block := model.get_submodule(path)):
+            model.set_submodule(path, _short_block(block, 1, twins))
     if not _can_skip(model):
         return
     last = _short_block(_last_block(model), model.cls_token.shape[1], twins)
@@ -116,18 +120,20 @@ def _can_skip(model: Any) -> bool:
         return False
     if vars(model).keys() & {"features", "head_input", "encode", "pool"}:  # Someone has replaced a method.
         return False
-    block = _last_block(model)
+    # Any other layer might mix the tokens, and a hook expects to see all of them.
+    return is_stock(model.norm, nn.LayerNorm) and _can_shorten(_last_block(model))
+
+
+def _can_shorten(block: Any) -> bool:
     if type(block) not in LAST_BLOCKS or type(block.attn) not in ATTENTIONS:
         return False
     if hasattr(block, "mlp") and type(block.mlp) not in LAST_MLPS:
         return False
     if hasattr(block, "local") and any(weight.requires_grad for weight in block.local.parameters()):
         return False  # Skipped, they would get no gradient, which DistributedDataParallel does not allow.
-    # Any layer but these might mix the tokens, and a hook expects to see all of them.
-    norms = [model.norm, getattr(block, "norm2", model.norm)]
-    if not all(type(norm) is nn.LayerNorm for norm in norms):
+    if hasattr(block, "norm2") and type(block.norm2) is not nn.LayerNorm:
         return False
-    return not any(is_watched(part) for part in (model.norm, *block.modules()))
+    return not any(is_watched(part) for part in block.modules())
 
 
 def _short_block(block: Any, count: int, twins: Twins) -> nn.Module:
