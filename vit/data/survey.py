@@ -16,6 +16,7 @@ LARGEST_THUMBNAIL = 48  # pixels. MNIST's and CIFAR's images are smaller.
 class Survey(NamedTuple):
     side: int  # the usual longer side, in pixels
     is_grey: bool
+    shape: tuple[int, int]  # the usual height and width
 
     @property
     def shows_photos(self) -> bool:
@@ -25,15 +26,17 @@ class Survey(NamedTuple):
 
 def survey(split: Split) -> Survey:
     """From a few images across the set."""
-    sides = []
+    shapes = []
     is_grey = True
     for item in split.images[:: math.ceil(len(split) / 32)]:
         try:
             image = as_image(item)
         except ImageError:
             continue  # It is listed with the others when all files are checked.
-        sides.append(max(image.size))
+        shapes.append((image.height, image.width))
         thumbnail = np.asarray(image.convert("RGB").resize((16, 16)))
         if np.ptp(thumbnail, axis=2).any():  # Some pixel's channels differ.
             is_grey = False
-    return Survey(round(median(sides or [32])), is_grey)
+    shapes = shapes or [(32, 32)]
+    height, width = (round(median(sides)) for sides in zip(*shapes))
+    return Survey(round(median(map(max, shapes))), is_grey, (height, width))
