@@ -1,4 +1,4 @@
-"""No task itself: what segmentation and detection share, since both read a backbone's feature maps.
+"""No task itself: what segmentation, detection and re-identification share, since each is built on a backbone.
 
 maps.py      choosing, resizing and mixing the maps
 frozen.py    a frozen backbone's maps, computed once

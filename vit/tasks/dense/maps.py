@@ -17,7 +17,12 @@ def settle_backbone(config: Any) -> None:
     checks.check_number(config, "zoom")
     if not config.zoom:
         raise ValueError("zoom must be above 0")
-    if isinstance(config.backbone, dict):  # as JSON gives it back
+    read_backbone(config)
+
+
+def read_backbone(config: Any) -> None:
+    """JSON gives a config's `backbone` back as a dictionary."""
+    if isinstance(config.backbone, dict):
         config_type, _ = find_family(config.family)
         object.__setattr__(config, "backbone", config_type(**config.backbone))
 
