@@ -19,6 +19,7 @@ TASKS = {
     "regress": "vit.tasks.regress.task",
     "segment": "vit.tasks.segment.task",
     "detect": "vit.tasks.detect.task",
+    "reid": "vit.tasks.reid.task",
     "points": "vit.tasks.points.task",
 }
 DEFAULT_TASK = next(iter(TASKS))

@@ -1,0 +1,99 @@
+"""From a model and its data to all that a run needs, and what the model gains when the run ends."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vit.data.dataset import Splits
+from vit.data.examples import Batch, Examples
+from vit.tasks.reid.data.sighting import shows_known_individual
+from vit.tasks.reid.models.base import Reidentifier, joined
+from vit.tasks.reid.models.whitening import Whitening
+from vit.tasks.reid.naming import choose_threshold
+from vit.tasks.reid.scoring import embed_examples, read_examples
+from vit.tasks.reid.training.objective import Reidentification
+from vit.tasks.reid.training.photos import FrozenPhotos, Photos
+from vit.tasks.reid.training.starting import frozen_blocks
+from vit.training.objective import Forward
+from vit.training.plan import Plan
+from vit.training.runner import images_per_batch, measure_all
+from vit.training.task import Prepared
+from vit.training.watcher import Watcher
+
+
+def prepare(plan: Plan, model: Reidentifier, splits: Splits, watcher: Watcher) -> Prepared:
+    """As `Task.prepare`."""
+    recipe = plan.recipe
+    device = model.known.device
+    _forget_conclusions(model)
+    examples = read_examples(model, splits, watcher)
+    learning = {name: examples[name] for name in ("train", "validation") if name in examples}
+
+    photos = Photos(model, recipe)
+    frozen = frozen_blocks(model, plan)
+    if frozen and device.type == "cpu" and not recipe.augments and not vars(model.config)["cameras"]:
+        photos = FrozenPhotos(model, recipe, frozen)
+        advance = watcher.stage("Running the frozen blocks", sum(map(len, learning.values())))
+        learning = {name: photos.with_tokens(part, advance) for name, part in learning.items()}
+    objective = Reidentification(photos, recipe)
+    objective.measured_at_once = images_per_batch(model.config.image_shape, device)
+
+    @cache
+    def measure_split(name: str) -> Batch:
+        advance = watcher.stage("Evaluating", len(splits[name]))
+        return embed_examples(model, examples[name], recipe.precision, advance)
+
+    def conclude() -> None:
+        vectors = _described(objective, learning["train"], watcher)
+        identities = learning["train"]["identity"]
+        if isinstance(model.head.whitening, Whitening):
+            model.head.whitening.fit(vectors, identities)
+        embeddings = {"train": model.finish(vectors)}
+        embeddings |= {name: measure_split(name)["embedding"] for name in splits if name != "train"}
+
+        # The threshold is chosen among training and validation individuals, before any of the test split is known.
+        _enrol(model, splits, {"train": embeddings["train"]})
+        if "validation" in splits:
+            threshold = choose_threshold(measure_split("validation"), others=model.known)
+        else:
+            threshold = choose_threshold(
+                {
+                    **{name: learning["train"][name] for name in ("identity", "picture")},
+                    "embedding": embeddings["train"],
+                }
+            )
+        model.config = replace(model.config, threshold=threshold)
+        _enrol(model, splits, embeddings)
+
+    return Prepared(model, objective, learning["train"], learning.get("validation"), measure_split, conclude)
+
+
+def _forget_conclusions(model: Reidentifier) -> None:
+    """A finished run may be resumed. It goes on as the model was before `conclude`, which fits the resume file."""
+    model.enrol([], model.known[:0])
+    model.config = replace(model.config, threshold=0.0)
+    if isinstance(model.head.whitening, Whitening):
+        model.head.whitening.forget()
+
+
+def _described(objective: Reidentification, examples: Examples, watcher: Watcher) -> Tensor:
+    """Each photo's `joined` description, from the frozen blocks' tokens if those are at hand."""
+    photos = objective.photos
+
+    def measure(forward: Forward, batch: Batch) -> Batch:
+        return {"vectors": joined(*forward(*photos.inputs(batch))).float()}
+
+    advance = watcher.stage("Learning the individuals", len(examples))
+    precision = objective.recipe.precision
+    return measure_all(photos.describer(), examples, measure, precision, advance, objective.measured_at_once)[
+        "vectors"
+    ]
+
+
+def _enrol(model: Reidentifier, splits: Splits, embeddings: dict[str, Tensor]) -> None:
+    names = np.concatenate([splits[name].labels for name in embeddings])
+    is_known = np.concatenate([shows_known_individual(splits[name]) for name in embeddings])
+    model.enrol(list(names[is_known]), torch.cat(list(embeddings.values())).cpu()[is_known])
