@@ -597,5 +597,4 @@ check(28)
 # - In the library, read `vit/tasks/detect/boxes.py`, then `vit/tasks/detect/models/dense_head.py` and
 #   `vit/tasks/detect/models/assignment.py`.
 #
-# The course ends here. If you have not taken them yet, [lesson 10](10_few_images.ipynb) starts on the ViT's
-# successors, and [lesson 17](17_why_slow.ipynb) on a kernel of your own.
+# **Next:** [29. Re-identification](29_reidentification.ipynb)
