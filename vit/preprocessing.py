@@ -113,8 +113,17 @@ class Preprocessing:
 
     def normalize(self, pixels: Tensor) -> Tensor:
         """Floats from 0 to 255, channels third from last -> the model's input."""
+        mean, std = self._mean_and_std(pixels)
+        return (pixels / 255 - mean) / std
+
+    def denormalize(self, images: Tensor) -> Tensor:
+        """The inverse of `normalize`."""
+        mean, std = self._mean_and_std(images)
+        return (images * std + mean) * 255
+
+    def _mean_and_std(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         # A blocking copy would make every training step wait for the GPU to finish the one before.
         # On Apple's GPU it has to block, or it may read the numbers after they have been freed.
         numbers = torch.tensor([self.mean, self.std]).to(pixels, non_blocking=pixels.is_cuda)
         mean, std = numbers[..., None, None]
-        return (pixels / 255 - mean) / std
+        return mean, std

@@ -13,6 +13,7 @@ from torch import Tensor
 DICE = 13  # uniform numbers in [0, 1) for each image
 MOVING_DICE = 7
 LIGHTING_DICE = 2
+DISTORTING_DICE = MOVING_DICE + LIGHTING_DICE
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,20 @@ class Augmentation(Distortion):
 
 def augment(pixels: Tensor, targets: Tensor, dice: Tensor, how: Augmentation) -> tuple[Tensor, Tensor]:
     """Pixels (batch, channels, height, width) from 0 to 255, and class probabilities (batch, classes)."""
-    geometry, light, mixing = dice.split([MOVING_DICE, LIGHTING_DICE, 4], dim=1)
+    distorting, mixing = dice.split([DISTORTING_DICE, 4], dim=1)
+    pixels = distort(pixels, distorting, how)
+    if how.mixup or how.cutmix:
+        pixels, targets = _mix(pixels, targets, mixing, how)
+    return pixels, targets
+
+
+def distort(pixels: Tensor, dice: Tensor, how: Distortion) -> Tensor:
+    geometry, light = dice.split([MOVING_DICE, LIGHTING_DICE], dim=1)
     if how.moves:
         pixels = move(pixels, moving_grid(pixels, geometry, how))
     if how.light:
         pixels = relight(pixels, light, how)
-    if how.mixup or how.cutmix:
-        pixels, targets = _mix(pixels, targets, mixing, how)
-    return pixels, targets
+    return pixels
 
 
 def moving_grid(pixels: Tensor, dice: Tensor, how: Distortion) -> Tensor:
