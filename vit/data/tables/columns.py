@@ -107,6 +107,7 @@ def find_roles(table: pd.DataFrame, options: TableOptions, needs: TableNeeds) ->
     image = ""  # A role is empty for as long as its column is in question.
     with questions.collect():
         image = image_column(table, options.image_column)
+    needs_labels = needs.labels != "none"
     asked = _asked_for_labels(table, options, needs)
     labels = asked or sheets.find_column(table, LABEL_NAMES)
     others = [column for column in table.columns if column != image and column not in labels]
@@ -117,9 +118,10 @@ def find_roles(table: pd.DataFrame, options: TableOptions, needs: TableNeeds) ->
         if options.version_1 and not options.split_column:
             splits = _splits_in_version_1(table, others)
         else:
-            splits = split_columns(table[others], options, needs, has_labels=bool(labels))
-    labels = labels or [column for column in others if column not in splits]
-    if len(labels) != 1 and not asked:
+            splits = split_columns(table[others], options, needs, has_labels=bool(labels) or not needs_labels)
+    if needs_labels and not labels:
+        labels = [column for column in others if column not in splits]
+    if needs_labels and len(labels) != 1 and not asked:
         questions.append(
             f"say which column holds the labels with --label-column: it has {', '.join(table.columns)}. "
             "Several labels or measurements go with commas between them"

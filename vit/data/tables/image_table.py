@@ -20,12 +20,12 @@ from vit.data.tables.targets import read_targets, strata
 from vit.text import first_few
 
 
-def read_cells(path: Path, options: TableOptions) -> pd.DataFrame:
+def read_cells(path: Path, options: TableOptions, is_listing: bool = False) -> pd.DataFrame:
     if path.suffix.lower() not in sheets.SUFFIXES:
         raise ValueError(
             f"{path} is not a folder or a table ({', '.join(sheets.SUFFIXES)}). Unpack it first?"
         )
-    return sheets.read_table(path, first_sheet_only=bool(options.version_1))
+    return sheets.read_table(path, first_sheet_only=bool(options.version_1), is_listing=is_listing)
 
 
 @contextmanager
@@ -60,7 +60,7 @@ def kind_of_labels(path: Path, options: TableOptions, cells: pd.DataFrame | None
 def read_image_table(
     path: Path, options: TableOptions, needs: TableNeeds, note: Callable[[str], None]
 ) -> Splits:
-    with reading(path, options) as table:
+    with reading(path, options, read_cells(path, options, is_listing=needs.labels == "none")) as table:
         if joined := table.attrs.get("sheets"):
             note(f"The sheets {', '.join(map(repr, joined))} are read as one table.")
         if needs.labels == "classes":
@@ -72,6 +72,8 @@ def read_image_table(
             if not options.version_1:
                 table = labelled_rows(table, roles, needs, note)
             labels = _read_labels(table[roles.label], options, needs)
+        elif needs.labels == "none":
+            labels = pd.Series("unlabelled", table.index)
         else:
             numbers = _known_targets(_label_cells(table, roles), needs, note)
             table = table.loc[numbers.index]

@@ -21,13 +21,13 @@ SEPARATORS = ",;\t|"
 QUOTED = re.compile(rf'(?<![^\n{SEPARATORS}]) *"(?:[^"]|"")*+"')
 
 
-def read_table(path: Path, first_sheet_only: bool = False) -> pd.DataFrame:
+def read_table(path: Path, first_sheet_only: bool = False, is_listing: bool = False) -> pd.DataFrame:
     """Every cell as text without surrounding spaces, "" where it is blank. The index is the row number.
 
     Empty rows, empty columns and any title above the header are left out. `attrs` has the "separator".
     If the rows come from several sheets, the index names the sheet too, and `attrs` has the "sheets".
     """
-    tables = read_sheets(path, first_sheet_only)
+    tables = read_sheets(path, first_sheet_only, is_listing)
     return next(iter(tables.values())) if len(tables) == 1 else _joined(path, tables)
 
 
