@@ -1,6 +1,9 @@
 """One rule for what may be scored: nothing that a model or its ancestors learned from, and no copy of it.
 
 A new photo of a patient whom the model has met is not held out either.
+
+Pre-training without labels is the one exception. It shows a model the questions and never the answers,
+so the record keeps those images under a mark, and they bar no score that needs labels.
 """
 
 import hashlib
@@ -13,6 +16,8 @@ from vit.data.dataset import Identity, Split, Splits, hashed
 from vit.data.groups import join_groups
 from vit.data.medium import IMAGES, Medium
 from vit.data.names import group_key
+
+UNLABELLED = "unlabelled:"  # before a hash in a record. It then matches no image.
 
 
 def identified(
@@ -77,6 +82,32 @@ def record_of(split: Split) -> frozenset[str]:
     identity = split.identify()
     hashes = [*split.digests(), *identity.pixel_digests, *identity.looks, *identity.group_digests]
     return frozenset(hashes) - {""}
+
+
+def as_unlabelled(record: frozenset[str]) -> frozenset[str]:
+    return frozenset(UNLABELLED + entry for entry in record)
+
+
+def labelled_or_not(record: frozenset[str]) -> frozenset[str]:
+    """The record without its marks, so that every image that the model has seen counts."""
+    return frozenset(entry.removeprefix(UNLABELLED) for entry in record)
+
+
+def note_seen_unlabelled(splits: Splits, record: frozenset[str], note: Callable[[str], None]) -> None:
+    """Say how many of the images that are about to be scored took part in pre-training."""
+    seen = labelled_or_not(record) - record
+    if not seen:
+        return
+    for name, split in splits.items():
+        if name == "train":
+            continue
+        identity = split.identify()
+        is_seen = [digest in seen for digest in identity.pixel_digests]
+        if count := (IMAGES.recognised(identity.looks, seen) | is_seen).sum():
+            note(
+                f"The model saw {count:,} of the {len(split):,} {name} images in pre-training, without labels. "
+                "They are scored, and new images may score a little lower."
+            )
 
 
 def unlearned(split: Split) -> Split:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 
 from vit.data.dataset import Splits, fingerprints
-from vit.data.held_out import identified, scorable
+from vit.data.held_out import identified, note_seen_unlabelled, scorable
 from vit.data.joining import without_validation
 from vit.data.tables.options import TableOptions
 from vit.files import PathLike
@@ -43,6 +43,7 @@ def begin_afresh(data: PathLike, request: Request, device: torch.device, watcher
     else:
         splits, left_out = scorable(found, watcher.note, task.medium)
         splits = task.set_aside_validation(splits)
+    note_seen_unlabelled(splits, inherited, watcher.note)
 
     plan = new_plan(request, splits["train"], device.type == "cuda", fingerprints(found))
     return Beginning(_keeping_best(plan, request), splits, left_out, inherited)
@@ -85,7 +86,7 @@ def _open(task: Task, data: PathLike, table: TableOptions, watcher: Watcher) -> 
 
 def _identify(task: Task, found: Splits, record: frozenset[str], watcher: Watcher) -> Splits:
     advance = watcher.stage("Looking for copies", sum(len(split) for split in found.values()))
-    return identified(found, record, advance, task.medium)
+    return identified(found, task.barred_by(record), advance, task.medium)
 
 
 def _keeping_best(plan: Plan, request: Request) -> Plan:

@@ -7,7 +7,7 @@ import torch
 
 from vit.checkpoints import load
 from vit.data.dataset import SPLIT_NAMES, Split, Splits
-from vit.data.held_out import identified, scorable, unlearned
+from vit.data.held_out import identified, note_seen_unlabelled, scorable, unlearned
 from vit.data.joining import joined
 from vit.data.tables.options import TableOptions
 from vit.data.tables.results import checked_out
@@ -70,7 +70,7 @@ def evaluate(
     divided = None
     if loaded.learned_from:
         advance = watcher.stage("Looking for copies", sum(len(part) for part in splits.values()))
-        splits = identified(splits, loaded.learned_from, advance, task.medium)
+        splits = identified(splits, task.barred_by(loaded.learned_from), advance, task.medium)
     if split and split.lower() == "all":
         name, chosen = "all", joined(list(splits.values()))
     else:
@@ -78,6 +78,7 @@ def evaluate(
             divided = folder.divide_as_before(run, plan, splits, watcher.note) if plan else None
             splits, left_out = divided or scorable(splits, watcher.note, task.medium)
         name, chosen = _choose_split(data, splits, split, left_out, watcher, task.medium.plural)
+        note_seen_unlabelled({name: chosen}, loaded.learned_from, watcher.note)
 
     measured = task.measure_split(loaded, name, chosen, precision, watcher)
     scores = {"split": name, **task.metrics(loaded, measured)}

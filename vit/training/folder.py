@@ -14,7 +14,7 @@ from vit.checkpoints.loading import find_record
 from vit.checkpoints.native import remove_orphans
 from vit.checkpoints.record import TRAINED_ON, read_trained_on
 from vit.data.dataset import Splits
-from vit.data.held_out import scorable
+from vit.data.held_out import labelled_or_not, scorable
 from vit.data.joining import without_validation
 from vit.files import PathLike, contents, json_in, remove_drafts, require_empty, write_text
 from vit.registry import find_task
@@ -89,7 +89,7 @@ def _other_ways(out: Path) -> str:
 def _our_record(out: Path) -> list[str]:
     """The record's name, unless a file of that name holds anything but hashes."""
     try:
-        words = read_trained_on(out)
+        words = labelled_or_not(frozenset(read_trained_on(out)))
     except UnicodeDecodeError:
         return []
     are_hashes = all(len(word) in HASH_LENGTHS and re.fullmatch("[0-9a-f]+", word) for word in words)

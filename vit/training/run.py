@@ -15,7 +15,6 @@ from vit.checkpoints import load
 from vit.checkpoints.loadable import check_loadable
 from vit.checkpoints.native import write_model
 from vit.data.examples import Batch
-from vit.data.held_out import record_of
 from vit.files import PathLike, destination, free_name, is_our_picture, save_figure, write_text
 from vit.model import Classifier
 from vit.registry import DEFAULT_TASK, find_task
@@ -116,7 +115,7 @@ class Run:
 
         has_learned = stored is not None and (out / folder.RESUME_FILE).exists()
         self.model = self.make_model(request.module, has_learned).to(device)
-        self.model.learned_from |= inherited | record_of(self.splits["train"])
+        self.model.learned_from |= inherited | self.task.record_of(self.splits["train"])
         for line in messages.introduction(self.plan, self.task, self.model, self.splits, device):
             watcher.note(line)
         self.prepared = self.task.prepare(self.plan, self.model, self.splits, device, watcher)

@@ -12,6 +12,7 @@ from vit.checkpoints.source import Description, Source
 from vit.data.dataset import Split, Splits, with_validation
 from vit.data.examples import Batch, Examples
 from vit.data.glance import Glance
+from vit.data.held_out import record_of
 from vit.data.inputs import Inputs
 from vit.data.medium import IMAGES, Medium
 from vit.data.result_folder import Layout
@@ -114,6 +115,14 @@ class Task(ABC):
     def inherited_record(self, request: Request) -> frozenset[str]:
         """What the new model's ancestors learned from, as in `Classifier.learned_from`."""
         return request.inherited_record()
+
+    def record_of(self, train: Split) -> frozenset[str]:
+        """What the model's `learned_from` gains from these images."""
+        return record_of(train)
+
+    def barred_by(self, record: frozenset[str]) -> frozenset[str]:
+        """The hashes of the images and groups that this task may not score, for a model with this `learned_from`."""
+        return record
 
     def set_aside_validation(self, splits: Splits) -> Splits:
         """The splits, with "train" and "validation" among them. The same data must be divided the same way."""
