@@ -26,15 +26,16 @@ class Config:
     def image_shape(self) -> tuple[int, int]:
         return as_pair(self.image_size)
 
-    def without_pretraining_parts(self) -> "Config":
-        """The config of what `Classifier.without_pretraining_parts` gives."""
-        return self
-
     def __post_init__(self: Any) -> None:
         """JSON has no tuples, so lists become tuples here. A field whose default is a list keeps its lists."""
         for field in fields(self):
             if field.default_factory is MISSING or not isinstance(field.default_factory(), list):
                 object.__setattr__(self, field.name, _as_tuples(getattr(self, field.name)))
+
+
+def downstream_config(config: Any) -> Any:
+    """The config of what `Classifier.without_pretraining_parts` gives. A config that has such parts names it."""
+    return getattr(config, "downstream", config)
 
 
 def _as_tuples(value: Any) -> Any:

@@ -28,6 +28,7 @@ def load(name: PathLike, num_classes: int | None = None) -> Classifier:
     model.learned_from = find_record(name)
     if num_classes is None:
         return model
+    model = model.without_pretraining_parts()
     dtype = next(model.parameters()).dtype
     return starting_from(model, {"num_classes": num_classes}, new_head=True).to(dtype).eval()
 

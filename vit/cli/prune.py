@@ -40,7 +40,7 @@ def prune(
     out = destination(out)
     require_empty(out)
     chosen = choose_device(device)
-    whole = vit.load(model).to(chosen)
+    whole = vit.load(model).without_pretraining_parts().to(chosen)
     with watching() as watcher:
         smaller = vit.prune(
             whole,

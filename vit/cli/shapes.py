@@ -48,6 +48,7 @@ def shapes(
       vit shapes --model facebook/dinov2-small
     """
     from vit.checkpoints.loading import find_config, find_input_size
+    from vit.classifier import downstream_config
     from vit.explain.costs import walk
     from vit.model import ViTConfig
     from vit.variants import override
@@ -66,7 +67,7 @@ def shapes(
         "merge": merge,
         "num_classes": num_classes,
     }
-    config = find_config(model) if model else ViTConfig()
+    config = downstream_config(find_config(model)) if model else ViTConfig()
     config = override(config, {name: value for name, value in changes.items() if value is not None})
     steps = walk(config, find_input_size(model) if model and not image_size else None)
     if as_json:

@@ -77,6 +77,7 @@ def explain(
 
     method = method or "overview"
     _check_request(method, target, layer, as_page)
+    model = model.without_pretraining_parts()
     if model.task == "fuse":
         model = _backbone_of(model, method, target)
     if isinstance(image, Image.Image):

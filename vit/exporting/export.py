@@ -77,14 +77,18 @@ def export(model: PathLike | Classifier, out: PathLike, format: str = "onnx") ->
         raise ValueError(f"{out} is the model itself: export it to another place")
 
     with _draft_of(out, format) as draft:
-        plain = plain_copy(load(model) if isinstance(model, str | os.PathLike) else model)
+        whole = plain_copy(load(model) if isinstance(model, str | os.PathLike) else model)
+        plain = whole.without_pretraining_parts()
         difference = _write_and_check(plain, format, draft)
         if hides_its_input(plain):
             with TemporaryDirectory(".partial", f".{out.name}.", draft.parent) as scratch:
                 trial = Path(scratch, "trial") if draft.is_file() else Path(scratch)
                 _write_and_check(with_noisy_weights(plain), format, trial)
     chosen = FORMATS[format]
-    return Exported(out, format, difference, chosen.notes(plain), chosen.usage(plain, str(out)))
+    notes = chosen.notes(plain)
+    if plain is not whole:
+        notes = ["It is the encoder alone, without the parts that serve only pre-training.", *notes]
+    return Exported(out, format, difference, notes, chosen.usage(plain, str(out)))
 
 
 @contextmanager

@@ -95,6 +95,7 @@ class Embedder:
             loaded = load(model).to(chosen)
         if not isinstance(loaded, Classifier):
             raise TypeError(f"the model must be one of vit's, with `features`, not a {type(loaded).__name__}")
+        loaded = loaded.without_pretraining_parts()
 
         self.body = Body(loaded, "features")
         self.runner = Runner(self.body, precision_asked_for(model, precision))

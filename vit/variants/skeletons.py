@@ -78,6 +78,7 @@ def rebuilt(model: Classifier, changes: dict[str, Any], weights: dict[str, Tenso
 
 def merge_tokens(model: Classifier, per_block: int) -> Classifier:
     """A copy of `model` that merges this many pairs of similar tokens in every block. It needs no training."""
+    model = model.without_pretraining_parts()
     if not is_adaptable(model.config):
         raise ValueError(
             f"a {type(model).__name__} cannot merge tokens: our own ViT, DeiT, DINOv2, CLIP or SigLIP can, "

@@ -64,6 +64,7 @@ def centred(preprocessing: Preprocessing, images: np.ndarray) -> Preprocessing:
 def _for_classes(start: Classifier, classes: list[str], plan: Plan) -> Classifier:
     """A model with the weights of `start`, and a head for these classes."""
     settings = plan.recipe.architecture
+    start = start.without_pretraining_parts()
     if (task := type(start).task) != DEFAULT_TASK:  # Its whole class is made for that task.
         raise ValueError(
             f"a model of the task {task} cannot be trained as a classifier: start from its backbone"

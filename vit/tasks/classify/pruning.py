@@ -57,6 +57,7 @@ def prune(
     options = TableOptions.from_keywords(table, "prune")
     if not 0 < share < 1:
         raise ValueError(f"the share to cut must be above 0 and below 1, not {share}")
+    model = model.without_pretraining_parts()
     _check_prunable(model)
     images = _open_images(data, options, (watcher or Watcher()).note, model)
     if len(images) < 2:

@@ -6,6 +6,7 @@ from typing import Any
 
 from vit.checkpoints.loading import find_config
 from vit.checks import check_choice, check_fraction, check_number
+from vit.classifier import downstream_config
 from vit.data.augment import Augmentation
 from vit.data.dataset import Split
 from vit.data.survey import Survey, survey
@@ -82,9 +83,14 @@ RECIPES = {
         shift=0.05,
         light=0.1,
     ),
+    # For a small model that `--task mae` has trained. It was tuned on 480 images of MNIST's train split.
+    "finetune-small": ClassificationRecipe(
+        most_images=300_000, learning_rate=2e-3, warp=0.15, shift=0.06, compile=True
+    ),
     "freeze": ClassificationRecipe(epochs=50, most_images=2_000_000, batch_size=256, optimizer="adamw"),
 }
-BATCH_NORM_BOOST = 20  # on the learning rate for fine-tuning
+BODY_BOOST = 20  # on the learning rate for fine-tuning, where the usual one is too gentle
+WIDEST_SMALL_MODEL = 384
 
 
 def choose_recipe(
@@ -99,15 +105,15 @@ def choose_recipe(
     elif request.freeze:
         name = frozen
     elif request.pretrained:
-        name = pretrained
+        name = "finetune-small" if is_small_autoencoder(request) else pretrained
     else:
         name = _from_scratch(images, on_gpu)
 
     recipe = find_recipe(name, ClassificationRecipe).fitted(len(train))
     if not request.model and not recipe.architecture:
         raise ValueError(f"the recipe {name} has no model of its own: give one with --model")
-    if name == pretrained and not request.recipe and is_timms_with_batch_norm(request):
-        recipe = for_batch_norm(recipe)
+    if name == pretrained and not request.recipe:
+        recipe = fitted_to_backbone(recipe, request)
     if request.pretrained or request.module is not None:  # Its sizes are settled.
         return name, replace(recipe, architecture={})
     architecture = _architecture(request.model, recipe, images.side)
@@ -115,16 +121,36 @@ def choose_recipe(
     return name, replace(recipe, architecture=architecture)
 
 
+def fitted_to_backbone[Kind: Recipe](recipe: Kind, request: Request) -> Kind:
+    """A recipe for fine-tuning is made for a large ViT."""
+    if is_timms_with_batch_norm(request):
+        return for_batch_norm(recipe)
+    return with_faster_body(recipe) if is_small_autoencoder(request) else recipe
+
+
+def _starting_config(request: Request) -> Any:
+    return find_config(str(request.model)) if request.module is None else request.module.config
+
+
+def is_small_autoencoder(request: Request) -> bool:
+    """Such a model has yet to meet a label, and has far more to learn than a large one that has seen the world."""
+    config = _starting_config(request)
+    return downstream_config(config) is not config and config.dim <= WIDEST_SMALL_MODEL
+
+
 def is_timms_with_batch_norm(request: Request) -> bool:
-    config = find_config(str(request.model)) if request.module is None else request.module.config
+    config = _starting_config(request)
     return isinstance(config, TimmConfig) and has_batch_norm(config)
 
 
 def for_batch_norm[Kind: Recipe](recipe: Kind) -> Kind:
     """A ResNet hardly moves at the rate that suits a ViT, and takes noisy statistics from a part of a batch."""
-    rate = recipe.learning_rate * BATCH_NORM_BOOST
-    head_boost = max(1, recipe.head_boost // BATCH_NORM_BOOST)  # So the head keeps its rate.
-    return replace(recipe, learning_rate=rate, head_boost=head_boost, accumulate=1)
+    return replace(with_faster_body(recipe), accumulate=1)
+
+
+def with_faster_body[Kind: Recipe](recipe: Kind) -> Kind:
+    head_boost = max(1, recipe.head_boost // BODY_BOOST)  # So the head keeps its rate.
+    return replace(recipe, learning_rate=recipe.learning_rate * BODY_BOOST, head_boost=head_boost)
 
 
 def _from_scratch(images: Survey, on_gpu: bool) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from vit.checkpoints import load
 from vit.checkpoints.loading import find_config
 from vit.data.dataset import Split
 from vit.model import Classifier
@@ -41,6 +42,12 @@ def pretrained_config(request: Request) -> Any:
 
 def starts_from_plain_vit(request: Request) -> bool:
     return takes_any_size(pretrained_config(request))
+
+
+def model_to_start_from(plan: Plan, module: Classifier | None) -> Classifier | None:
+    """The user's module or the plan's checkpoint, or None for a run from scratch."""
+    start = module or (load(str(plan.model)) if plan.pretrained else None)
+    return None if start is None else start.without_pretraining_parts()
 
 
 def check_is_backbone(start: Classifier | None) -> None:

@@ -51,21 +51,19 @@ class MAEConfig(ViTConfig):
             )
 
     @property
-    def encoder(self) -> ViTConfig:
+    def downstream(self) -> ViTConfig:
+        """The encoder, which is all that later tasks use."""
         return ViTConfig(**{field.name: getattr(self, field.name) for field in fields(ViTConfig)})
 
     @property
     def decoder(self) -> ViTConfig:
         return replace(
-            self.encoder,
+            self.downstream,
             dim=self.decoder_dim,
             depth=self.decoder_depth,
             heads=self.decoder_heads,
             mlp_ratio=self.decoder_mlp_ratio,
         )
-
-    def without_pretraining_parts(self) -> ViTConfig:
-        return self.encoder
 
 
 def refuse_leaks(settings: Mapping[str, Any]) -> None:

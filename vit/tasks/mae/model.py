@@ -32,7 +32,7 @@ class MaskedAutoencoder(ViT):
 
     def forward(self, images: Tensor, noise: Tensor | None = None) -> Tensor:
         """The features, as from any model with no head. With `noise`, the reconstruction."""
-        return self.features(images) if noise is None else self.reconstruct(images, noise)
+        return super().forward(images) if noise is None else self.reconstruct(images, noise)
 
     def reconstruct(self, images: Tensor, noise: Tensor) -> Tensor:
         """The pixels of the hidden patches, in the order in which `visible_and_hidden` gives their places."""
@@ -54,7 +54,7 @@ class MaskedAutoencoder(ViT):
 
     def without_pretraining_parts(self) -> ViT:
         """The encoder as a plain ViT, which shares its weights with this model."""
-        encoder = skeleton(self.config.encoder)
+        encoder = skeleton(self.config.downstream)
         assert isinstance(encoder, ViT)
         for name in ("patch_embed", "cls_token", "pos_embed", "blocks", "norm"):
             setattr(encoder, name, getattr(self, name))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from vit.checks import check_at_least, check_choice, check_fraction, check_number
 from vit.data.dataset import Split
-from vit.tasks.classify.recipes import for_batch_norm, is_timms_with_batch_norm
+from vit.tasks.classify.recipes import fitted_to_backbone
 from vit.tasks.dense.starting import pretrained_config, starts_from_plain_vit
 from vit.tasks.detect.boxes import AGREEMENTS
 from vit.tasks.detect.canvas import Size
@@ -71,8 +71,8 @@ def choose_recipe(request: Request, train: Split, on_gpu: bool) -> tuple[str, De
     if "most_images" not in request.settings:
         recipe = replace(recipe, most_images=_most_images(recipe, canvas, len(train)))
     recipe = recipe.fitted(len(train))
-    if name == "detect-finetune" and not request.recipe and is_timms_with_batch_norm(request):
-        recipe = for_batch_norm(recipe)
+    if name == "detect-finetune" and not request.recipe:
+        recipe = fitted_to_backbone(recipe, request)
     return name, replace(recipe, architecture={"image_size": canvas})
 
 

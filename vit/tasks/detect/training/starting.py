@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-from vit.checkpoints import load
 from vit.checkpoints.fine_tuning import frozen_names, hand_down
 from vit.data.dataset import Split
 from vit.model import Classifier
@@ -49,7 +48,7 @@ def _going_on(request: Request, photos: int, device: torch.device, note: Callabl
 
 def new_model(plan: Plan, train: Split, module: Classifier | None) -> Classifier:
     """`module` is the model that the user gave, if they gave one and not a name. It is left as it is."""
-    start = module or (load(str(plan.model)) if plan.pretrained else None)
+    start = starting.model_to_start_from(plan, module)
     classes = list(train.annotated()[0].classes)
     config = named_config(plan.model or FROM_SCRATCH) if start is None else start.config
     if not isinstance(config, DetectorConfig):

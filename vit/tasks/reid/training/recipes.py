@@ -6,10 +6,11 @@ from typing import Any
 
 from vit.checkpoints.loading import find_config
 from vit.checks import check_at_least, check_choice, check_fraction, check_number
+from vit.classifier import downstream_config
 from vit.data.augment import Distortion
 from vit.data.dataset import Split
 from vit.data.survey import survey
-from vit.tasks.classify.recipes import for_batch_norm, is_timms_with_batch_norm
+from vit.tasks.classify.recipes import fitted_to_backbone
 from vit.tasks.dense.starting import pretrained_config
 from vit.tasks.reid.models.base import ReidConfig
 from vit.tasks.reid.models.transreid import is_plain_vit
@@ -83,11 +84,11 @@ PATCH_FROM_SCRATCH = 8
 def choose_recipe(request: Request, train: Split, on_gpu: bool) -> tuple[str, ReidRecipe]:
     """As `Task.choose_recipe`. The recipe's `architecture` gets the size of the images."""
     start = _start_config(request)
-    backbone = start.backbone if isinstance(start, ReidConfig) else start
+    backbone = start.backbone if isinstance(start, ReidConfig) else downstream_config(start)
     name = request.recipe or _suitable_recipe(request, backbone, on_gpu)
     recipe = replace(find_recipe(name, ReidRecipe), **request.settings)
-    if name == "reid-finetune" and not request.recipe and is_timms_with_batch_norm(request):
-        recipe = for_batch_norm(recipe)
+    if name == "reid-finetune" and not request.recipe:
+        recipe = fitted_to_backbone(recipe, request)
     recipe = _fitted(recipe, train, is_batch_given="batch_size" in request.settings)
 
     if isinstance(start, ReidConfig) or not (backbone is None or is_plain_vit(backbone)):

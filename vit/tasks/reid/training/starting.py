@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-from vit.checkpoints import load
 from vit.checkpoints.fine_tuning import frozen_names, hand_down
 from vit.data.dataset import Split, natural_order
 from vit.model import Classifier, ViTConfig
@@ -43,7 +42,7 @@ def choose_model(
 
 def new_model(plan: Plan, train: Split, module: Classifier | None) -> Reidentifier:
     """`module` is the model that the user gave, if they gave one and not a name. It is left as it is."""
-    start = module or (load(str(plan.model)) if plan.pretrained else None)
+    start = starting.model_to_start_from(plan, module)
     settings = dict(plan.recipe.architecture)
     starting.check_settings(settings, OWN_SETTINGS, FROM_DATA, has_weights=start is not None)
     own = {name: settings.pop(name) for name in OWN_SETTINGS if name in settings}

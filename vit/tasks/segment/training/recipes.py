@@ -9,7 +9,7 @@ from vit.data.augment import Distortion
 from vit.data.dataset import Split
 from vit.data.survey import survey
 from vit.preprocessing import MAX_PIXELS
-from vit.tasks.classify.recipes import for_batch_norm, is_timms_with_batch_norm
+from vit.tasks.classify.recipes import fitted_to_backbone
 from vit.tasks.dense.starting import starts_from_plain_vit
 from vit.tasks.segment.models.base import SegmentationConfig
 from vit.tasks.segment.models.decoders import DECODERS
@@ -80,8 +80,8 @@ def choose_recipe(request: Request, train: Split, on_gpu: bool) -> tuple[str, Se
     tiles = sum(len(tile_corners(size, tile)) for size in sizes)
 
     recipe = recipe.fitted(tiles * recipe.examples_per_tile(tile))
-    if name == "segment-finetune" and not request.recipe and is_timms_with_batch_norm(request):
-        recipe = for_batch_norm(recipe)
+    if name == "segment-finetune" and not request.recipe:
+        recipe = fitted_to_backbone(recipe, request)
     if decoder := DECODERS.get(request.options.get("decoder", "")):
         recipe = _at_share_of_rate(recipe, decoder.rate_share)
     grid = FINE_GRID if on_gpu or tiles <= MOST_TILES_FOR_FINE_GRID else COARSE_GRID

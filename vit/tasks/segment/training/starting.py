@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from vit.checkpoints import load
 from vit.checkpoints.fine_tuning import frozen_names, hand_down
 from vit.data.dataset import Split
 from vit.model import Classifier
@@ -23,7 +22,7 @@ FROM_DATA = ("num_classes", "legend", "photo_pixels", "look_dim")
 
 def new_model(plan: Plan, train: Split, module: Classifier | None) -> Classifier:
     """`module` is the model that the user gave, if they gave one and not a name. It is left as it is."""
-    start = module or (load(str(plan.model)) if plan.pretrained else None)
+    start = starting.model_to_start_from(plan, module)
     truth = train.annotated()[0]
     config = named_config(plan.model or FROM_SCRATCH) if start is None else start.config
     refuse_volumes(config)
