@@ -21,6 +21,7 @@ TASKS = {
     "detect": "vit.tasks.detect.task",
     "reid": "vit.tasks.reid.task",
     "points": "vit.tasks.points.task",
+    "mae": "vit.tasks.mae.task",
 }
 DEFAULT_TASK = next(iter(TASKS))
 

@@ -96,8 +96,10 @@ def test_evaluate_and_predict_write_the_same_answers(case, run, tmp_path):
         assert len(predicted) == sum(len(result.rows()) for result in results)
         predicted = pd.DataFrame([result.columns() for result in results])
     predicted = predicted.set_axis(paths).loc[scored.index]
-    answers = list(scored.filter(regex="^(predicted|probability)"))
-    assert answers and len(scored.filter(regex="^label").columns) and len(scored) == len(results)
+    answers = list(scored.filter(regex=case.tiny.answer_columns))
+    assert answers and len(scored) == len(results)
+    if case.tiny.label_columns:
+        assert len(scored.filter(regex=case.tiny.label_columns).columns)
     pd.testing.assert_frame_equal(scored[answers], predicted[answers], atol=1e-4, check_names=False)
 
 

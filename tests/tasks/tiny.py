@@ -18,4 +18,7 @@ class Tiny:
     chance: dict = field(default_factory=dict)
     options: dict = field(default_factory=dict)  # further options of `vit train`
     epochs: int = 8
+    # Patterns for the headings that `vit evaluate --out` gives the answers and the truth, if the task has one.
+    answer_columns: str = "^(predicted|probability)"
+    label_columns: str | None = "^label"
     images: list | None = None  # all that are scored, if `data` holds other pictures too

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 OUT_HELP = (
     "Write the results to this .csv or .xlsx, with a table's own columns, instead of printing them. "
-    "For a segmentation model or a detector it may be a folder, which gets pictures too."
+    "For masks, boxes or reconstructions it may be a folder, which gets pictures too."
 )
 BATCH_HELP = "How many images the model takes at once. A classifier's default is 8, or 64 on a GPU."
 

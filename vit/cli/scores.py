@@ -119,6 +119,8 @@ def _point_out_no_gain(scores: Scores) -> None:
     """An accuracy of 90% looks good, until one sees that nine images in ten are of one class."""
     if scores.get("r2") is not None and scores["r2"] <= 0:
         say("Always answering the mean would do at least as well as this model: its r2 is not above 0.")
+    if scores.get("explained") is not None and scores["explained"] <= 0:
+        say("Painting every hidden patch in one flat colour would do at least as well as this model.")
     sizes = {name: size for name, own in scores.get("classes", {}).items() if (size := _size(own))}
     if "accuracy" in scores and len(sizes) > 1:
         largest = max(sizes, key=sizes.__getitem__)

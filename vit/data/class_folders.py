@@ -59,7 +59,8 @@ def listed(
     loose = list(only(medium.is_file, filter(Path.is_file, contents(root)), passed_over))
     if found and loose:
         raise DataError(
-            f"some {medium.plural} have no class", [f"{path}: not inside a class folder" for path in loose]
+            f"some {medium.plural} have no class{medium.without_labels}",
+            [f"{path}: not inside a class folder" for path in loose],
         )
     if found and passed_over:
         note(describe_passed_over(root, passed_over, medium.plural))
@@ -68,10 +69,14 @@ def listed(
 
 def as_split(root: Path, found: list[tuple[Path, str]], medium: Medium) -> Split:
     if not found:
-        raise ValueError(f"{root} must hold one folder of {medium.plural} for each class")
+        raise ValueError(
+            f"{root} must hold one folder of {medium.plural} for each class{medium.without_labels}"
+        )
     return Split.of_files(*zip(*found))
 
 
-def require_two_classes(data: PathLike, splits: Splits) -> None:
+def require_two_classes(data: PathLike, splits: Splits, medium: Medium) -> None:
     if "train" in splits and len(classes := splits["train"].classes()) < 2:
-        raise ValueError(f"{data} has only the class {classes[0]!r}, and training needs two or more")
+        raise ValueError(
+            f"{data} has only the class {classes[0]!r}, and training needs two or more{medium.without_labels}"
+        )

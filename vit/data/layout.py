@@ -65,7 +65,7 @@ def _split_folders(
                 "`vit evaluate` can score it on its own afterwards"
             )
         elif not subfolders(inner):
-            raise ValueError(f"{inner} must hold one folder for each class")
+            raise ValueError(f"{inner} must hold one folder for each class{medium.without_labels}")
         else:
             _refuse_folds_as_classes(subfolders(inner), medium)
             layout[name] = (inner, subfolders(inner))

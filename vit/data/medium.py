@@ -24,10 +24,18 @@ class Medium(NamedTuple):
     find_copies: Callable[[Sequence[str], Sequence[str], Callable[[int], None]], Copies]
     # For each of the `Copies.looks`, whether a model's `learned_from` holds one that is nearly the same.
     recognised: Callable[[np.ndarray, frozenset[str]], np.ndarray]
+    without_labels: str = ""  # how a message about missing classes ends
 
     def find(self, folder: Path, passed_over: Counter[str] | None = None) -> Iterator[Path]:
         """Its files at any depth below `folder`, by name. `passed_over` counts the others by their suffix."""
         return only(self.is_file, files_below(folder), passed_over)
 
 
-IMAGES = Medium("images", "PNG", is_image, find_copies, recognised)
+IMAGES = Medium(
+    "images",
+    "PNG",
+    is_image,
+    find_copies,
+    recognised,
+    ". To learn from images that have no labels, use `vit train --task mae`",
+)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from vit.checkpoints.from_transformers import clip, deit, dinov2, mae, siglip, swin, vit
+from vit.checkpoints.from_transformers import clip, deit, dinov2, siglip, swin, vit
 from vit.checkpoints.from_transformers.model_type import ModelType
 from vit.checkpoints.from_transformers.problem_types import task_in
 from vit.checkpoints.from_transformers.processors import read_preprocessing
@@ -18,7 +18,6 @@ MODEL_TYPES: dict[str, ModelType] = {
     "dinov2": dinov2.DINOV2,
     "dinov2_with_registers": dinov2.WITH_REGISTERS,
     "swin": swin.SWIN,
-    "vit_mae": mae.MAE,
     "clip": clip.CLIP,
     "clip_vision_model": clip.VISION,
     "siglip": siglip.SIGLIP,

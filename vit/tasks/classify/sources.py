@@ -37,7 +37,7 @@ def open_data(
     if needs.features or options.images:
         raise ValueError(f"{data} is not a table, which --images, fusions and fused models need")
     if path.is_dir() and not (path / "run.json").exists():  # runs are often named after their data
-        return _idx_files(path) or _folders(path, options, note, needs)
+        return idx_files(path) or _folders(path, options, note, needs)
     name = os.fspath(data).lower()
     if name == "digits":
         return _digits()
@@ -90,7 +90,7 @@ def _listed_in_version_1(folders: list[Path]) -> list[tuple[Path, str]]:
     return [(path, label) for path, label in found if path.suffix.lower() in SUFFIXES]
 
 
-def _idx_files(folder: Path) -> Splits:
+def idx_files(folder: Path) -> Splits:
     """MNIST's format: train-images-idx3-ubyte and its three companions, gzipped or not."""
     files = {}
     for path in contents(folder):

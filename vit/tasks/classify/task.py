@@ -37,7 +37,7 @@ class Classify(OneLabelTask):
 
     def open(self, data: PathLike, table: TableOptions, note: Callable[[str], None]) -> Splits:
         splits = open_data(data, table, note, self.table_needs)
-        require_two_classes(data, splits)
+        require_two_classes(data, splits, self.medium)
         return splits
 
     def inherited_record(self, request: Request) -> frozenset[str]:

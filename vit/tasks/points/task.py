@@ -50,7 +50,7 @@ class Points(OneLabelTask):
 
     def open(self, data: PathLike, table: TableOptions, note: Callable[[str], None]) -> Splits:
         splits = open_clouds(data, table, note)
-        require_two_classes(data, splits)
+        require_two_classes(data, splits, self.medium)
         return splits
 
     def choose_model(
