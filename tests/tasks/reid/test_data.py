@@ -44,7 +44,7 @@ def make(root, names):
 
 def table(root, text):
     make(root, " ".join(word for word in text.replace(",", " ").split() if word.endswith(".png")))
-    (root / "index.csv").write_text(text.replace(" ", "\n"))
+    (root / "index.csv").write_text(text.replace(" ", "\n"), encoding="utf-8")
     return root / "index.csv"
 
 
@@ -158,7 +158,7 @@ def test_an_individual_that_is_learned_is_not_scored_unless_that_is_asked_for(tm
 )
 def test_a_table(tmp_path, header):
     rows = (
-        "1.png,007,1,train,9 2.png,7,02,Train,9 3.png,7.0,,val,9 4.png,8,2,train,9 5.png,,2,train,9 "
+        "1.png,007,1,train,9 2.png,7,02,Train,9 3.png,７,,val,9 4.png,8,2.0,train,9 5.png,,2,train,9 "
         "6.png,0,1,query,9 7.png,0,NA,Gallery,9 8.png,-1,1,gallery,9 9.png,0,2,query,9 9.png,0,2,gallery,9"
     )
     splits, notes = opened(table(tmp_path, f"{header} {rows}"))
@@ -182,7 +182,8 @@ def test_a_table_without_cameras_takes_them_from_the_names(tmp_path):
         ("path,dog_id,cat_id 1.png,1,2", {}, "it has dog_id, cat_id"),
         ("path,identity,cam,camera 1.png,1,2,3", {}, "may both name the camera"),
         ("path,identity,site 1.png,1,2", {"group_column": "site"}, "the groups here are the individuals"),
-        ("path,identity,split 1.png,1,query 2.png,1,base", {}, "row 3: split is 'base'"),
+        ("path,identity,split 1.png,1,query 2.png,1,base", {}, "row 3: split is 'base', not train, val, test, query or gallery"),
+        ("path,identity 1.png,1 2.png,9.85E+14", {}, "in row 3, identity is 9.85E.14: a spreadsheet"),
         ("path,identity 1.png,1 gone.jpg,1", {}, "row 3: no such file"),
         ("path,identity 1.png,1 1.png,2", {}, "more than one individual"),
         ("path,identity 1.png,1 x/../1.png,2 x/2.png,2", {}, "more than one individual"),

@@ -203,20 +203,20 @@ def _read_groups(cells: pd.Series, options: TableOptions) -> pd.Series:
     return groups.map(lambda group: "" if is_blank_text(group) else group)
 
 
-def checked_splits(path: Path, cells: pd.Series) -> pd.Series:
+def checked_splits(path: Path, cells: pd.Series, choices: str = "train, val or test") -> pd.Series:
     """Each row's split. A value that names none is reported once, however many rows have it."""
     splits = columns.read_splits(cells)
     unclear = cells[splits == ""]
     problems = [
         f"{path.name}, row {rows.index[0]}{f' and {len(rows) - 1:,} more' if len(rows) > 1 else ''}: "
-        f"{cells.name} is {value!r}, not train, val or test"
+        f"{cells.name} is {value!r}, not {choices}"
         for value, rows in unclear.groupby(unclear, sort=False)
     ]
     if problems:
         are_sheets = set(unclear) <= set(cells.attrs.get("sheets", ()))
         remedy = "Rename these sheets to" if are_sheets else "Replace these values with"
         raise DataError(
-            f"{path} does not say clearly which rows are held out. {remedy} train, val or test. "
+            f"{path} does not say clearly which rows are held out. {remedy} {choices}. "
             "If they are no splits, give --split-column none",
             problems,
         )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from vit.data.names import FILLER, group_key, splits_named, words_of
 
@@ -23,6 +24,11 @@ ROLES = {
 class Named(NamedTuple):
     individual: str
     camera: str
+
+
+def spelling_key(name: str) -> str:
+    """It is the same for Rex and rex, and for 7, 007, 7.0 and a 7 of full width."""
+    return group_key(normalize("NFKC", name))
 
 
 def read_file_name(path: Path) -> Named | None:

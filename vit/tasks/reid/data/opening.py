@@ -13,7 +13,7 @@ from vit.data.tables.options import TableOptions
 from vit.files import PathLike
 from vit.tasks.reid.data.evidence import evidence_of_individuals
 from vit.tasks.reid.data.folders import read_folder
-from vit.tasks.reid.data.names import camera_in_name
+from vit.tasks.reid.data.names import camera_in_name, spelling_key
 from vit.tasks.reid.data.sighting import NOBODY, Photo, Role, Sighting
 from vit.tasks.reid.data.validation import set_aside_individuals
 from vit.text import counted, first_few
@@ -115,8 +115,8 @@ def _with_distractors(photos: list[Photo], note: Note) -> list[Photo]:
 
 def _with_one_spelling(photos: list[Photo], note: Note) -> list[Photo]:
     """007 and 7 are one individual, as Rex and rex are. So it is with cameras."""
-    individuals = usual_spellings((photo.individual for photo in photos), group_key)
-    cameras = usual_spellings((photo.camera for photo in photos), group_key)
+    individuals = usual_spellings((photo.individual for photo in photos), spelling_key)
+    cameras = usual_spellings((photo.camera for photo in photos), spelling_key)
     if changes := [f"{name!r} as {usual!r}" for name, usual in sorted(individuals.items()) if name != usual]:
         note(f"Read as the same individual: {first_few(changes)}.")
     return [

@@ -45,6 +45,7 @@ def read_table(
         headings = find_headings(table, options, needs)
         roles = columns.Roles(headings.image, headings.identity, None, headings.split, (headings.identity,))
         table = labelled_rows(table, roles, needs, note)
+        _refuse_rounded(table[headings.identity])
         find = Finder(path, options)
         images = [find(cell) for cell in table[headings.image]]
     require_some_image(path, images, options)
@@ -139,7 +140,18 @@ def _as_test(cells: pd.Series) -> pd.Series:
 
 def _read_parts(path: Path, cells: pd.Series) -> list[str]:
     roles = {cell: role_named(cell) for cell in cells.unique()}
-    return [roles[cell] or split for cell, split in zip(cells, checked_splits(path, _as_test(cells)))]
+    splits = checked_splits(path, _as_test(cells), "train, val, test, query or gallery")
+    return [roles[cell] or split for cell, split in zip(cells, splits)]
+
+
+def _refuse_rounded(individuals: pd.Series) -> None:
+    """A spreadsheet saves a microchip's 15 digits as 9.85E+14, which makes one individual of many."""
+    rounded = individuals[individuals.str.fullmatch(r"\d([.,]\d+)?[eE]\+\d\d")]
+    if len(rounded):
+        raise ValueError(
+            f"in row {rounded.index[0]}, {individuals.name} is {rounded.iloc[0]}: a spreadsheet has rounded "
+            "the number. Format the column as text, and enter the numbers again"
+        )
 
 
 def _describe(table: pd.DataFrame, headings: Headings) -> str:
