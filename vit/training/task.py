@@ -184,7 +184,7 @@ class Task(ABC):
 
     def with_threshold(self, model: Classifier, threshold: float) -> Classifier:
         """The model as it is asked for by `--threshold`. The one that is given stays as it is."""
-        raise ValueError("--threshold is for detectors: it is the least score of a box that is shown")
+        raise ValueError("--threshold is for detectors and re-identifiers: this model has none")
 
     def explanation(
         self,

@@ -1,9 +1,8 @@
 """The objects in each photo."""
 
-import copy
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from PIL import Image
@@ -90,13 +89,6 @@ class Result:
         cells = [(label, score, *box) for label, score, box in self.objects] or [(None,) * 6]
         about_photo = {"objects": len(self.objects), "image_width": self.width, "image_height": self.height}
         return [dict(zip(("predicted", "score", *SIDES), own)) | about_photo for own in cells]
-
-
-def with_threshold(model: Detector, threshold: float) -> Detector:
-    """A model with the same weights that shows the boxes with this score or more."""
-    changed = copy.copy(model)
-    changed.config = replace(model.config, threshold=threshold)
-    return changed
 
 
 def detect_files(model: Detector, inputs: Inputs, batch_size: int | None, precision: str) -> Iterator[Result]:

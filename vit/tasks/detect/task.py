@@ -22,10 +22,11 @@ from vit.tasks.detect.from_transformers import READERS
 from vit.tasks.detect.metrics import score
 from vit.tasks.detect.models.base import Detector
 from vit.tasks.detect.models.catalogue import FAMILIES, NAMED
-from vit.tasks.detect.predict import LAYOUT, detect_files, with_threshold
+from vit.tasks.detect.predict import LAYOUT, detect_files
 from vit.tasks.detect.training import starting
 from vit.tasks.detect.training.preparing import prepare
 from vit.tasks.detect.training.recipes import RECIPES, DetectionRecipe, choose_recipe
+from vit.tasks.thresholds import with_threshold
 from vit.training.plan import Plan
 from vit.training.recipe import Recipe
 from vit.training.request import Request

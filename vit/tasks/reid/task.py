@@ -25,6 +25,7 @@ from vit.tasks.reid.scoring import embed_examples, read_examples
 from vit.tasks.reid.training import starting
 from vit.tasks.reid.training.preparing import prepare
 from vit.tasks.reid.training.recipes import RECIPES, ReidRecipe, choose_recipe
+from vit.tasks.thresholds import with_threshold
 from vit.training.plan import Plan
 from vit.training.recipe import Recipe
 from vit.training.request import Request
@@ -90,7 +91,7 @@ class Reid(Task):
     def figures(self, model: Classifier, name: str, split: Split, measured: Batch) -> "dict[str, Figure]":
         from vit.tasks.reid import plots  # matplotlib is slow to import.
 
-        return plots.figures(name, split, measured)
+        return plots.figures(name, split, measured, model.preprocessing)
 
     def open_to_score(self, model: Classifier, data: PathLike, table: TableOptions) -> Splits:
         return open_individuals(data, table, warnings.warn, only_scored=True)
@@ -99,6 +100,9 @@ class Reid(Task):
         self, model: Classifier, inputs: Inputs, top_k: int, batch_size: int | None, precision: str
     ) -> Iterator[Result]:
         return identify_files(model, inputs, top_k, batch_size, precision)
+
+    def with_threshold(self, model: Classifier, threshold: float) -> Classifier:
+        return with_threshold(model, threshold)
 
     def output_names(self, model: Classifier) -> list[str]:
         return ["embeddings"]
