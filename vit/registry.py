@@ -12,14 +12,15 @@ from importlib import import_module
 from typing import Any
 
 # A task's name -> the module whose `TASK` it is. The first is the default.
+# They look at DATA in this order, so reid claims its tables before numbered individuals can pass for measurements.
 TASKS = {
     "classify": "vit.tasks.classify.task",
     "fuse": "vit.tasks.fuse.task",
+    "reid": "vit.tasks.reid.task",
     "multilabel": "vit.tasks.multilabel.task",
     "regress": "vit.tasks.regress.task",
     "segment": "vit.tasks.segment.task",
     "detect": "vit.tasks.detect.task",
-    "reid": "vit.tasks.reid.task",
     "points": "vit.tasks.points.task",
     "mae": "vit.tasks.mae.task",
 }
