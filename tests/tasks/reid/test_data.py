@@ -182,7 +182,11 @@ def test_a_table_without_cameras_takes_them_from_the_names(tmp_path):
         ("path,dog_id,cat_id 1.png,1,2", {}, "it has dog_id, cat_id"),
         ("path,identity,cam,camera 1.png,1,2,3", {}, "may both name the camera"),
         ("path,identity,site 1.png,1,2", {"group_column": "site"}, "the groups here are the individuals"),
-        ("path,identity,split 1.png,1,query 2.png,1,base", {}, "row 3: split is 'base', not train, val, test, query or gallery"),
+        (
+            "path,identity,split 1.png,1,query 2.png,1,base",
+            {},
+            "row 3: split is 'base', not train, val, test, query or gallery",
+        ),
         ("path,identity 1.png,1 2.png,9.85E+14", {}, "in row 3, identity is 9.85E.14: a spreadsheet"),
         ("path,identity 1.png,1 gone.jpg,1", {}, "row 3: no such file"),
         ("path,identity 1.png,1 1.png,2", {}, "more than one individual"),

@@ -12,8 +12,9 @@ from vit.cli.scores import print_scores
 from vit.data.dataset import Split
 from vit.tasks.reid import plots, ranking
 from vit.tasks.reid.data.sighting import NOBODY, Sighting
-from vit.tasks.reid.metrics import choose_threshold, columns_of, score
-from vit.tasks.reid.ranking import BOTH, GALLERY, QUERY, Ranking, Search
+from vit.tasks.reid.metrics import score
+from vit.tasks.reid.naming import choose_threshold
+from vit.tasks.reid.ranking import BOTH, GALLERY, QUERY, Ranking, Search, columns_of
 
 
 def rows(embedding, identity, camera=None, role=None, picture=None):

@@ -7,11 +7,8 @@ import numpy as np
 from vit.data.dataset import Split
 from vit.data.examples import Batch
 from vit.model import Classifier
-from vit.tasks.reid.naming import choose_threshold
 from vit.tasks.reid.predict import results_of
-from vit.tasks.reid.ranking import NOT_KNOWN, Search, columns_of
-
-__all__ = ["choose_threshold", "columns_of", "given_columns", "score", "scored_columns"]
+from vit.tasks.reid.ranking import NOT_KNOWN, Search
 
 RANKS = (1, 5, 10)
 

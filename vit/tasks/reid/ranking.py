@@ -84,7 +84,7 @@ class Search:
         self.gallery = np.flatnonzero(role != QUERY)
         # If no individual is ever found by a second camera, heeding the cameras would leave nothing to score.
         self.across_cameras = bool((self.camera != NOT_KNOWN).any()) and any(
-            map(self._has_match_from_other_camera, self.queries)
+            map(self._has_match_from_other_camera, self.queries.tolist())
         )
 
     def rankings(self, queries: np.ndarray | None = None) -> Iterator[Ranking]:

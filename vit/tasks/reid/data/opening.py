@@ -11,14 +11,10 @@ from vit.data.dataset import DataError, Split, Splits, natural_order
 from vit.data.names import group_key, tidy, usual_spellings, value_key
 from vit.data.tables.options import TableOptions
 from vit.files import PathLike
-from vit.tasks.reid.data.evidence import evidence_of_individuals
 from vit.tasks.reid.data.folders import read_folder
 from vit.tasks.reid.data.names import camera_in_name, spelling_key
 from vit.tasks.reid.data.sighting import NOBODY, Photo, Role, Sighting
-from vit.tasks.reid.data.validation import set_aside_individuals
 from vit.text import counted, first_few
-
-__all__ = ["evidence_of_individuals", "open_individuals", "set_aside_individuals"]
 
 Note = Callable[[str], None]
 
