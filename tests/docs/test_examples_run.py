@@ -18,6 +18,7 @@ from tests.bench.small import shrink_measurements
 from tests.docs.examples import PAGES, examples
 from tests.pretend import pretend_card
 from tests.tasks.detect import tiny as boxes
+from tests.tasks.reid.tiny import write_dogs
 from tests.tasks.segment.tiny import write_set
 from vit.tasks.detect.training.recipes import RECIPES as DETECTION_RECIPES
 from vit.tasks.segment.training.recipes import RECIPES
@@ -44,6 +45,7 @@ def users_folder(class_folders, tmp_path, monkeypatch):
     shutil.copytree("cells/val/images", "new")
     boxes.write_set(Path("blood"), {"train": 6, "val": 2})
     shutil.copytree("blood/val", "more-blood")
+    write_dogs(Path("dogs"))
 
     sizes = {"dim": 16, "depth": 2, "heads": 2}
     classifier = vit.ViT(vit.ViTConfig(image_size=224, num_classes=5, **sizes))
