@@ -347,7 +347,7 @@ print(f"from scratch, 1,000 steps: {accuracy(config, steps=1000):.0%}")
 #
 # ```
 # vit train unlabelled/ --task mae --out runs/mae
-# vit explain photo.jpg --model runs/mae
+# vit explain photo.jpg --model runs/mae --out painted.png
 # vit train labelled/ --model runs/mae --out runs/classifier
 # ```
 #
