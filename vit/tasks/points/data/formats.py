@@ -63,8 +63,8 @@ def _check_count(count: int) -> None:
 
 def _npy(path: Path) -> Geometry:
     try:
-        # A map holds no Python objects, and a header that promises too much allocates nothing.
-        array = np.lib.format.open_memmap(path, mode="r")
+        with path.open("rb") as file:
+            array = np.lib.format.read_array(file, allow_pickle=False)
     except Exception as error:  # The header is Python source, whose parser has errors of its own.
         raise ValueError("not a whole NumPy file of numbers (pickled objects are never opened)") from error
     if array.dtype.names and {"x", "y", "z"} <= set(array.dtype.names):
@@ -77,7 +77,7 @@ def _npy(path: Path) -> Geometry:
         array = array.T
     if array.ndim != 2 or not 3 <= array.shape[1] <= MOST_COLUMNS:
         raise ValueError(f"its shape is {array.shape}, and a cloud has a row for each point: (points, 3)")
-    return np.asarray(array[:, :3]), NO_TRIANGLES
+    return array[:, :3], NO_TRIANGLES
 
 
 def _xyz(path: Path) -> Geometry:
@@ -92,13 +92,13 @@ def _ply(path: Path) -> Geometry:
     lines = re.findall(rb"(?m)^[ \t]*((?:format|element|property)\b.*)", header.lower())
     header = b"\n".join([b"ply", *lines, b"end_header\n"])
     header = re.sub(rb"element\s+edge", b"element other", header)  # trimesh would make paths of them.
-    promised = sum(map(int, re.findall(rb"element\s+\S+\s+(\d+)", header)))
-    _check_count(max(map(int, re.findall(rb"element\s+\S+\s+(\d+)", header)), default=0))
+    counts = [int(count) for count in re.findall(rb"element\s+\S+\s+(\d+)", header)]
+    _check_count(max(counts, default=0))
     if re.search(rb"format\s+ascii", header):
         # Text may have more digits than the type that it is said to have, and a survey needs them.
         header = re.sub(rb"property\s+float(32)?\s", b"property double ", header)
         body = _without_blank_lines(body)
-        _check_whole(body.count(b"\n"), promised)
+        _check_whole(body.count(b"\n"), sum(counts))
     return _through_trimesh("ply", header + body)
 
 
@@ -117,16 +117,17 @@ def _off(path: Path) -> Geometry:
 
 def _obj(path: Path) -> Geometry:
     text = _text(path).replace(b"\\\n", b" ")  # A backslash joins two lines.
-    points = 0
+    points = faces = 0
     kept = io.BytesIO()
     for line in re.finditer(rb"(?m)^[ \t]*([vf])[ \t]+([^#\n]*)", text):
         kind, values = line.groups()
         if kind == b"v":
             points += 1
         else:
+            faces += 1
             values = _corners(values, points)
         kept.write(b"%b %b\n" % (kind, values))
-    _check_count(points)
+    _check_count(max(points, faces))
     return _through_trimesh("obj", kept.getvalue())
 
 
