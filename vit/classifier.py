@@ -82,6 +82,10 @@ class Classifier(nn.Module):
         """What is fine-tuned, exported or made smaller: a masked autoencoder's encoder, and all of any other model."""
         return self
 
+    def input_shape(self, size: tuple[int, int] | None = None) -> tuple[str, tuple[int, ...]]:
+        """What one example is called, and its shape. An image's `size` is by default the config's."""
+        return "image", (self.config.channels, *(size or self.config.image_shape))
+
     def blank_inputs(self, images: Tensor) -> tuple[Tensor, ...]:
         """For a model that reads more than images: values for its further arguments that tell it nothing."""
         return ()

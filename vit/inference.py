@@ -3,25 +3,22 @@
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from torch import nn
 
 from vit.checkpoints import load
-from vit.checkpoints.loading import find_stored_task
+from vit.checkpoints.media import medium_of
 from vit.data.finding import SUFFIXES as IMAGE_SUFFIXES
 from vit.data.inputs import Inputs, Sources, find_inputs, is_table
-from vit.data.medium import IMAGES, Medium
 from vit.data.result_folder import ResultFolder, names_a_folder
 from vit.data.tables.options import TableOptions
 from vit.data.tables.results import checked_out, write_results
-from vit.defaults import DEFAULT_CLASSIFIER
 from vit.devices import choose_device
 from vit.files import PathLike, destination
 from vit.model import Classifier
-from vit.registry import DEFAULT_TASK, find_task, task_name, task_of
+from vit.registry import task_name, task_of
 from vit.speed.acceleration import precision_asked_for, unwrapped
 from vit.variants import merge_tokens
 
@@ -72,16 +69,6 @@ def predict(
     place, inputs = open_out(out, model, inputs)
     results = results_for(model, inputs, top_k, batch_size, precision, merge, view, threshold)
     return results if place is None else save_results(place, inputs, results, warnings.warn)
-
-
-def medium_of(model: Classifier | PathLike) -> Medium:
-    """Which files a model reads. That is known before its weights are fetched."""
-    if isinstance(model, nn.Module):
-        return task_of(model).medium
-    if model != DEFAULT_CLASSIFIER:
-        with suppress(ValueError):  # Loading it says what is wrong.
-            return find_task(find_stored_task(model) or DEFAULT_TASK).medium
-    return IMAGES
 
 
 def results_for(

@@ -67,12 +67,13 @@ def predict(
     import_torch_quickly()
     import vit
     from vit import inference
+    from vit.checkpoints.media import medium_of
     from vit.data.decoding import NoImage
     from vit.data.inputs import find_inputs
     from vit.data.tables.options import TableOptions
     from vit.devices import choose_device
 
-    inputs = find_inputs(paths, TableOptions(images, image_column), inform, inference.medium_of(model))
+    inputs = find_inputs(paths, TableOptions(images, image_column), inform, medium_of(model))
     found = cast("list[Any]", inputs.images)
     if not inputs.tables and all(isinstance(image, NoImage) for image in found):  # Spare the download.
         for image in found:

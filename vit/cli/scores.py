@@ -31,7 +31,8 @@ def print_scores(by_split: dict[str, Scores]) -> None:
     table(["", *(f"{split} (chose the epoch)" if split in choosers else split for split in by_split)], rows)
     if choosers:
         say(
-            "The epoch that did best on the validation images was kept, so their scores are a little optimistic."
+            f"The epoch that did best on the validation {_plural(last)} was kept, "
+            "so their scores are a little optimistic."
         )
     for name in details:
         print_each(f"{last_split} {name}", last[name])
@@ -65,14 +66,13 @@ def point_out_never_predicted(classes: dict[str, Scores]) -> None:
     if not never:
         return
     largest = max(_examples(scores) for scores in classes.values())
+    plural = _plural(classes[never[0]])
     # One of several labels, which has an "ap", is outweighed by its own noes and not by another class.
     if any("ap" in classes[name] or 2 * _examples(classes[name]) <= largest for name in never):
-        advice = (
-            "A rare class needs more images, or `vit train --set class_weights=true`, "
-            "which makes it count as much as a common one."
-        )
+        weights = ", or `vit train --set class_weights=true`, which makes it count as much as a common one"
+        advice = f"A rare class needs more {plural}{weights if plural == 'images' else ''}."
     else:
-        advice = "Rarity is not the cause: the model may need more epochs, or more images."
+        advice = f"Rarity is not the cause: the model may need more epochs, or more {plural}."
     say(f"Never predicted: {first_few(never)}. {advice}")
 
 
@@ -129,9 +129,13 @@ def _point_out_no_gain(scores: Scores) -> None:
             say(f"Always answering {largest} would be at least as accurate as this model: {number(share)}.")
 
 
+def _plural(scores: Scores) -> str:
+    return "clouds" if "clouds" in scores else "images"
+
+
 def _examples(scores: Scores) -> int:
     """How many whole examples have this class."""
-    return scores.get("images", scores.get("clouds", 0))
+    return scores.get(_plural(scores), 0)
 
 
 def _size(scores: Scores) -> int | None:

@@ -89,4 +89,5 @@ def print_walk(steps: "list[Step]", every_block: bool = False) -> None:
     total = row("total", (), sum(step.parameters for step in steps), sum(step.flops for step in steps))
     shown = steps if every_block else fold_blocks(steps)
     table(["step", "shape", "parameters", "FLOPs"], [*(row(*step) for step in shown), total], text_columns=2)
-    say("For one image. FLOPs count products and convolutions, a multiply-add as two.")
+    example = "cloud" if steps[0].name == "points" else "image"
+    say(f"For one {example}. FLOPs count products and convolutions, a multiply-add as two.")

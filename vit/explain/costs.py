@@ -37,10 +37,11 @@ def walk(config: Any, size: tuple[int, int] | None = None) -> list[Step]:
     """
     device = "cpu" if runs_users_code(config) else "meta"
     model = skeleton(config).to(device).eval()
-    image = torch.zeros(1, config.channels, *(size or config.image_shape), device=device)
+    name, shape = model.input_shape(size)
+    image = torch.zeros(1, *shape, device=device)
     meter = _Meter()
     with torch.no_grad(), listening(model, meter.close_step), meter:
-        meter.close_step("image", image)
+        meter.close_step(name, image)
         model(image, *model.blank_inputs(image))
     return meter.steps
 

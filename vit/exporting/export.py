@@ -20,6 +20,7 @@ from vit.exporting.checking import (
 from vit.exporting.stock import InexpressibleError
 from vit.exporting.tools import Reader, plain_copy, quietly, seeded
 from vit.files import PathLike, destination, replacing, require_writable
+from vit.registry import task_name, task_of
 
 
 class Format(Protocol):
@@ -79,6 +80,8 @@ def export(model: PathLike | Classifier, out: PathLike, format: str = "onnx") ->
     with _draft_of(out, format) as draft:
         whole = plain_copy(load(model) if isinstance(model, str | os.PathLike) else model)
         plain = whole.without_pretraining_parts()
+        if reason := task_of(plain).no_export:
+            raise ValueError(f"a model of the task {task_name(plain)} cannot be exported: {reason}")
         difference = _write_and_check(plain, format, draft)
         if hides_its_input(plain):
             with TemporaryDirectory(".partial", f".{out.name}.", draft.parent) as scratch:

@@ -10,10 +10,12 @@ import torch
 from torch import nn
 
 from vit.checkpoints import load
+from vit.checkpoints.media import require_medium
 from vit.data.dataset import DataError
 from vit.data.decoding import InMemory, Item, NoImage
 from vit.data.examples import Batch
 from vit.data.inputs import Inputs, Sources, find_inputs
+from vit.data.medium import IMAGES
 from vit.data.tables.options import TableOptions
 from vit.defaults import DEFAULT_BACKBONE
 from vit.devices import choose_device
@@ -96,6 +98,7 @@ class Embedder:
         if not isinstance(loaded, Classifier):
             raise TypeError(f"the model must be one of vit's, with `features`, not a {type(loaded).__name__}")
         loaded = loaded.without_pretraining_parts()
+        require_medium(loaded, IMAGES, "comparing photos")
 
         self.body = Body(loaded, "features")
         self.runner = Runner(self.body, precision_asked_for(model, precision))

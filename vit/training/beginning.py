@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import torch
 
+from vit.checkpoints.media import require_medium
 from vit.data.dataset import Splits, fingerprints
 from vit.data.held_out import identified, note_seen_unlabelled, scorable
 from vit.data.joining import without_validation
@@ -37,6 +38,8 @@ def begin_afresh(data: PathLike, request: Request, device: torch.device, watcher
     # The model comes first, since what it has learned from must not be set aside for validation.
     request = task.choose_model(request, found["train"], device, watcher.note)
     inherited = task.inherited_record(request)
+    if start := request.module or (request.model if request.pretrained else None):
+        require_medium(start, task.medium, f"the task {request.task}")
     found = _identify(task, found, inherited, watcher)
     if request.all_data:
         splits, left_out = scorable(without_validation(found), watcher.note, task.medium)

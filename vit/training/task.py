@@ -93,6 +93,7 @@ class Task(ABC):
     # What `vit predict --out FOLDER` writes, for a task whose results also have `pictures()`.
     result_layout: ClassVar[Layout | None] = None
     medium: ClassVar[Medium] = IMAGES  # what its files hold
+    no_export: ClassVar[str | None] = None  # why its models cannot be exported, if they cannot
 
     def is_implied_by(self, options: Mapping[str, str], table: TableOptions) -> bool:
         """Whether a user who names no task, and gives these options, means this one and not the default."""

@@ -34,7 +34,7 @@ def draw_cloud(
     right, up, nearness = directions(*VIEWS[view]) @ points.T
     order = nearness.argsort()
     side = axes.get_position().width * axes.figure.bbox.width / axes.figure.dpi * 72  # in points of type
-    area = 0.18 * side**2 / len(points) * (1 + 0.4 * nearness[order])
+    area = 0.4 * side**2 / len(points) * (1 + 0.4 * nearness[order])
     axes.set(xlim=(-REACH, REACH), ylim=(-REACH, REACH), aspect="equal", xticks=[], yticks=[])
     return axes.scatter(right[order], up[order], area, values[order], linewidths=0, **style)  # type: ignore[arg-type]
 

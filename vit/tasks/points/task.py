@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from PIL import Image
 
 from vit.data.class_folders import require_two_classes
@@ -44,6 +43,7 @@ class Points(OneLabelTask):
     architectures = NAMED
     medium = CLOUDS
     measured_at_once = AT_ONCE
+    no_export = "another runtime would break ties between points differently, and so choose other groups"
 
     def evidence_in(self, data: Glance) -> str | None:
         return evidence_of_clouds(data.path) if data.path.is_dir() else None
@@ -119,10 +119,6 @@ class Points(OneLabelTask):
                 "a cloud has one picture, of its attention: leave out --method, --class, --layer and --size"
             )
         return explain_cloud(cast("PointClassifier", model), file, precision)
-
-    def example_inputs(self, model: Classifier, count: int) -> Batch:
-        on_sphere = F.normalize(torch.randn(count, model.config.points, 3), dim=-1)
-        return {"points": on_sphere * torch.rand(count, 1, 3)}  # Each is squashed in its own way.
 
 
 def _require_classes(model: Classifier) -> None:

@@ -68,14 +68,13 @@ def evidence_of_clouds(root: Path) -> str | None:
         files = [path for folder in subfolders(root)[:MOST_FOLDERS] for path in _first_files(folder)]
     except OSError:
         return None  # Whoever reads the data says what is wrong.
-    # The clouds of one name count once, as do the arrays that were computed from one photo.
-    clouds = list(
-        {path.with_name(path.name.split(".")[0]): path for path in files if is_cloud(path)}.values()
-    )
+    clouds = list(filter(is_cloud, files))
     if not clouds:
         return None
-    images = sum(not is_cloud(path) and is_image(path) for path in files)
-    if len(clouds) <= 2 * images or (images and not _are_shapes(clouds)):
+    stems = tuple(path.stem for path in files if not is_cloud(path) and is_image(path))
+    # Several arrays may have been computed from one photo, and named after it.
+    follow_images = sum(path.name.startswith(stems) for path in clouds) > len(clouds) / 2
+    if len(clouds) <= (8 if follow_images else 2) * len(stems) or (stems and not _are_shapes(clouds)):
         return None
     suffix, _ = Counter(path.suffix.lower() for path in clouds).most_common(1)[0]
     return f"the folders hold {suffix} files"

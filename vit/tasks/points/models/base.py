@@ -52,6 +52,9 @@ class PointClassifier(Classifier):
             return self.read(points, groups)
         return self.read(*self.arranged(points))
 
+    def input_shape(self, size: tuple[int, int] | None = None) -> tuple[str, tuple[int, ...]]:
+        return "points", (self.config.points, 3)
+
     def arranged(self, points: Tensor) -> tuple[Tensor, Groups]:
         """The points in an order that does not depend on how they came, and their groups."""
         if points.ndim != 3 or points.shape[1:] != (self.config.points, 3):
