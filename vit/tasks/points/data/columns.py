@@ -5,24 +5,22 @@ NumPy reads the numbers. trimesh would take no header or comment, and would hold
 
 import io
 import re
+from itertools import islice
 
 import numpy as np
 
 COMMENT = re.compile(rb"(?:#|//|%).*")
-NUMBER = rb"(?:[-+]?(?:[.,]?\d[\d.,]*(?:e[-+]?\d+)?|nan|inf(?:inity)?))"
-# The first row of points has three numbers side by side, perhaps after a label. The rows above it are a header.
-POINT = re.compile(rb'(?im)^(?:[^\n,;\t ]*[,;\t ]+)?"?%b(?:[,;\t "]+%b){2}(?![^\s,;"])' % (NUMBER, NUMBER))
-MOST_HEADER_BYTES = 10_000
+# It need not be a good number. A bad one is then refused, and its row is not passed over as a header.
+NUMBERLIKE = re.compile(rb"(?i)[^a-z]*\d[^a-z]*(?:e[-+]?\d+)?|[-+]?(?:nan|inf)")
+NUMBERED_COLUMNS = re.compile(rb"0,1,2(?:,\d)*\n(?=.*\.)")  # pandas' header, above decimals
+LONGEST_ROW = 1000
+MOST_HEADER_ROWS = 1000
 
 
 def read_columns(text: bytes) -> np.ndarray:
     """(n, 3): the columns that a header calls x, y and z, or else the first three."""
-    # A header may be a comment, so at first the comments are only blanked.
-    top = COMMENT.sub(lambda comment: b"#" * len(comment[0]), text[:MOST_HEADER_BYTES])
-    first = POINT.search(top)
-    if not first:
-        raise ValueError("it has no rows of three or more numbers")
-    header, body = text[: first.start()], COMMENT.sub(b"", text[first.start() :]).replace(b'"', b"")
+    start = _end_of_header(text)
+    header, body = text[:start], COMMENT.sub(b"", text[start:]).replace(b'"', b"")
     separator, body = _with_decimal_points(body)
     first_row = body[: body.find(b"\n") + 1 or None].strip().split(separator)
     columns = _named_columns(header, separator, len(first_row))
@@ -34,9 +32,23 @@ def read_columns(text: bytes) -> np.ndarray:
         raise ValueError(f"each row needs numbers for x, y and z ({str(error).rstrip('.')})") from error
 
 
+def _end_of_header(text: bytes) -> int:
+    """The points begin with the first row that has three cells or more, most of which look like numbers."""
+    if numbered := NUMBERED_COLUMNS.match(text):
+        return numbered.end()
+    for line in islice(re.finditer(rb".+", text), MOST_HEADER_ROWS):
+        cells = re.split(
+            rb"\s*[,;]\s*|\s+", COMMENT.sub(b"", line[0][:LONGEST_ROW]).replace(b'"', b"").strip()
+        )
+        numbers = sum(bool(NUMBERLIKE.fullmatch(cell)) for cell in cells)
+        if len(cells) >= 3 and numbers >= 2 and numbers > sum(map(bool, cells)) / 2:
+            return line.start()
+    raise ValueError("it has no rows of three or more numbers")
+
+
 def _with_decimal_points(body: bytes) -> tuple[bytes | None, bytes]:
     """The separator, or None for spaces. Where commas do not separate the numbers, they are decimal commas."""
-    row = body[:MOST_HEADER_BYTES].split(b"\n")[0]
+    row = body[:LONGEST_ROW].split(b"\n")[0]
     if b";" in row:
         return b";", body.replace(b",", b".")
     words = row.split()

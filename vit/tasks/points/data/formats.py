@@ -165,6 +165,8 @@ def _cause(error: Exception) -> str:
         return "it is cut short, or is binary and mixes triangles with other faces: save it as ASCII"
     if isinstance(error, KeyError):
         return f"it lacks {error}"
+    if isinstance(error, UnboundLocalError):
+        return "its faces have no vertex_indices"
     if isinstance(error, IndexError):
         return "a row is too short, or a face has a corner that is not among its points"
     return " ".join(str(error).split())[:100]
