@@ -18,9 +18,11 @@ from tests.bench.small import shrink_measurements
 from tests.docs.examples import PAGES, examples
 from tests.pretend import pretend_card
 from tests.tasks.detect import tiny as boxes
+from tests.tasks.points import clouds
 from tests.tasks.reid.tiny import write_dogs
 from tests.tasks.segment.tiny import write_set
 from vit.tasks.detect.training.recipes import RECIPES as DETECTION_RECIPES
+from vit.tasks.points.training.recipes import RECIPES as POINTS_RECIPES
 from vit.tasks.segment.training.recipes import RECIPES
 
 # Commands with these words are only parsed: a second GPU, a downloaded data set, and two synopses.
@@ -46,6 +48,9 @@ def users_folder(class_folders, tmp_path, monkeypatch):
     boxes.write_set(Path("blood"), {"train": 6, "val": 2})
     shutil.copytree("blood/val", "more-blood")
     write_dogs(Path("dogs"))
+    for name in ("parts", "new-parts"):
+        clouds.class_folders(Path(name), count=3)
+    clouds.write(Path("part.ply"), clouds.ellipsoid(99))
 
     sizes = {"dim": 16, "depth": 2, "heads": 2}
     classifier = vit.ViT(vit.ViTConfig(image_size=224, num_classes=5, **sizes))
@@ -74,6 +79,7 @@ def quickly(no_plots, monkeypatch):
     shrink_measurements(monkeypatch.setattr)
     monkeypatch.setattr("vit.benchmarking.measuring.MOST_INTERPRETED_TOKENS", 50)
     monkeypatch.setattr("vit.tasks.classify.pruning.MOST_IMAGES", 16)
+    monkeypatch.setitem(POINTS_RECIPES, "points-cpu", replace(POINTS_RECIPES["points-cpu"], epochs=2))
     monkeypatch.setitem(RECIPES, "segment-cpu", replace(RECIPES["segment-cpu"], epochs=2))
     monkeypatch.setitem(DETECTION_RECIPES, "detect-cpu", replace(DETECTION_RECIPES["detect-cpu"], epochs=2))
 
