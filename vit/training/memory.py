@@ -92,7 +92,8 @@ def _least_bytes_per_image(model: Classifier, size: tuple[int, int]) -> int:
     Of a skeleton that has real weights, the count ends once it has passed the computer's memory.
     """
     is_empty = any(parameter.is_meta for parameter in model.parameters())
-    images = torch.zeros(1, model.config.channels, *size, device="meta" if is_empty else "cpu")
+    _, shape = model.input_shape(size)
+    images = torch.zeros(1, *shape, device="meta" if is_empty else "cpu")
     sizes = [images.nbytes]
 
     def count(layer: nn.Module, inputs: Any, output: Any) -> None:
@@ -166,8 +167,8 @@ def _saved_bytes(model: Classifier, batch_size: int, dtype: torch.dtype, checkpo
     def leave(block: nn.Module, inputs: Any, output: Any) -> None:
         inside_blocks[-1] += sum(sizes.values())
 
-    shape = (batch_size, len(model.preprocessing.mean), *model.preprocessing.size)
-    images = next(model.parameters()).new_zeros(shape)
+    _, shape = model.input_shape(model.preprocessing.size)
+    images = next(model.parameters()).new_zeros(batch_size, *shape)
     model.eval()  # so that BatchNorm learns nothing from these blank images
     with (
         torch.enable_grad(),

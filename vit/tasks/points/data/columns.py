@@ -26,8 +26,9 @@ def read_columns(text: bytes) -> np.ndarray:
     columns = _named_columns(header, separator, len(first_row))
     if separator:  # A spreadsheet writes an empty row as separators.
         body = re.sub(rb"(?m)^[ \t%b]*\n" % separator, b"", body + b"\n")
+    delimiter = separator.decode() if separator else None
     try:
-        return np.loadtxt(io.BytesIO(body), delimiter=separator, usecols=columns, ndmin=2, encoding="latin-1")
+        return np.loadtxt(io.BytesIO(body), delimiter=delimiter, usecols=columns, ndmin=2, encoding="latin-1")
     except ValueError as error:
         raise ValueError(f"each row needs numbers for x, y and z ({str(error).rstrip('.')})") from error
 

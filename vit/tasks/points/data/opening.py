@@ -47,7 +47,7 @@ def _splits_inside_classes(root: Path, note: Callable[[str], None]) -> Splits:
     if strays:
         problems = [f"{path}: not inside CLASS/train, CLASS/val or CLASS/test" for path in strays]
         raise DataError("some clouds have no split", problems)
-    found = defaultdict(list)
+    found: defaultdict[str, list[tuple[Path, str]]] = defaultdict(list)
     for part in parts:
         if split := split_named(part.name):
             found[split] += [
