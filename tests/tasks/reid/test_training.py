@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
@@ -11,9 +12,11 @@ from torch.testing import assert_close
 import vit
 from tests.helpers import flat, small_vit
 from tests.tasks.reid.tiny import write_dogs
+from vit.data.dataset import Split
 from vit.tasks.reid.training.batches import pk_batches
 from vit.tasks.reid.training.losses import batch_hard_triplet
 from vit.tasks.reid.training.photos import erased
+from vit.tasks.reid.training.sizing import choose_sizes
 
 
 def test_the_triplet_loss_has_the_worked_values():
@@ -137,3 +140,18 @@ def test_any_backbone_trains(dogs, tmp_path, no_plots, options):
 def test_a_setting_that_cannot_work_is_named(dogs, tmp_path, options, message):
     with pytest.raises(ValueError, match=message):
         vit.train(dogs, tmp_path, device="cpu", **options)
+
+
+@pytest.mark.parametrize(
+    ("shape", "photos", "stride", "expected"),
+    [
+        ((112, 112), 900, None, {"image_size": (113, 113), "stride": 11}),
+        ((112, 112), 900, 0, {"image_size": (112, 112)}),
+        ((112, 112), 900, 7, {"image_size": (112, 112)}),
+        ((600, 800), 100, None, {"image_size": (196, 252)}),
+        ((128, 64), 13_000, None, {"image_size": (154, 84)}),
+    ],
+)
+def test_patches_overlap_where_photos_are_small_and_there_is_time(shape, photos, stride, expected):
+    images = np.broadcast_to(np.zeros(shape, dtype=np.uint8), (photos, *shape))
+    assert choose_sizes(Split.of_arrays(images, [0] * photos), 14, stride, on_gpu=False) == expected

@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vit import checks
-from vit.classifier import Grid
+from vit.classifier import Classifier, Grid
 from vit.model import ViT, ViTConfig
 from vit.model.patches import PatchEmbedding, split_prefix
 from vit.tasks.reid.models.base import Description, ReidConfig, Reidentifier
@@ -31,6 +31,10 @@ def is_plain_vit(config: Any) -> bool:
     return (
         isinstance(config, ViTConfig) and not isinstance(config, CaiTConfig) and not vars(config).get("merge")
     )
+
+
+def can_overlap(backbone: Classifier) -> bool:
+    return type(backbone.patch_embed) is PatchEmbedding
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +77,10 @@ class TransReID(Reidentifier):
         self.backbone = backbone
         dim = config.backbone.dim
         if config.stride not in (0, config.backbone.patch_size):
-            _overlap_patches(backbone, config.stride)
+            if not can_overlap(backbone):
+                raise ValueError("stride is for a ViT that embeds its patches with one convolution")
+            # The same window takes shorter steps, so pretrained weights still fit. `embed` resizes the positions.
+            backbone.patch_embed.proj.stride = (config.stride, config.stride)
         if config.cameras:
             self.side_embed = nn.Parameter(nn.init.normal_(torch.empty(len(config.cameras), dim), std=0.02))
         if config.parts == "jigsaw":  # The last block and the final norm exist twice.
@@ -149,10 +156,3 @@ class TransReID(Reidentifier):
             return []
         last = f"backbone.blocks.{len(self.backbone.blocks) - 1}"
         return [last, "jigsaw_blocks.0"] if self.config.parts == "jigsaw" else [last]
-
-
-def _overlap_patches(backbone: ViT, stride: int) -> None:
-    """The same window takes shorter steps, so pretrained weights still fit. `embed` resizes the positions."""
-    if type(backbone.patch_embed) is not PatchEmbedding:
-        raise ValueError("stride is for a ViT that embeds its patches with one convolution")
-    backbone.patch_embed.proj.stride = (stride, stride)

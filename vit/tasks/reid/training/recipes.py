@@ -1,6 +1,5 @@
 """Re-identification's settings, its named recipes, and which of them suits which data."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,14 +8,15 @@ from vit.checks import check_at_least, check_choice, check_fraction, check_numbe
 from vit.classifier import downstream_config
 from vit.data.augment import Distortion
 from vit.data.dataset import Split
-from vit.data.survey import survey
 from vit.tasks.classify.recipes import fitted_to_backbone
 from vit.tasks.dense.starting import pretrained_config
 from vit.tasks.reid.models.base import ReidConfig
-from vit.tasks.reid.models.transreid import is_plain_vit
+from vit.tasks.reid.models.transreid import can_overlap, is_plain_vit
+from vit.tasks.reid.training.sizing import choose_sizes
 from vit.training.plan import find_recipe
 from vit.training.recipe import Recipe
 from vit.training.request import Request
+from vit.variants import skeleton
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ class ReidRecipe(Distortion, Recipe):
 _AUGMENTED = ReidRecipe(batch_size=32, warp=0.1, shift=0.06, light=0.1, erase=0.5)
 RECIPES = {
     "reid-cpu": ReidRecipe(
-        epochs=8,
-        most_images=4_400,
+        epochs=10,
+        most_images=2_600,
         batch_size=32,
         optimizer="adamw",
         learning_rate=1e-4,
@@ -74,10 +74,6 @@ RECIPES = {
     ),
 }
 
-# Each photo is run through a pretrained ViT at least once, so a CPU gives many photos fewer patches each.
-PATCHES_IN_ALL_ON_CPU = 60_000
-FEWEST_PATCHES = 64
-MOST_PATCHES = 256
 PATCH_FROM_SCRATCH = 8
 
 
@@ -93,10 +89,7 @@ def choose_recipe(request: Request, train: Split, on_gpu: bool) -> tuple[str, Re
 
     if isinstance(start, ReidConfig) or not (backbone is None or is_plain_vit(backbone)):
         return name, recipe  # These keep their own size.
-    patch = request.architecture.get("patch_size", backbone.patch_size if backbone else PATCH_FROM_SCRATCH)
-    if not isinstance(patch, int) or patch < 1:
-        raise ValueError(f"patch_size must be a whole number, at least 1, not {patch!r}")
-    return name, replace(recipe, architecture={"image_size": _image_size(train, patch, on_gpu)})
+    return name, replace(recipe, architecture=_sizes(request, backbone, train, on_gpu))
 
 
 def _start_config(request: Request) -> Any:
@@ -132,12 +125,14 @@ def _fitted(recipe: ReidRecipe, train: Split, is_batch_given: bool) -> ReidRecip
     return replace(recipe, epochs=recipe.fitted(len(train)).epochs, batch_size=batch_size)
 
 
-def _image_size(train: Split, patch: int, on_gpu: bool) -> tuple[int, int]:
-    """Whole patches in the photos' usual proportions. Small photos are not enlarged past the fewest patches."""
-    height, width = survey(train).shape
-    affordable = MOST_PATCHES if on_gpu else PATCHES_IN_ALL_ON_CPU / len(train)
-    patches = max(FEWEST_PATCHES, min(MOST_PATCHES, affordable, height * width / patch**2))
-    tallness = min(4, max(1 / 4, height / width))
-    rows = round(math.sqrt(patches * tallness))
-    columns = round(math.sqrt(patches / tallness))
-    return rows * patch, columns * patch
+def _sizes(request: Request, backbone: Any, train: Split, on_gpu: bool) -> dict[str, Any]:
+    """Patches overlap unasked only in a pretrained ViT, and only at a size that is chosen here."""
+    asked = request.architecture
+    if "image_size" in asked:
+        return {}
+    patch = asked.get("patch_size", backbone.patch_size if backbone else PATCH_FROM_SCRATCH)
+    may_overlap = request.pretrained and can_overlap(skeleton(backbone))
+    stride = asked.get("stride", None if may_overlap else 0)
+    if not isinstance(patch, int) or patch < 1 or not isinstance(stride, int | None):
+        raise ValueError("patch_size and stride are whole numbers of pixels")
+    return choose_sizes(train, patch, stride, on_gpu)
