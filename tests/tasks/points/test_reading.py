@@ -129,6 +129,8 @@ SPELLINGS = {
     "tabs.obj": "# é\n" + rows(COLOURED, " v\t", "\t").replace("\n", " # a point\r\n"),
     "capitals.ply": f"ply\r\nformat ascii 1.0\ncomment é\n\nelement vertex 40\n{XYZ.upper()}end_header\r\n"
     + rows(POINTS),
+    "numbered.ply": f"ply\nformat ascii 1.0\nelement vertex 40\nproperty int id\n{XYZ}end_header\n"
+    + rows(NUMBERED),
     "binary.ply": f"ply\nformat binary_big_endian 1.0\nelement vertex 40\n{XYZ}end_header\n".replace(
         "float", "double"
     ).encode()

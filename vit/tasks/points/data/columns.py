@@ -26,6 +26,10 @@ def read_columns(text: bytes) -> np.ndarray:
     columns = _named_columns(header, separator, len(first_row))
     if separator:  # A spreadsheet writes an empty row as separators.
         body = re.sub(rb"(?m)^[ \t%b]*\n" % separator, b"", body + b"\n")
+    return read_rows(body, separator, columns)
+
+
+def read_rows(body: bytes, separator: bytes | None, columns: list[int]) -> np.ndarray:
     delimiter = separator.decode() if separator else None
     try:
         return np.loadtxt(io.BytesIO(body), delimiter=delimiter, usecols=columns, ndmin=2, encoding="latin-1")

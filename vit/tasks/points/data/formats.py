@@ -13,7 +13,7 @@ import numpy as np
 
 from vit.data.finding import SUFFIXES as IMAGE_SUFFIXES
 from vit.files import PathLike
-from vit.tasks.points.data.columns import read_columns
+from vit.tasks.points.data.columns import read_columns, read_rows
 from vit.tasks.points.data.shape import Shape, shape_of
 
 MOST_BYTES = 256 * 2**20
@@ -99,6 +99,13 @@ def _ply(path: Path) -> Geometry:
         header = re.sub(rb"property\s+float(32)?\s", b"property double ", header)
         body = _without_blank_lines(body)
         _check_whole(body.count(b"\n"), sum(counts))
+        # Points alone are a table of numbers, which NumPy reads several times as fast, in far less memory.
+        vertex = re.search(rb"element\s+vertex\s+(\d+)\s+((?:property\s+\w+\s+\w+\s+)+)(?=e)", header)
+        if vertex and int(vertex[1]) == sum(counts) == body.count(b"\n") > 0:
+            names = vertex[2].split()[2::3]
+            if {b"x", b"y", b"z"} <= set(names):
+                columns = [names.index(axis) for axis in (b"x", b"y", b"z")]
+                return read_rows(body, None, columns), NO_TRIANGLES
     return _through_trimesh("ply", header + body)
 
 
