@@ -63,10 +63,10 @@ def test_hidden_pixels_change_no_prediction(seed, rows, columns, mask_ratio, tra
 def test_the_encoder_gets_visible_patches_and_the_pixel_head_hidden_ones():
     model = small_mae()
     tokens = []
-    for layer in (model.blocks[0], model.decoder.to_pixels):
+    for layer in (model.blocks[0], model.decoder.blocks[-1].mlp, model.decoder.to_pixels):
         layer.register_forward_pre_hook(lambda _, inputs: tokens.append(inputs[0].shape[1]))
     model.reconstruct(torch.randn(2, 3, 8, 8), torch.rand(2, 16))
-    assert tokens == [1 + 4, 12]
+    assert tokens == [1 + 4, 12, 12]
 
 
 @pytest.mark.parametrize("norm_pix_loss, expected", [(False, (1 + 1 + 9 + 9) / 4), (True, 3 / 4)])

@@ -71,7 +71,7 @@ class Decoder(nn.Module):
         self.embed = nn.Linear(config.dim, sizes.dim)
         self.mask_token = learned_tokens(1, sizes.dim)  # (1, 1, 512)
         self.pos_embed = waves(sizes.grid, sizes.dim)  # (1, 197, 512)
-        self.blocks = nn.ModuleList(Block(sizes) for _ in range(sizes.depth))
+        self.blocks = nn.ModuleList([*(Block(sizes) for _ in range(sizes.depth - 1)), LastBlock(sizes)])
         self.norm = nn.LayerNorm(sizes.dim, eps=sizes.norm_eps)
         self.to_pixels = nn.Linear(sizes.dim, sizes.patch_size**2 * sizes.channels)
 
@@ -86,10 +86,22 @@ class Decoder(nn.Module):
         rows = F.pad(1 + torch.cat([visible, hidden], dim=1), (1, 0))  # Row 0 is the class token's.
         x = x + F.embedding(rows, table[0])
 
-        for block in self.blocks:
+        *earlier, last = self.blocks
+        for block in earlier:
             x = block(x)
-        # No loss is taken on the visible patches, so their pixels are never computed.
-        return self.to_pixels(self.norm(x[:, seen:]))  # (batch, 147, 768)
+        x = last(x, leave_out=seen)  # (batch, 147, 512)
+        return self.to_pixels(self.norm(x))  # (batch, 147, 768)
+
+
+class LastBlock(Block):
+    """No loss is taken on the visible patches. So once attention has read them, they are left out."""
+
+    def forward(
+        self, x: Tensor, *, grid: Grid | None = None, mask: Tensor | None = None, leave_out: int = 0
+    ) -> Tensor:
+        branch = self.attn(self.norm1(x), mask)  # (batch, 197, 512)
+        x = x[:, leave_out:] + self.drop(branch[:, leave_out:])  # (batch, 147, 512)
+        return x + self.drop(self.mlp(self.norm2(x)))
 
 
 def waves(grid: Grid, dim: int) -> nn.Parameter:
