@@ -39,7 +39,7 @@ def make(folder):
     Image.open(data / "test" / "24.png").rotate(90).save(odd)
     return Tiny(
         data=data,
-        settings=SIZES | {"batch_size": 6, "learning_rate": 0.03},
+        settings=SIZES | {"mask_ratio": 0.75, "batch_size": 6, "learning_rate": 0.03},
         chance={"dropout": 0.1, "light": 0.1},
         score="explained",
         good=0.9,

@@ -22,7 +22,7 @@ class MAERecipe(Distortion, Recipe):
 
 
 def _sizes(image_size: int, patch_size: int, dim: int, depth: int, decoder_dim: int) -> dict[str, Any]:
-    """The decoder works on four times as many tokens as the encoder, so it gets a quarter of its blocks."""
+    """The decoder works on every token and is dropped afterwards, so it gets a quarter of the blocks."""
     return {
         "image_size": image_size,
         "patch_size": patch_size,
@@ -42,8 +42,11 @@ _CPU = MAERecipe(epochs=200, batch_size=256, learning_rate=1e-2)
 _GPU = MAERecipe(epochs=400, batch_size=512, learning_rate=3e-3, warp=0.15, shift=0.075, compile=True)
 
 RECIPES = {
-    # The first was tuned on MNIST's train split. The others are not tuned.
-    "mae-small-cpu": replace(_CPU, most_images=300_000, architecture=_sizes(32, 8, 64, 4, 64)),
+    # Tuned on MNIST's train split. Four of its 16 patches show too little, so it hides only half.
+    "mae-small-cpu": replace(
+        _CPU, most_images=180_000, architecture=_sizes(32, 8, 64, 4, 64) | {"mask_ratio": 0.5}
+    ),
+    # The others are not tuned.
     "mae-photos-cpu": replace(
         _CPU,
         most_images=100_000,
