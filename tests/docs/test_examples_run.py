@@ -18,10 +18,12 @@ from tests.bench.small import shrink_measurements
 from tests.docs.examples import PAGES, examples
 from tests.pretend import pretend_card
 from tests.tasks.detect import tiny as boxes
+from tests.tasks.mae.tiny import small_mae
 from tests.tasks.points import clouds
 from tests.tasks.reid.tiny import write_dogs
 from tests.tasks.segment.tiny import write_set
 from vit.tasks.detect.training.recipes import RECIPES as DETECTION_RECIPES
+from vit.tasks.mae.recipes import RECIPES as MAE_RECIPES
 from vit.tasks.points.training.recipes import RECIPES as POINTS_RECIPES
 from vit.tasks.segment.training.recipes import RECIPES
 
@@ -58,6 +60,7 @@ def users_folder(class_folders, tmp_path, monkeypatch):
     vit.save(classifier, "google/vit-base-patch16-224")
     vit.save(vit.ViT(vit.ViTConfig(image_size=48, num_classes=0, **sizes)), "facebook/dinov2-small")
     vit.save(vit.create("detr_mini", image_size=64, num_classes=3), "facebook/detr-resnet-50")
+    vit.save(small_mae(), "facebook/vit-mae-base")
     monkeypatch.setattr("vit.training.default_model.load", vit.load)  # It finds that folder.
 
 
@@ -81,6 +84,7 @@ def quickly(no_plots, monkeypatch):
     monkeypatch.setattr("vit.tasks.classify.pruning.MOST_IMAGES", 16)
     monkeypatch.setitem(POINTS_RECIPES, "points-cpu", replace(POINTS_RECIPES["points-cpu"], epochs=2))
     monkeypatch.setitem(RECIPES, "segment-cpu", replace(RECIPES["segment-cpu"], epochs=2))
+    monkeypatch.setitem(MAE_RECIPES, "mae-small-cpu", replace(MAE_RECIPES["mae-small-cpu"], epochs=2))
     monkeypatch.setitem(DETECTION_RECIPES, "detect-cpu", replace(DETECTION_RECIPES["detect-cpu"], epochs=2))
 
 
