@@ -34,9 +34,9 @@ def contests(results: Results) -> Table:
             if runs:
                 epochs = ", ".join(map(str, sorted({run["epochs"] for run in runs})))
                 spreads = [
-                    _spread(runs, "cpu_seconds", 0),
-                    _spread(runs, "map50", 3),
-                    _spread(runs, "map", 3),
+                    spread(runs, "cpu_seconds", 0),
+                    spread(runs, "map50", 3),
+                    spread(runs, "map", 3),
                 ]
                 rows.append([title, loss_title, len(runs), epochs, *spreads])
     return ["Model", "Box loss", "Seeds", "Epochs", "CPU seconds", "Test mAP50", "Test mAP"], rows
@@ -46,7 +46,7 @@ def _both(scores: Results) -> str:
     return "no objects" if scores["map"] is None else f"{scores['map50']:.3f} / {scores['map']:.3f}"
 
 
-def _spread(runs: list[Results], name: str, digits: int) -> str:
+def spread(runs: list[Results], name: str, digits: int) -> str:
     """The mean, and the standard deviation over the seeds."""
     values = [run[name] for run in runs]
     text = f"{mean(values):.{digits}f}"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from statistics import mean, median, stdev
 from typing import Any
 
-from benchmarks import detection_tables, everyday_tables, segmentation_tables
+from benchmarks import detection_tables, everyday_tables, mae_tables, segmentation_tables
 from benchmarks.report import Results, Table
 from vit.benchmarking.peers import fastest_peer
 from vit.benchmarking.workload import PASSES
@@ -249,11 +249,12 @@ def beside_transformers(results: Results) -> Table:
             return f"{times[name]:,.1f}"
         return f"{times[name]:,.1f} (**{times['transformers'] / times[name]:.2f}×**)"
 
+    def title(row: Results) -> str:
+        size = f"{row['size']} px, batch {row['batch']}"
+        return f"{row['work']}, {size}" if "work" in row else size
+
     names = ("transformers", "ours", "accelerated")
-    rows = [
-        [f"{row['size']} px, batch {row['batch']}", *(cell(row["ms"], name) for name in names)]
-        for row in results["results"]
-    ]
+    rows = [[title(row), *(cell(row["ms"], name) for name in names)] for row in results["results"]]
     return ["", "transformers, ms", "Ours, ms (speed over theirs)", "With `vit.accelerate`"], rows
 
 
@@ -270,6 +271,8 @@ TABLES: dict[str, Callable[[Results], Table]] = {
     "segmentation-models": segmentation_tables.models,
     "detection": detection_tables.detection,
     "detection-contests": detection_tables.contests,
+    "mae-few-labels": mae_tables.few_labels,
+    "mae-speed": beside_transformers,
     "family-accuracy": family_accuracy,
     "family-speed": family_speed,
     "cheaper": cheaper,

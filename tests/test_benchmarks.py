@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import transformers
@@ -19,6 +20,8 @@ from benchmarks import (
     faithfulness,
     family,
     int8_features,
+    mae,
+    mae_speed,
     page,
     recipe,
     runtimes,
@@ -32,12 +35,15 @@ from benchmarks import (
     whole_model,
 )
 from benchmarks.report import NATIVE, ON_GPU
+from benchmarks.tables import TABLES
 from tests.bench.small import profile_only_the_cpu, shrink_measurements
 from tests.tasks.detect import tiny as tiny_boxes
 from tests.tasks.detect.test_set_checkpoints import SMALL
 from tests.tasks.segment.tiny import write_set
 from vit.checkpoints.source import DownloadError
+from vit.data.dataset import Split
 from vit.devices import CPU
+from vit.tasks.classify.sources import open_data
 
 SPLITS = [f"{split}/{colour}" for split in ("train", "test") for colour in ("red", "blue")]
 
@@ -238,6 +244,64 @@ def test_detection_adds_each_run_to_the_results(tmp_path):
 
 def test_an_epoch_without_a_line_is_counted_back_from_the_next():
     assert detection_runs.epoch_ends([5, 2, 3, 4], {1: 20, 4: 30}) == [20, 23, 26, 30]
+
+
+def test_mae_gives_the_other_arms_the_pretrained_ones_time(tmp_path, monkeypatch):
+    def train(data, out, options):
+        """The start takes 10 s, pre-training 60 s more, and each epoch on the labels half a second."""
+        out.mkdir()
+        (out / "config.json").write_text(json.dumps({"config": dict.fromkeys(mae.ENCODER_SIZES, 4)}))
+        sizes.add((out.name == "mae", len(open_data(data)["train"])))
+        epochs = int(options[-1]) if "--epochs" in options else 120 if "mae" in options else 40
+        ends = [10 + number / 2 for number in range(1, epochs + 1)]
+        row = {"epochs": epochs, "epoch_ends": ends, "seconds": ends[-1], "cpu_seconds": ends[-1]}
+        return row | {"accuracy": 0.5}
+
+    sizes = set()
+    data = few_digits(tmp_path / "digits")
+    monkeypatch.setattr(mae, "train", train)
+    with pytest.raises(SystemExit, match="run that first"):
+        mae.few_labels(data, 20, run=["scratch"], out=tmp_path)
+    mae.few_labels(data, 20, out=tmp_path)
+    _, rows = TABLES["mae-few-labels"](written(tmp_path, "mae-few-labels"))
+    assert [row[1:4] for row in rows] == [
+        [3, "40 ± 0", "100 ± 0"],
+        [3, "180 ± 0", "100 ± 0"],
+        [3, "40 ± 0", "30 ± 0"],
+        [3, "180 ± 0", "100 ± 0"],
+    ]
+    assert sizes == {(True, 40), (False, 20)}
+
+
+def few_digits(folder):
+    pixels = np.random.default_rng(0).integers(256, size=(50, 8, 8), dtype=np.uint8)
+    images = Split.of_arrays(pixels, [0, 1] * 25)
+    return mae.write_few_labels({"train": images[:40], "test": images[40:]}, 40, 0, folder)
+
+
+@pytest.mark.slow
+def test_mae_trains_the_same_model_in_both_arms(tmp_path, monkeypatch, run_vit, no_plots):
+    def timed(arguments, threads):
+        """In this process, and for one epoch."""
+        run = run_vit(*arguments[2:], "--epochs", 1, "--json")
+        parameters.append(run.json()["parameters"])
+        return detection_runs.Timing(1, 1, {1: 1})
+
+    parameters = []
+    monkeypatch.setattr(mae, "timed", timed)
+    arms = ["pretrained", "scratch-short"]
+    mae.few_labels(few_digits(tmp_path / "digits"), 20, run=arms, seed=[0], workers=1, out=tmp_path)
+    assert len(written(tmp_path, "mae-few-labels")["results"]) == 2
+    assert parameters[0] > parameters[1] == parameters[2]
+
+
+@pytest.mark.slow
+def test_mae_beside_transformers(tmp_path, monkeypatch):
+    monkeypatch.setattr(mae_speed, "SMALL_BATCH", 2)
+    mae_speed.save_small(str(tmp_path))
+    mae_speed.speed(str(tmp_path), batch=1, rounds=1, out=tmp_path)
+    rows = written(tmp_path, "mae-speed")["results"]
+    assert [row["ms"].keys() for row in rows] == [{"ours", "accelerated", "transformers"}] * 4
 
 
 def test_detection_contests_fit_the_budget_once_and_add_seeds(tmp_path, monkeypatch):
