@@ -1,6 +1,6 @@
 """From a plan to the masked autoencoder that it trains."""
 
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 from vit.checkpoints import load
@@ -68,8 +68,8 @@ def _with_decoder(config: Any) -> MAEConfig:
         )
     heads = min(MAEConfig.decoder_heads, max(1, config.dim * 2 // 3 // HEAD_DIM))
     depth = min(MAEConfig.decoder_depth, max(1, config.depth * 2 // 3))
-    decoder = {"decoder_dim": heads * HEAD_DIM, "decoder_heads": heads, "decoder_depth": depth}
-    return MAEConfig(**asdict(config) | decoder | {"num_classes": 0})
+    encoder = asdict(replace(config, num_classes=0))
+    return MAEConfig(**encoder, decoder_dim=heads * HEAD_DIM, decoder_heads=heads, decoder_depth=depth)
 
 
 def _check_size(config: MAEConfig, size: tuple[int, int]) -> None:
