@@ -17,7 +17,7 @@ from vit.model.block import Block, drop_paths
 from vit.model.positions import learned_tokens, prepend
 from vit.tasks.points.models.base import Groups, PointClassifier, PointConfig
 from vit.tasks.points.models.parts import layer, maximum, mlp_head
-from vit.tasks.points.sampling import centres_and_offsets, groups_of
+from vit.tasks.points.sampling import centres_and_offsets, groups_of, take
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +40,7 @@ class PointViTConfig(PointConfig):
         checks.check_at_least(1, self, "groups", "neighbours", "width")
         checks.check_fraction(self, "drop_path")
         self.check_enough_points(self.groups)
-        self.of_blocks  # noqa: B018 It checks the other sizes.
+        _ = self.of_blocks  # Making it checks the other sizes.
 
 
 class PointNet(nn.Module):
@@ -89,9 +89,13 @@ class PointViT(PointClassifier):
         self, points: Tensor, groups: Groups, weights: list[Tensor]
     ) -> tuple[Tensor, Tensor]:
         """How much of each group reaches the class token through all the blocks."""
-        centres, _ = centres_and_offsets(points, groups[0])
-        by_cloud = torch.stack(weights, dim=1).mean(dim=2)  # (batch, blocks, 65, 65)
-        return centres, torch.stack([rollout(blocks)[0, 1:] for blocks in by_cloud])
+        return take(points, groups[0][:, :, 0]), flow_between_tokens(weights)[:, 0, 1:]
+
+
+def flow_between_tokens(weights: list[Tensor]) -> Tensor:
+    """Each cloud's attention rollout, from every block's weights: (batch, tokens, tokens)."""
+    by_cloud = torch.stack(weights, dim=1).mean(dim=2)  # (batch, blocks, tokens, tokens)
+    return torch.stack([rollout(blocks) for blocks in by_cloud])
 
 
 def _block(config: ViTConfig, drop_path: float) -> Block:
@@ -99,9 +103,4 @@ def _block(config: ViTConfig, drop_path: float) -> Block:
     return Block(config, drop_path, attn=Attention(config, qkv))
 
 
-NAMED = {
-    "point_vit": PointViTConfig(),
-    "point_vit_mini": PointViTConfig(
-        points=512, groups=32, neighbours=16, width=16, dim=96, depth=3, heads=3, mlp_ratio=2, dropout=0.1
-    ),
-}
+NAMED = {"point_vit": PointViTConfig()}

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
+from typing import Any
 
 from vit.checkpoints import load
 from vit.checkpoints.fine_tuning import starting_from
 from vit.model import Classifier
 from vit.tasks.points.models.base import PointConfig
 from vit.tasks.points.models.catalogue import FAMILIES, NAMED
+from vit.tasks.points.models.point_transformer import PointTransformerConfig
 from vit.training.plan import Plan
 from vit.variants import build, named_config, override
 
@@ -19,7 +21,7 @@ OWN_SETTINGS = tuple(
     )
 )
 # No weight has a shape that depends on these.
-FREE_SETTINGS = {"points", "groups", "centres", "neighbours", "dropout", "drop_path"}
+FREE_SETTINGS = {"points", "groups", "centres", "neighbours", "dropout", "drop_path", "group_dropout"}
 
 
 def new_model(plan: Plan, classes: Sequence[str], module: Classifier | None) -> Classifier:
@@ -38,6 +40,15 @@ def new_model(plan: Plan, classes: Sequence[str], module: Classifier | None) -> 
     elif fixed := settings.keys() - FREE_SETTINGS:
         raise ValueError(f"{', '.join(sorted(fixed))} is not a setting that a model with weights can change")
     else:
+        _check_same_stages(config, settings)
         model = starting_from(start, changes, new_head=start.labels != list(classes))
     model.labels = list(classes)
     return model
+
+
+def _check_same_stages(config: PointConfig, settings: dict[str, Any]) -> None:
+    """Point Transformer has a stage for each of its numbers of neighbours."""
+    if isinstance(config, PointTransformerConfig) and override(config, settings).widths != config.widths:
+        raise ValueError(
+            f"a model with weights keeps its {len(config.widths)} stages: give neighbours for each"
+        )
