@@ -227,13 +227,13 @@ def fingerprints(splits: Splits, with_groups: bool = True) -> dict[str, str]:
     return {name: split.fingerprint(with_groups) for name, split in splits.items()}
 
 
-def with_validation(splits: Splits) -> Splits:
+def with_validation(splits: Splits, share: float = VALIDATION_SHARE) -> Splits:
     """The splits, with part of "train" set aside if there is no "validation". The test split is never used."""
     if "train" not in splits:
         raise ValueError(f"there is no train split, only {' and '.join(splits)}")
     if "validation" in splits:
         return splits
-    share = min(VALIDATION_SHARE, VALIDATION_MOST / len(splits["train"]))
+    share = min(share, VALIDATION_MOST / len(splits["train"]))
     train, validation = splits["train"].divide(share)
     if not len(validation) and train.identity is not None and train.identity.is_learned.any():
         raise ValueError(

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from vit.data.class_folders import require_two_classes
-from vit.data.dataset import Split, Splits, describe_classes, describe_sizes
+from vit.data.dataset import Split, Splits, describe_classes, describe_sizes, with_validation
 from vit.data.examples import Batch, Examples
 from vit.data.glance import Glance
 from vit.data.inputs import Inputs
@@ -33,6 +33,8 @@ from vit.training.task import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+VALIDATION_SHARE = 0.1  # It is half the usual, since the model learns all that it knows from the rest.
 
 
 class Points(OneLabelTask):
@@ -58,6 +60,9 @@ class Points(OneLabelTask):
     ) -> Request:
         """There is no pretrained model to start from."""
         return request
+
+    def set_aside_validation(self, splits: Splits) -> Splits:
+        return with_validation(splits, VALIDATION_SHARE)
 
     def choose_recipe(self, request: Request, train: Split, on_gpu: bool) -> tuple[str, Recipe]:
         if request.freeze:

@@ -15,9 +15,14 @@ AT_ONCE = 32  # clouds, outside training
 
 def with_groups(examples: Examples, model: PointClassifier) -> Examples:
     """The examples with the model's groups as further columns, so that they are not searched for in every epoch."""
-    pieces = [model.arranged(points) for points in examples["points"].split(AT_ONCE)]
-    points, groups = zip(*pieces)
-    columns = {f"groups_{index}": torch.cat(parts) for index, parts in enumerate(zip(*groups))}
+    # Indices of 64 bits would take many times the memory of the points themselves.
+    dtype = torch.int16 if model.config.points <= 2**15 else torch.int32
+    points, groups = [], []
+    for clouds in examples["points"].split(AT_ONCE):
+        arranged, found = model.arranged(clouds)
+        points.append(arranged)
+        groups.append([indices.to(dtype) for indices in found])
+    columns = {f"groups_{number}": torch.cat(parts) for number, parts in enumerate(zip(*groups))}
     return examples.with_columns(points=torch.cat(points), **columns)
 
 
