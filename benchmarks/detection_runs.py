@@ -49,8 +49,8 @@ def timed(arguments: Sequence[str], threads: int, variables: Mapping[str, str] |
     return Timing(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, reported)
 
 
-def train(data: str, options: Sequence[str], threads: int) -> Row:
-    """The command `vit train`, from its start to its pictures."""
+def timed_training(data: str, options: Sequence[str], threads: int) -> tuple[Row, Row, Row]:
+    """The command `vit train`, from its start to its pictures: its times, its metrics.json and its run.json."""
     with tempfile.TemporaryDirectory() as folder:
         timing = timed(["-m", "vit", "train", data, "--out", f"{folder}/run", *options], threads)
         report = json.loads(Path(folder, "run/metrics.json").read_text(encoding="utf-8"))
@@ -58,15 +58,24 @@ def train(data: str, options: Sequence[str], threads: int) -> Row:
     if "test" not in report:
         raise ValueError(f"{data} has no test split")
     durations = [epoch["seconds"] for epoch in report["history"]]
-    return {
+    times = {
         "recipe": report["recipe"],
-        "canvas": plan["recipe"]["architecture"]["image_size"],
         "threads": threads,
         "epochs": len(durations),
         "seconds": timing.seconds,
         "cpu_seconds": timing.cpu_seconds,
         "epoch_seconds": durations,
         "epoch_ends": epoch_ends(durations, timing.reported),
+    }
+    return times, report, plan
+
+
+def train(data: str, options: Sequence[str], threads: int) -> Row:
+    """A detector's run."""
+    times, report, plan = timed_training(data, options, threads)
+    return {
+        **times,
+        "canvas": plan["recipe"]["architecture"]["image_size"],
         "validation_map50": [epoch["validation_map50"] for epoch in report["history"]],
         **kept_scores(report["test"]),
     }
