@@ -25,8 +25,8 @@ from vit.tasks.classify.sources import open_data
 ARMS = ("pretrained", "scratch", "scratch-short", "default")
 TRIAL_EPOCHS = 10
 ENCODER_SIZES = ("image_size", "patch_size", "dim", "depth", "heads", "mlp_ratio")
-# The best that was found for the same ViT from scratch, on images of the train split.
-FROM_SCRATCH = {"learning_rate": 3e-3, "warp": 0.15, "shift": 0.06}
+# For the same ViT from scratch: the better of two rates, and the best of three strengths of augmentation.
+FROM_SCRATCH = {"learning_rate": 3e-3, "warp": 0.25, "shift": 0.1}
 
 app = typer.Typer()
 app.command()(mae_speed.speed)

@@ -22,6 +22,7 @@ from tests.tasks.mae.tiny import small_mae
 from tests.tasks.points import clouds
 from tests.tasks.reid.tiny import write_dogs
 from tests.tasks.segment.tiny import write_set
+from vit.tasks.classify.recipes import RECIPES as CLASS_RECIPES
 from vit.tasks.detect.training.recipes import RECIPES as DETECTION_RECIPES
 from vit.tasks.mae.recipes import RECIPES as MAE_RECIPES
 from vit.tasks.points.training.recipes import RECIPES as POINTS_RECIPES
@@ -85,6 +86,7 @@ def quickly(no_plots, monkeypatch):
     monkeypatch.setitem(POINTS_RECIPES, "points-cpu", replace(POINTS_RECIPES["points-cpu"], epochs=2))
     monkeypatch.setitem(RECIPES, "segment-cpu", replace(RECIPES["segment-cpu"], epochs=2))
     monkeypatch.setitem(MAE_RECIPES, "mae-small-cpu", replace(MAE_RECIPES["mae-small-cpu"], epochs=2))
+    monkeypatch.setitem(CLASS_RECIPES, "finetune-small", replace(CLASS_RECIPES["finetune-small"], epochs=2))
     monkeypatch.setitem(DETECTION_RECIPES, "detect-cpu", replace(DETECTION_RECIPES["detect-cpu"], epochs=2))
 
 

@@ -85,7 +85,7 @@ RECIPES = {
     ),
     # For a small model that `--task mae` has trained. It was tuned on 480 images of MNIST's train split.
     "finetune-small": ClassificationRecipe(
-        most_images=300_000, learning_rate=6e-3, warp=0.2, shift=0.08, compile=True
+        epochs=120, most_images=300_000, learning_rate=6e-3, warp=0.25, shift=0.1, compile=True
     ),
     "freeze": ClassificationRecipe(epochs=50, most_images=2_000_000, batch_size=256, optimizer="adamw"),
 }
