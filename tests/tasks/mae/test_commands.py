@@ -73,6 +73,7 @@ def test_predict_writes_pictures_and_names_a_bad_file(photo, checkpoint, tmp_pat
     assert np.array_equal(Image.open(tmp_path / "results" / row["picture"]), alone.pictures()["picture"])
 
 
+@pytest.mark.slow
 def test_it_serves_as_its_encoder(checkpoint, photo):
     whole = vit.load(checkpoint)
     encoder = whole.without_pretraining_parts()

@@ -68,6 +68,7 @@ def test_an_annotated_set_gives_its_photos_and_no_masks(tmp_path, write_annotate
     assert {name: len(split) for name, split in opened(tmp_path / "set").items()} == {"train": 3, "test": 2}
 
 
+@pytest.mark.slow
 def test_a_named_set():
     assert len(opened("digits")["train"]) == 1797
 

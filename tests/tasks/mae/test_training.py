@@ -64,6 +64,7 @@ def test_small_images_are_not_enlarged_and_a_named_vit_gets_a_decoder(photos, tm
     assert (config.image_size, config.depth, config.decoder_dim, config.decoder_depth) == (32, 4, 32, 2)
 
 
+@pytest.mark.slow
 def test_a_checkpoint_is_pretrained_further_at_another_size(photos, checkpoint, tmp_path):
     options = {"model": checkpoint, "learning_rate": 0, "image_size": 12, "mask_ratio": 0.5}
     assert pretrain(photos, tmp_path / "run", **options)["recipe"] == "mae-continue"
@@ -74,6 +75,7 @@ def test_a_checkpoint_is_pretrained_further_at_another_size(photos, checkpoint, 
         pretrain(photos, tmp_path / "deeper", model=checkpoint, decoder_depth=2)
 
 
+@pytest.mark.slow
 def test_the_test_split_is_never_learned_from(class_folders, tmp_path):
     data = class_folders(("train/red", "test/red"), count=4)
     assert pretrain(data, tmp_path / "run", all_data=True, **SIZES)["test"]["images"] == 4
@@ -97,6 +99,7 @@ def test_images_seen_without_labels_validate_a_classifier_and_no_autoencoder(pho
             pretrain(photos, tmp_path / "again", model=tmp_path / ancestor)
 
 
+@pytest.mark.slow
 def test_pretraining_does_not_erase_that_labels_were_seen(photos, tmp_path):
     vit.train(photos, tmp_path / "labelled", model=small_vit(), epochs=1, all_data=True)
     pretrain(photos, tmp_path / "mae", model=tmp_path / "labelled", all_data=True)
@@ -104,6 +107,7 @@ def test_pretraining_does_not_erase_that_labels_were_seen(photos, tmp_path):
         vit.train(photos, tmp_path / "tuned", model=tmp_path / "mae", epochs=1)
 
 
+@pytest.mark.slow
 def test_a_run_that_was_killed_before_its_first_epoch_can_begin_again(photos, tmp_path):
     (tmp_path / "run").mkdir()
     (tmp_path / "run" / "trained-on.txt").write_text("unlabelled:0123456789abcdef")
