@@ -16,6 +16,6 @@ FIGURES = Path(__file__).parents[1] / "figures"
 def every_drawing() -> dict[str, Callable[[], Drawing]]:
     found = {}
     for module in pkgutil.iter_modules(__path__):
-        if module.name == "maps" or module.name.startswith("lesson_"):
+        if module.name in ("maps", "tasks") or module.name.startswith("lesson_"):
             found |= import_module(f"{__name__}.{module.name}").DRAWINGS
     return found

@@ -1,6 +1,6 @@
 """The shapes and colours that all diagrams share.
 
-A drawing is 760 wide. x runs to the right and y downwards, and a shape is placed by its top left corner.
+A lesson's drawing is 760 wide. x runs to the right and y downwards, and a shape is placed by its top left corner.
 It lies on a light card of its own, so it reads the same on a light page and on a dark one.
 """
 
@@ -79,8 +79,9 @@ class Box(NamedTuple):
 
 
 class Drawing:
-    def __init__(self, height: int, description: str) -> None:
+    def __init__(self, height: int, description: str, width: int = WIDTH) -> None:
         """The description is for readers who cannot see the drawing."""
+        self.width = width
         self.height = height
         self.description = description
         self.elements: list[str] = []
@@ -223,10 +224,10 @@ class Drawing:
         body = "\n".join(self.elements)
         scene = f"<defs>{SCENE}</defs>\n" if "#scene" in body else ""
         return (
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{self.height}" '
-            f'viewBox="0 0 {WIDTH} {self.height}" font-family="{FONTS}" role="img">\n'
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{self.width}" height="{self.height}" '
+            f'viewBox="0 0 {self.width} {self.height}" font-family="{FONTS}" role="img">\n'
             f"<title>{escape(self.description)}</title>\n{scene}"
-            f'<rect x="0.5" y="0.5" width="{WIDTH - 1}" height="{self.height - 1}" rx="10" '
+            f'<rect x="0.5" y="0.5" width="{self.width - 1}" height="{self.height - 1}" rx="10" '
             f'fill="#fdfdfc" stroke="#d5d9df"/>\n{body}\n</svg>\n'
         )
 
