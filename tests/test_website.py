@@ -60,6 +60,15 @@ def test_the_lessons_are_listed_in_their_parts(project):
     assert [page.stem for page in sections["Beyond classification"]] == ["10_segmentation"]
 
 
+def test_tasks_are_listed_apart_with_their_details_after_them(project):
+    picture = "![In and out](../tutorials/figures/task-any.svg)"
+    pages = {"docs/reid.md": picture, "docs/detection.md": picture, "docs/reid-models.md": "# Models"}
+    readme = "[a](docs/reid.md) [b](docs/detection.md) [c](docs/your-own.md) [d](docs/explain.md)"
+    sections = navigation(project(pages | {"docs/your-own.md": "# Yours", "README.md": readme}))
+    assert [page.stem for page in sections["Tasks"]] == ["reid", "reid-models", "detection"]
+    assert [page.stem for page in sections["Manual"]] == ["your-own", "explain", "CHANGELOG"]
+
+
 def test_a_link_to_a_missing_file_is_named(project, tmp_path):
     with pytest.raises(ValueError, match=r"explain\.md links to gone\.py"):
         gather(project({"docs/explain.md": "# Explain\n\n[Code](gone.py)\n"}), tmp_path / "sources")

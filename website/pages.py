@@ -19,6 +19,7 @@ LATER_PARTS = {
     "segmentation": "Beyond classification",
 }
 
+TASK_PICTURE = "figures/task-"  # A page that shows one is a task's page.
 PICTURES = (".svg", ".png", ".jpg", ".gif")
 LANGUAGES = {".py": "python", ".json": "json", ".toml": "toml"}
 NOT_SEARCHED = "---\nnosearch: true\n---\n"
@@ -41,12 +42,24 @@ def navigation(root: Path) -> dict[str, list[Path]]:
         part = LATER_PARTS.get(script.stem.partition("_")[2], part)
         sections.setdefault(part, []).append(script.with_suffix(".ipynb"))
 
-    # The manual keeps the order of the README's table, which holds the last link to each page.
+    manual = in_readme_order(root, [*sorted(root.glob("docs/*.md")), root / "CHANGELOG.md"])
+    tasks = [page for page in manual if TASK_PICTURE in parent_of(page).read_text(encoding="utf-8")]
+    sections["Tasks"] = tasks
+    sections["Manual"] = [page for page in manual if page not in tasks]
+    return sections
+
+
+def parent_of(page: Path) -> Path:
+    """The page that this one gives the details of, as detection-data.md does for detection.md, or else itself."""
+    parent = page.with_stem(page.stem.partition("-")[0])
+    return parent if parent.exists() else page
+
+
+def in_readme_order(root: Path, pages: list[Path]) -> list[Path]:
+    """In the order of the README's last link to each, with a page's details right after it."""
     links = [root / path for path in linked_paths((root / "README.md").read_text(encoding="utf-8"))]
     place = {page: index for index, page in enumerate(links)}
-    manual = [*sorted(root.glob("docs/*.md")), root / "CHANGELOG.md"]
-    sections["Manual"] = sorted(manual, key=lambda page: place.get(page, len(links)))
-    return sections
+    return sorted(pages, key=lambda page: (place.get(parent_of(page), len(links)), page != parent_of(page)))
 
 
 class Pages:
