@@ -1,5 +1,6 @@
 """Every command in the manual is one that its program accepts, including those too large to run here."""
 
+import re
 import shutil
 import subprocess
 from importlib import import_module
@@ -9,6 +10,7 @@ import typer
 
 from tests.docs.examples import PAGES, ROOT, Example, examples
 from vit.cli import app
+from vit.registry import TASKS
 
 COMMANDS = {example for page in PAGES for example in examples(page) if not example.is_python}
 NOT_OURS = ("python -m venv", ".venv", "pip install", "pytest")
@@ -64,6 +66,16 @@ def check(example):
 )
 def test_the_command_parses(example):
     check(example)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_the_readme_gives_each_task_a_picture_a_page_and_a_command(task):
+    picture = f"tutorials/figures/task-{task}.svg"
+    lines = (ROOT / "README.md").read_text(encoding="utf-8").splitlines()
+    (row,) = [line for line in lines if picture in line]
+    page, command = re.search(r"\]\((.+?)\).*`(.+)`", row).groups()
+    assert f"](../{picture})" in (ROOT / page).read_text(encoding="utf-8")
+    check(Example(command, is_python=False))
 
 
 @pytest.mark.parametrize(
