@@ -15,18 +15,9 @@ from typing import Annotated, Any
 import torch
 import typer
 
-from benchmarks.detection_runs import (
-    CPU,
-    Row,
-    Store,
-    Timing,
-    check_names,
-    epoch_ends,
-    kept_scores,
-    timed,
-    train,
-)
+from benchmarks.detection_runs import kept_scores, train
 from benchmarks.report import RESULTS, ROOT, plain_errors
+from benchmarks.runs import CPU, Row, Store, Timing, check_names, epoch_ends, timed
 from vit.cli.output import say
 from vit.data.dataset import Splits
 from vit.data.decoding import as_image

@@ -11,23 +11,14 @@ from typing import Annotated
 
 import typer
 
-from benchmarks.detection_runs import Row, Store, check_names, train
+from benchmarks.detection_runs import train
 from benchmarks.report import RESULTS, plain_errors
+from benchmarks.runs import SEEDS, TRIAL_EPOCHS, Store, check_names, fitting_epochs
 from vit.cli.output import say
 
 MODELS = {"vit": [], "yolov8n": ["--model", "yolov8n"], "yolov5n": ["--model", "yolov5n"]}
 # A contender's name -> its model and its box loss. Both of the ViT's get the same epochs.
 CONTENDERS = {**{model: (model, "ciou") for model in MODELS}, "vit-siou": ("vit", "siou")}
-SEEDS = (0, 1, 2)
-TRIAL_EPOCHS = 3
-
-
-def fitting_epochs(trial: Row, budget: float) -> int:
-    """From a short run. Its first epoch is slow, and counts with what is done only once."""
-    first, *_, last = trial["epoch_ends"]
-    busy_share = trial["cpu_seconds"] / trial["seconds"]
-    each = busy_share * (last - first) / (trial["epochs"] - 1)
-    return max(1, trial["epochs"] + round((budget - trial["cpu_seconds"]) / each))
 
 
 def given_epochs(pairs: list[str]) -> dict[str, int]:

@@ -1,8 +1,6 @@
 """The tables of the questions about detection."""
 
-from statistics import mean, stdev
-
-from benchmarks.report import Results, Table
+from benchmarks.report import Results, Table, spread
 
 TITLES = {
     "default": "Ours, with no options",
@@ -44,10 +42,3 @@ def contests(results: Results) -> Table:
 
 def _both(scores: Results) -> str:
     return "no objects" if scores["map"] is None else f"{scores['map50']:.3f} / {scores['map']:.3f}"
-
-
-def spread(runs: list[Results], name: str, digits: int) -> str:
-    """The mean, and the standard deviation over the seeds."""
-    values = [run[name] for run in runs]
-    text = f"{mean(values):.{digits}f}"
-    return f"{text} ± {stdev(values):.{digits}f}" if len(values) > 1 else text

@@ -15,9 +15,8 @@ import numpy as np
 import typer
 
 from benchmarks import mae_speed
-from benchmarks.detection_contests import SEEDS, fitting_epochs
-from benchmarks.detection_runs import Row, Store, check_names, timed
 from benchmarks.report import RESULTS, plain_errors
+from benchmarks.runs import SEEDS, Row, Store, check_names, fitting_epochs, timed
 from vit.cli.output import say
 from vit.data.dataset import Split, Splits
 from vit.tasks.classify.sources import open_data

@@ -1,7 +1,6 @@
 """The table of what masked pre-training buys."""
 
-from benchmarks.detection_tables import spread
-from benchmarks.report import Results, Table
+from benchmarks.report import Results, Table, spread
 
 TITLES = {
     "pretrained": "Pre-trained, then fine-tuned",

@@ -18,9 +18,17 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
 import vit
-from benchmarks.detection_contests import SEEDS, TRIAL_EPOCHS, fitting_epochs
-from benchmarks.detection_runs import Row, Store, check_names, timed, timed_training
 from benchmarks.report import RESULTS, plain_errors
+from benchmarks.runs import (
+    SEEDS,
+    TRIAL_EPOCHS,
+    Row,
+    Store,
+    check_names,
+    fitting_epochs,
+    timed,
+    timed_training,
+)
 from vit.cli.output import say
 from vit.tasks.points.training.starting import DEFAULT_MODEL
 

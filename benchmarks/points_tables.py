@@ -1,7 +1,6 @@
 """The table of the question about point clouds."""
 
-from benchmarks.detection_tables import spread
-from benchmarks.report import Results, Table
+from benchmarks.report import Results, Table, spread
 
 TITLES = {
     "default": "`point_vit_mini`, with no options",

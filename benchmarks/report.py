@@ -124,3 +124,10 @@ def training_step(
 
 def inference(model: Callable[[Tensor], object], images: Tensor) -> Callable[[], object]:
     return torch.inference_mode()(lambda: model(images))
+
+
+def spread(runs: list[Results], name: str, digits: int) -> str:
+    """The mean, and the standard deviation over the seeds."""
+    values = [run[name] for run in runs]
+    text = f"{statistics.mean(values):.{digits}f}"
+    return f"{text} ± {statistics.stdev(values):.{digits}f}" if len(values) > 1 else text
