@@ -4,7 +4,14 @@ from collections.abc import Callable
 from statistics import mean, median, stdev
 from typing import Any
 
-from benchmarks import detection_tables, everyday_tables, mae_tables, points_tables, segmentation_tables
+from benchmarks import (
+    detection_tables,
+    everyday_tables,
+    mae_tables,
+    points_tables,
+    reid_tables,
+    segmentation_tables,
+)
 from benchmarks.report import Results, Table
 from vit.benchmarking.peers import fastest_peer
 from vit.benchmarking.workload import PASSES
@@ -271,6 +278,7 @@ TABLES: dict[str, Callable[[Results], Table]] = {
     "segmentation-models": segmentation_tables.models,
     "detection": detection_tables.detection,
     "detection-contests": detection_tables.contests,
+    "reid": reid_tables.reid,
     "points": points_tables.points,
     "mae-few-labels": mae_tables.few_labels,
     "mae-speed": beside_transformers,

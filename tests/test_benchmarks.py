@@ -8,6 +8,7 @@ import pytest
 import torch
 import transformers
 
+import vit
 from benchmarks import (
     agreement,
     attention,
@@ -15,7 +16,6 @@ from benchmarks import (
     depthwise,
     detection,
     detection_contests,
-    detection_runs,
     detr,
     faithfulness,
     family,
@@ -24,6 +24,7 @@ from benchmarks import (
     mae_speed,
     page,
     recipe,
+    reid,
     runtimes,
     search,
     segformer,
@@ -35,10 +36,13 @@ from benchmarks import (
     whole_model,
 )
 from benchmarks.report import NATIVE, ON_GPU
+from benchmarks.runs import Timing, epoch_ends
 from benchmarks.tables import TABLES
 from tests.bench.small import profile_only_the_cpu, shrink_measurements
+from tests.helpers import small_vit
 from tests.tasks.detect import tiny as tiny_boxes
 from tests.tasks.detect.test_set_checkpoints import SMALL
+from tests.tasks.reid.tiny import write_dogs
 from tests.tasks.segment.tiny import write_set
 from vit.checkpoints.source import DownloadError
 from vit.data.dataset import Split
@@ -243,7 +247,7 @@ def test_detection_adds_each_run_to_the_results(tmp_path):
 
 
 def test_an_epoch_without_a_line_is_counted_back_from_the_next():
-    assert detection_runs.epoch_ends([5, 2, 3, 4], {1: 20, 4: 30}) == [20, 23, 26, 30]
+    assert epoch_ends([5, 2, 3, 4], {1: 20, 4: 30}) == [20, 23, 26, 30]
 
 
 def test_mae_gives_the_other_arms_the_pretrained_ones_time(tmp_path, monkeypatch):
@@ -285,7 +289,7 @@ def test_mae_trains_the_same_model_in_both_arms(tmp_path, monkeypatch, run_vit, 
         """In this process, and for one epoch."""
         run = run_vit(*arguments[2:], "--epochs", 1, "--json")
         parameters.append(run.json()["parameters"])
-        return detection_runs.Timing(1, 1, {1: 1})
+        return Timing(1, 1, {1: 1})
 
     parameters = []
     monkeypatch.setattr(mae, "timed", timed)
@@ -323,3 +327,19 @@ def test_detection_contests_fit_the_budget_once_and_add_seeds(tmp_path, monkeypa
     assert ["--epochs", "20", "--seed", "2", "--set", "box_loss=siou"] in calls
     with pytest.raises(SystemExit, match="another budget"):
         detection_contests.main("cells", 50, out=tmp_path)
+
+
+@pytest.mark.slow
+def test_reid_beside_its_baselines(tmp_path, monkeypatch):
+    data = str(write_dogs(tmp_path / "dogs"))
+    vit.save(small_vit(image_size=14, patch_size=7, num_classes=0), tmp_path / "backbone")
+    monkeypatch.setattr(reid, "DEFAULT_BACKBONE", tmp_path / "backbone")
+    monkeypatch.setitem(reid.RUNS, "rows", [*reid.RUNS["rows"], "--epochs", "1"])
+    reid.main(data, run=["rows", "histogram", "backbone"], seed=[0], out=tmp_path)
+    results = written(tmp_path, "reid")["results"]
+    assert [(run["run"], run["queries"]) for run in results.values()] == [
+        ("rows", 3),
+        ("histogram", 3),
+        ("backbone", 3),
+    ]
+    assert results["histogram, seed 0"]["map"] > 0.9
