@@ -101,3 +101,16 @@ def test_export_gives_the_encoder_and_says_so(checkpoint, tmp_path):
     assert "encoder alone" in exported.notes[0]
     images = torch.randn(2, 3, 8, 8)
     assert_close(vit.load(tmp_path / "exported")(images), vit.load(checkpoint)(images))
+
+
+@pytest.mark.slow
+def test_a_table_of_errors_is_replaced_unless_the_user_has_added_to_it(checkpoint, photo, tmp_path):
+    out = tmp_path / "errors.csv"
+    vit.evaluate(photo.parent, checkpoint, out=out)
+    list(vit.predict(checkpoint, photo, out=out))
+    list(vit.predict(checkpoint, photo, out=out))
+    assert list(pd.read_csv(out)) == ["path", "reconstruction_error", "error"]
+
+    pd.read_csv(out).assign(verdict="cracked").to_csv(out, index=False)
+    with pytest.raises(FileExistsError):
+        vit.predict(checkpoint, photo, out=out)

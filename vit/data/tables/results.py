@@ -17,6 +17,7 @@ LAST_HEADINGS = [
     ["pixels", "view"],
     ["score", "left", "top", "right", "bottom", "objects", "image_width", "image_height"],
 ]
+ANSWER_HEADINGS = r"(predicted|probability)(_.*)?|(nearest|similarity)(_\d+)?|reconstruction_error"
 
 
 class Kept(NamedTuple):
@@ -49,12 +50,14 @@ def _holds_only_results(kept: Iterable[str], path: Path) -> bool:
     match header_as_written(path):
         case ["query", "rank", "match", "similarity"]:  # vit similar
             return True
+        case ["path", "reconstruction_error"]:  # vit evaluate, of a masked autoencoder
+            return True
         case [*others, last] if re.fullmatch(r"(vit\d*_)?error", last):  # vit predict
             prefix = last.removesuffix("error")
             for ending in LAST_HEADINGS:
                 if others[-len(ending) :] == [prefix + name for name in ending]:
                     others = others[: -len(ending)]
-            answers = rf"{prefix}((predicted|probability)(_.*)?|(nearest|similarity)(_\d+)?)"
+            answers = f"{prefix}({ANSWER_HEADINGS})"
             own = [name for name in others if not re.fullmatch(answers, name, re.DOTALL)]
             return _bare(own) <= _bare(["path", "", *kept])
         case ["path", "miou", "dice", *_, last] | ["path", "f1", "right", "false", "missed", *_, last]:
