@@ -4,6 +4,7 @@ So a sparse cloud, a dense scan and a mesh of one thing look alike to the model.
 `candidates` takes a few thousand points in one pass, and farthest-point sampling chooses among those.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
@@ -36,7 +37,8 @@ def spread_evenly(clouds: Sequence[np.ndarray], count: int) -> list[np.ndarray]:
     places_by_size = defaultdict(list)
     for place, cloud in enumerate(clouds):
         if len(cloud) > count:
-            places_by_size[count * -(-len(cloud) // count)].append(place)
+            padded_size = count * math.ceil(len(cloud) / count)
+            places_by_size[padded_size].append(place)
 
     chosen = list(clouds)
     for size, places in places_by_size.items():

@@ -40,9 +40,8 @@ def can_overlap(backbone: Classifier) -> bool:
 @dataclass(frozen=True, kw_only=True)
 class TransReIDConfig(ReidConfig):
     parts: str = "jigsaw"  # or "rows", or "none"
-    stride: int = (
-        0  # pixels from one patch to the next. Below the patch's size they overlap, and 0 is that size.
-    )
+    # The pixels from one patch to the next. Below the patch's size they overlap, and 0 stands for that size.
+    stride: int = 0
     cameras: tuple[str, ...] = ()  # those that have a vector of side information
     textures: tuple[int, ...] = ()  # the blocks, from 0, whose mean patch joins the embedding
 
@@ -136,7 +135,7 @@ class TransReID(Reidentifier):
         return x, textures
 
     def jigsaw_features(self, x: Tensor) -> Tensor:
-        """Each run of patches goes behind the class token, and through the second last block alone."""
+        """Each run of patches goes behind the class token, and alone through the copy of the last block."""
         prefix, patches = split_prefix(x, self.config.grid)
         runs = jigsaw_runs(patches)
         sequences = torch.cat([torch.cat([prefix, run], dim=1) for run in runs])  # (4 × batch, 53, 768)

@@ -34,6 +34,7 @@ def prepare(plan: Plan, model: Reidentifier, splits: Splits, watcher: Watcher) -
 
     photos = Photos(model, recipe)
     frozen = frozen_blocks(model, plan)
+    # A camera's vector is learned, and enters before the first block. So with cameras the tokens keep changing.
     if frozen and device.type == "cpu" and not recipe.augments and not vars(model.config)["cameras"]:
         photos = FrozenPhotos(model, recipe, frozen)
         advance = watcher.stage("Running the frozen blocks", sum(map(len, learning.values())))
@@ -59,12 +60,8 @@ def prepare(plan: Plan, model: Reidentifier, splits: Splits, watcher: Watcher) -
         if "validation" in splits:
             threshold = choose_threshold(measure_split("validation"), others=model.known)
         else:
-            threshold = choose_threshold(
-                {
-                    **{name: learning["train"][name] for name in ("identity", "picture")},
-                    "embedding": embeddings["train"],
-                }
-            )
+            columns = {name: learning["train"][name] for name in ("identity", "picture")}
+            threshold = choose_threshold(columns | {"embedding": embeddings["train"]})
         model.config = replace(model.config, threshold=threshold)
         _enrol(model, splits, embeddings)
 
@@ -88,9 +85,8 @@ def _described(objective: Reidentification, examples: Examples, watcher: Watcher
 
     advance = watcher.stage("Learning the individuals", len(examples))
     precision = objective.recipe.precision
-    return measure_all(photos.describer(), examples, measure, precision, advance, objective.measured_at_once)[
-        "vectors"
-    ]
+    at_once = objective.measured_at_once
+    return measure_all(photos.describer(), examples, measure, precision, advance, at_once)["vectors"]
 
 
 def _enrol(model: Reidentifier, splits: Splits, embeddings: dict[str, Tensor]) -> None:

@@ -125,8 +125,8 @@ def _inherit(model: Reidentifier, start: Classifier) -> None:
     frozen = set() if isinstance(start, Reidentifier) else {prefix + name for name in frozen_names(start)}
     hand_down(start, model, weights, frozen)
 
-    has_new_jigsaw = "jigsaw" == model.config.parts != vars(start.config).get("parts")
-    if isinstance(model, TransReID) and has_new_jigsaw:
+    had_jigsaw = vars(start.config).get("parts") == "jigsaw"
+    if isinstance(model, TransReID) and model.config.parts == "jigsaw" and not had_jigsaw:
         model.jigsaw_blocks[0].load_state_dict(model.backbone.blocks[-1].state_dict())
         model.jigsaw_norm.load_state_dict(model.backbone.norm.state_dict())
 
