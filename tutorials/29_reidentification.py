@@ -76,12 +76,13 @@ plots.photos(pictures, columns=8, size=1.4)
 #
 # $$\text{AP} = \frac{1}{n} \sum_{i=1}^{n} \frac{i}{r_i}$$
 #
-# The **mAP** is the mean over the queries, here (0.5 + 1) / 2 = 0.75. It is the idea of
-# [lesson 28](28_detection.ipynb)'s mAP, with queries in place of classes. Had we removed nothing, all three queries
+# The **mean average precision** (mAP) is the mean over the queries, here (0.5 + 1) / 2 = 0.75.
+# [Lesson 28](28_detection.ipynb) scores a detector in much the same way. Had we removed nothing, all three queries
 # would have had a match in first place, for a rank-1 of 1 and an mAP of 0.92.
 #
 # In the code, `torch.cdist` gives a table of the distances from each row of one matrix to each row of another. We
-# first scale the embeddings to length 1, so the order is that of lesson 9's cosine similarity.
+# first scale the embeddings to length 1, so the order is that of lesson 9's cosine similarity. `nonzero` lists the
+# places where a tensor is true, which gives us the matches' ranks.
 
 
 # %%
@@ -169,8 +170,8 @@ show(pixels)
 # | B at 7 | 4 | 5 | 0 | 0.31 |
 #
 # The last column is the same paper's **soft margin**, ln(1 + exp(d⁺ − d⁻)), which we will use. It has no m to choose,
-# and never quite stops pulling. PyTorch calls ln(1 + eˣ) `softplus`. To hide entries of the table from the search,
-# `masked_fill` overwrites them with a value that cannot win.
+# and never quite stops pulling. PyTorch calls ln(1 + eˣ) `softplus`. Our code searches each row of the drawing's table
+# of distances. First `masked_fill` overwrites the entries that must not be chosen with a value that cannot win.
 
 
 # %%
@@ -186,7 +187,7 @@ def triplet_loss(features, identities):
 print(triplet_loss(torch.tensor([[0.0], [2], [3], [7]]), torch.tensor([0, 0, 1, 1])))
 
 # %% [markdown]
-# Those are the table's four numbers.
+# Those are the four numbers in the column for the soft margin.
 #
 # Mining needs positives. If we drew 64 of our 2,400 photos at random, only about one in six would find another photo
 # of its beetle in the batch. So a **P×K batch** draws P identities, and then K photos of each. We take 16 and 4.
@@ -221,11 +222,10 @@ print(training_set.identities[pk_batch(p=3)].tolist())
 #
 # BatchNorm then applies a learned scale and bias. We freeze that bias at 0 and give the head none, so that the
 # embeddings stay spread round the origin. After `model.eval()`, the layer uses averages that it kept from training, so
-# a photo's embedding does not depend on its batch. We rank by what comes out of the neck, as its authors do, whereas
-# the library ranks by what goes in.
+# a photo's embedding does not depend on its batch. We rank by what comes out of the neck, as its authors do.
 #
-# The loop is lesson 7's, with P×K batches. `OneCycleLR` is a ready-made schedule that warms up and then decays. We
-# train once as a plain classifier, and once with both losses and the neck.
+# The loop is lesson 7's, with P×K batches, and `fused=True` only makes AdamW quicker. `OneCycleLR` is a ready-made
+# schedule that warms up and then decays. We train once as a plain classifier, and once with both losses and the neck.
 
 # %%
 config = vit.ViTConfig(image_size=32, patch_size=8, dim=48, depth=2, heads=3, mlp_ratio=2, num_classes=0)
@@ -264,9 +264,10 @@ show(embed)
 
 # %% [markdown]
 # The plain classifier disappoints, with an mAP of about 0.13. It can lower its loss by remembering each beetle on each
-# of its two grounds, and nothing asks for those two embeddings to be close. With both losses and the neck, the mAP is
-# about 0.7, on beetles that the model has never seen. Each query has four matches to find, and those in the picture
-# lie on other ground than their query.
+# of its two grounds, and nothing asks for those two embeddings to be close. Its triplet loss, which we print but do
+# not train on, is still above 1. With both losses and the neck, the mAP is about 0.7, on beetles that the model has
+# never seen. Each query has four matches to find, all on other ground than its own. In the picture, two queries find
+# all four first, while the third confuses its beetle with another green one.
 #
 # So short a training depends on luck. With `seed` set to 0, 1 and 2, we got 0.72, 0.57 and 0.63, while the plain
 # classifier never passed 0.16.
@@ -286,7 +287,7 @@ for title, remove in [("nothing removed", False), ("same-camera matches removed"
 plots.bars(charts, across="rank-1", form="{:.2f}")
 
 # %% [markdown]
-# Everything looks excellent for that model. Its triplet loss is nearly 0, far below the other's, and with nothing
+# At first, the model that was trained on one visit looks excellent. Its triplet loss is nearly 0, and with nothing
 # removed its rank-1 is about 0.98. Yet across cameras it gets about 0.02, which is no better than the pixels. The
 # ground helped it to tell the training beetles apart, so it had no reason to ignore it. Only the right-hand chart
 # reveals which model is of any use.
@@ -305,8 +306,8 @@ plots.bars(charts, across="rank-1", form="{:.2f}")
 #   new camera has no such vector.
 # - The **jigsaw** keeps the model from relying on one mark, which may be hidden next time. Before the last block, the
 #   patch tokens are shifted, interleaved and cut into four runs. Each run goes through a second copy of that block
-#   with the class token, and must identify the individual by itself, with its own neck and losses. These four local
-#   features are joined to the usual one to make the embedding.
+#   with the class token, and must identify the individual by itself, with its own neck and losses. These four **local
+#   features**, one from each run, are joined to the usual one to make the embedding.
 #
 # On Market-1501, a data set of pedestrians, the authors report that the three together lift the mAP from about 0.87
 # to about 0.89. So most of the score comes from pretraining, and from what you have already built.
@@ -315,7 +316,7 @@ plots.bars(charts, across="rank-1", form="{:.2f}")
 #
 # Much of this field's research is about following people from one camera to the next. A model that needs only one
 # photo of a stranger can track someone who never agreed to it, and can reveal where they live and whom they meet.
-# Do not use it to identify or follow people without their consent. Many countries also restrict that by law.
+# Do not use it to identify or track people. Many countries also restrict that by law.
 #
 # A match is never proof, either. Some photo always comes first, even if the individual is not in the gallery at all,
 # and errors may fall more often on groups that were rare in training. Use a ranking to suggest candidates, such as
@@ -330,9 +331,15 @@ plots.bars(charts, across="rank-1", form="{:.2f}")
 # vit predict new-photos/ --model runs/dogs
 # ```
 #
-# The first command fine-tunes a pretrained ViT, and reports rank-k and mAP on individuals that it held out. The second
-# gives each new photo the name of the most similar individual, or "unknown" if none is similar enough.
-# [The manual](../docs/reid.md) says how to name the cameras, and has the settings for TransReID's additions.
+# The first command fine-tunes lesson 9's DINOv2 with the jigsaw, and with overlapping patches if the photos are small.
+# It reports rank-k and mAP on individuals that it held out. The second compares each new photo with each individual's
+# mean embedding, and gives the closest one's name, or "unknown" if none is similar enough.
+# [The manual](../docs/reid.md) says how to name the cameras.
+#
+# The library's embedding differs from ours. It takes the features from before the neck, and adds two things that are
+# not in the paper. **Textures** are the mean patch tokens of some early blocks, which still hold a coat's colour and
+# pattern. **Whitening** then shrinks the directions in which one individual's photos differ, as they do with pose and
+# light. [These settings](../docs/reid-models.md) can be changed, and side information is off unless you ask for it.
 #
 # Last, we check our loss and our scores against the library's.
 

@@ -213,7 +213,7 @@ def transreid() -> Drawing:
     d.note(100, 232, "A patch of 16 pixels\nstarts every 12.")
 
     d.text(290, 24, "Side information", bold=True)
-    for row, (name, colour) in enumerate([("token", TOKEN), ("position", POSITION), ("camera", GREY)]):
+    for row, (name, colour) in enumerate([("tokens", TOKEN), ("positions", POSITION), ("camera", GREY)]):
         y = 66 + 50 * row
         words = [["1", "2", "3"]] if row < 2 else [["c", "c", "c"]]
         d.matrix(268, y, words, (32, 26), colour)
