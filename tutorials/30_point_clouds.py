@@ -4,8 +4,8 @@
 # ![The map of the ViT, with the patch embedding and the positions marked](figures/30-map.svg)
 #
 # **You will build** a transformer that recognises furniture from points in space. Its blocks are those of
-# [lesson 6](06_whole_model.ipynb), unchanged, since they work on anything that can be cut into tokens. Allow about 75
-# minutes.
+# [lesson 6](06_whole_model.ipynb), unchanged, since they work on anything that can be cut into tokens. This lesson
+# needs lessons 0 to 9. Allow about 75 minutes.
 #
 # ## No grid and no order
 #
@@ -67,8 +67,8 @@ shapes(clouds=clouds)
 cloud_plots.clouds({name: clouds[n] for n, name in enumerate(CLASSES)})
 
 # %% [markdown]
-# Each cloud has 512 points. That is enough for us to tell the four classes apart, although the thin legs get only a
-# few.
+# Each cloud has 512 points, coloured here by their height. The table and the chair have thin legs, which get only a
+# few. The bench stands on two side walls, and the shelf has three boards between four posts.
 #
 # ## Farthest-point sampling
 #
@@ -77,8 +77,8 @@ cloud_plots.clouds({name: clouds[n] for n, name in enumerate(CLASSES)})
 # where most points are, and might miss a leg. **Farthest-point sampling** (FPS) spreads them out. It always takes the
 # point that is farthest from its nearest centre so far.
 #
-# Take six points on a line, at 0, 1, 3, 6, 8 and 12. We start with the one that is farthest from the centroid, 5,
-# which is 12. Starting with the list's first row would be simpler, but then the order would matter.
+# Take six points on a line, at 0, 1, 3, 6, 8 and 12. Their centroid is 5, and we start with the point that is farthest
+# from it, at 12. Starting with the list's first row would be simpler, but then the order would matter.
 #
 # ![The centres are 12, 0 and 6, and each gathers its three nearest points](figures/30-sampling.svg)
 #
@@ -199,7 +199,8 @@ class CloudTransformer(nn.Module):
 
 # %% [markdown]
 # The library's `Trainer` runs a loop like [lesson 7](07_training.ipynb)'s. It takes the examples as named columns, a
-# validation set (we give none), an `Objective` that gives each example's loss, and a `Recipe` of settings.
+# validation set (we give none), an `Objective` that gives each example's loss, and a `Recipe` of settings. The
+# objective's `forward` runs the model, and its `random_numbers` are for augmentation, which we do without for now.
 
 
 # %%
@@ -262,9 +263,9 @@ curves = {
 plots.lines(angles, {"accuracy": curves}, across="turn, in degrees", ylim=(0, 1.05), xticks=angles)
 
 # %% [markdown]
-# The first model copes with a small turn, but falls to about 60% at its worst angle. Where the dips lie depends on
-# the seed. In our run, a turn of 90° makes it take most benches for tables. It has only ever met their walls on the
-# left and on the right.
+# The first model does worse once the clouds are turned either way, and falls to about 60% at its worst angle. Where
+# the dips lie depends on the seed. In our run, a turn of 90° makes it take most benches for tables. It has only ever
+# met their walls on the left and on the right.
 #
 # The second model gets about 97% at every angle, so it pays a little on the clouds that do face the front. We built
 # the indifference to order into the model, and it is exact. The indifference to turns had to be learned, and is only
@@ -289,9 +290,9 @@ cloud_plots.clouds({name: clouds[n] for n, name in enumerate(CLASSES)}, weights=
 # %% [markdown]
 # An even share would be 1/33, or 0.03. The class token gives several times that to some legs, and to parts of the
 # bench's walls and the shelf's posts. Most of the table top gets next to nothing, which makes sense, since every
-# class has a level board. The yellow dots in it are the far leg, showing through. The four legs are not treated
-# alike, though, and as [lesson 8](08_look_inside.ipynb) warned, a map does not prove what decided the answer. The
-# second block's weights are much more even.
+# class has a level board. The yellow dots among its points are the far leg, showing through. The four legs are not
+# treated alike, though, and as [lesson 8](08_look_inside.ipynb) warned, a map does not prove what decided the answer.
+# The second block's weights are much more even.
 #
 # ## Two other kinds of attention
 #
@@ -306,8 +307,9 @@ cloud_plots.clouds({name: clouds[n] for n, name in enumerate(CLASSES)}, weights=
 #
 # $$y_i = \sum_j \text{softmax}_j\big(\text{MLP}(q_i - k_j + \delta_{ij})\big) \odot (v_j + \delta_{ij})$$
 #
-# A difference and an MLP replace the dot product, so the score is a vector. The sign ⊙ multiplies channel by channel,
-# and δ is another MLP's embedding of the offset between the two points.
+# Here q, k and v are lesson 3's query, key and value. A difference and an MLP replace the dot product, so the score is
+# a vector. The sign ⊙ multiplies channel by channel, and δ is another MLP's embedding of the offset between the two
+# points.
 #
 # The **offset attention** of PCT, the Point Cloud Transformer (Guo et al., 2021), subtracts the mix from the token.
 # So this offset is one between features, and not in space. The token (4, 0) and the mix (3, 2) give (1, −2), which
@@ -325,9 +327,11 @@ cloud_plots.clouds({name: clouds[n] for n, name in enumerate(CLASSES)}, weights=
 # vit explain scan.ply --model runs/parts --out scan.png
 # ```
 #
-# The last command colours the cloud by attention. [The manual](../docs/points.md) lists the formats, and the models
-# for all three kinds of attention. We end by checking our centres and groups against the library's, whose functions
-# return the points' numbers.
+# The first command trains a model like ours, with a cheaper way to make a group's token. Add `--set turn=true` if your
+# objects may face any way. The last command colours the cloud by attention. [The manual](../docs/points.md) lists the
+# formats, and the models for all three kinds of attention.
+#
+# We end by checking our centres and groups against the library's, whose functions return the points' numbers.
 
 # %%
 for cloud, our_centres, our_groups in zip(clouds, centres, groups):

@@ -95,8 +95,8 @@ def sampling() -> Drawing:
 
     d.note(across(6), 20, "above each point: its distance from the nearest centre so far")
     for y, title, centres in [
-        (72, "Start at 12.\nThe farthest is 0.", [12]),
-        (150, "Add 0.\nThe farthest is 6.", [12, 0]),
+        (72, "Start at 12.\nThe farthest is at 0.", [12]),
+        (150, "Add 0.\nThe farthest is at 6.", [12, 0]),
     ]:
         line(y, title, centres)
         gaps = [min(abs(point - centre) for centre in centres) for point in ON_A_LINE]
