@@ -4,8 +4,7 @@
 # ![The map of the ViT, with everything but the head marked](figures/31-map.svg)
 #
 # **You will build** a masked autoencoder, which learns from images that have no labels, and measure what that is
-# worth. This lesson needs lessons 0 to 9, and uses the `Trainer` of [lesson 27](27_segmentation.ipynb). Allow about
-# 90 minutes.
+# worth. This lesson needs lessons 0 to 9. Allow about 90 minutes.
 #
 # ## Labels are dear, and pixels are free
 #
@@ -104,7 +103,8 @@ shapes(visible=visible, hidden=hidden, picked=pick(to_patches(images), visible))
 #
 # The encoder does not get the hidden patches as black squares. It does not get them at all. Attention works on any
 # number of tokens, and each token has had its position added, so it still knows where it lay after the others are
-# gone. A CNN, which needs its whole grid, cannot drop pixels so simply.
+# gone. A CNN, which needs its whole grid, cannot drop pixels so simply. In the drawing, each row is a token: the class
+# token is yellow, and the visible patches are blue. We come to its right half in the next section.
 #
 # ![The encoder gets 5 of the 17 tokens, and the decoder gets 17 again](figures/31-autoencoder.svg)
 #
@@ -188,8 +188,10 @@ class TinyMAE(nn.Module):
 # patches, and always guesses the mean of the training images. Among all fixed guesses, the mean has the least squared
 # error. A model that does clearly better must be using what it sees.
 #
-# With `dice = 16`, the `Trainer` gives our objective 16 new random numbers for each image at each step. They are
-# the noise, so a digit is a new puzzle in every epoch. No label enters this cell.
+# The library's `Trainer` runs lesson 7's loop. It takes the model, the `Examples`, a validation set (we give none), an
+# `Objective` and a `Recipe` of settings. The objective gives each example's loss, and its `forward` runs the model.
+# With `dice = 16`, it also gets 16 new random numbers for each image at each step. They are the noise, so a digit is a
+# new puzzle in every epoch. No label enters this cell.
 
 
 # %%
@@ -246,7 +248,8 @@ plots.photos(pictures, columns=8, size=1.1)
 # The paintings are blurred, and several are no digit at all. Try to name the digits from the second row alone, and
 # you will see why. When a pixel is as likely to be −1 as 1, a guess of either costs (0 + 4) / 2 = 2 on average, while
 # a grey 0 costs only 1. So the squared error rewards a blend of all the digits that fit. Where the clues suffice, a
-# shape appears: #1 gets the ring of a 0 from little more than its edges.
+# shape appears: #1 gets the ring of a 0 from little more than its edges. The shape may be wrong, though, as for #0,
+# whose 3 has become a 0.
 #
 # ## A leak, whose loss looks better
 #
@@ -280,8 +283,8 @@ for name, model in {"no overlap": mae, "overlap": leaky}.items():
 # than the baseline. It has learned to copy pixels that we meant to hide. Two losses can be compared only if the
 # models sat the same test.
 #
-# Any layer that mixes neighbouring patches before they are dropped leaks in this way, such as a stem of convolutions.
-# The library refuses to pretrain such models.
+# Any layer that mixes neighbouring patches before they are dropped leaks in this way, such as the convolutions that
+# some ViTs have before their first block. The library refuses to pretrain such models.
 #
 # ## What does pretraining buy?
 #
@@ -336,12 +339,14 @@ for name, start in contest.items():
 print(f"from scratch, 1,000 steps: {accuracy(config, steps=1000):.0%}")
 
 # %% [markdown]
-# This one run reaches about 56%, which is still far below 71%. Its small gain may be chance, since 640 steps gave us
-# 47%. Forty were enough to learn all 50 digits by heart. What the rival lacks is the other 1,247 images.
+# This one run reaches about 56%, which is still far below 71%. Its small gain may be chance, since another run, of 640
+# steps, gave us 47%. Forty steps were enough to learn all 50 digits by heart. What the rival lacks is the other 1,247
+# images.
 #
 # Do not carry these numbers over to your own data. We used no augmentation, which helped a ViT with few labels in
-# lesson 7, and our digits are tiny and much alike. [The benchmarks](../docs/benchmarks.md) hold a larger contest,
-# with 1% of the labels of MNIST, a set of 60,000 digits. There both sides get the same total time, and three seeds.
+# lesson 7, and our digits are tiny and much alike. [The benchmarks](../docs/benchmarks.md#masked-pre-training) hold a
+# larger contest, with 1% of the labels of MNIST, a set of 60,000 digits. There both sides get the same total time, and
+# three seeds.
 #
 # ## Your own photos
 #
@@ -355,8 +360,8 @@ print(f"from scratch, 1,000 steps: {accuracy(config, steps=1000):.0%}")
 # encoder. [The manual](../docs/mae.md) has the settings. For everyday photos, try lesson 9's DINOv2 first, which has
 # seen far more than your folder holds. Pretraining of your own is most promising for many images of an unusual kind.
 #
-# Last, we put our trained parts into the library's model, and compare. It takes a short cut: since attention ignores
-# the order of its tokens, it leaves them shuffled, and shuffles the decoder's positions to match.
+# Last, we put our trained parts into the library's model, and compare. That model needs no inverse permutation.
+# Attention ignores the order of the tokens, so they stay shuffled, and the decoder's positions are shuffled to match.
 
 # %%
 sizes = asdict(replace(config, num_classes=0))
