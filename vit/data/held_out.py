@@ -93,6 +93,11 @@ def labelled_or_not(record: frozenset[str]) -> frozenset[str]:
     return frozenset(entry.removeprefix(UNLABELLED) for entry in record)
 
 
+def has_met_no_label(record: frozenset[str]) -> bool:
+    """Whether the model was pre-trained here, and no more. A checkpoint from elsewhere has no record."""
+    return bool(record) and all(entry.startswith(UNLABELLED) for entry in record)
+
+
 def note_seen_unlabelled(splits: Splits, record: frozenset[str], note: Callable[[str], None]) -> None:
     """Say how many of the images that are about to be scored took part in pre-training."""
     seen = labelled_or_not(record) - record

@@ -55,7 +55,7 @@ class Request:
         table = TableOptions.take(settings)
         options = _take_options(settings)
         task = task or _implied_task(options, table)
-        name, module = _name_and_module(model)
+        name, module = _name_and_module(model, task)
         options = _own_options(task, options)
         settings, architecture = _sort_settings(settings, task, _config_fields(name, module))
         return cls(
@@ -90,7 +90,7 @@ class Request:
         return None if self.module is None else asdict(self.module.config)
 
 
-def _name_and_module(model: PathLike | nn.Module | None) -> tuple[str | None, Classifier | None]:
+def _name_and_module(model: PathLike | nn.Module | None, task: str) -> tuple[str | None, Classifier | None]:
     if not isinstance(model, nn.Module):
         return os.fspath(model) if model else None, None
     module = unwrapped(model)
@@ -100,6 +100,8 @@ def _name_and_module(model: PathLike | nn.Module | None) -> tuple[str | None, Cl
             "vit.classifier.Classifier and call vit.register, or train it with Trainer"
         )
     check_trainable(module)
+    if module.task != task:
+        module = module.without_pretraining_parts()
     return family_of(module.config), module
 
 

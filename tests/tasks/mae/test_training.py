@@ -116,12 +116,21 @@ def test_a_run_that_was_killed_before_its_first_epoch_can_begin_again(photos, tm
 
 def test_fine_tuning_starts_from_the_encoder_and_drops_the_decoder(photos, checkpoint, tmp_path):
     report = vit.train(photos, tmp_path / "run", model=checkpoint, epochs=1, learning_rate=0)
-    assert report["recipe"] == "finetune-small"
+    assert report["recipe"] == "finetune"  # `vit train` did not make this checkpoint.
     assert not json.loads((tmp_path / "run" / "run.json").read_text())["freeze"]
     tuned = vit.load(tmp_path / "run")
     assert (type(tuned), tuned.task, tuned.preprocessing.size) == (vit.ViT, "classify", (8, 8))
     images = torch.randn(2, 3, 8, 8)
     assert_close(tuned.features(images), vit.load(checkpoint).features(images))
+
+
+@pytest.mark.slow
+def test_a_module_that_was_pre_trained_here_is_fine_tuned_as_its_encoder(photos, checkpoint, tmp_path):
+    vit.train(photos, tmp_path / "pretrained", task="mae", model=checkpoint, epochs=1)
+    whole = vit.load(tmp_path / "pretrained")
+    report = vit.train(photos, tmp_path / "run", model=whole.without_pretraining_parts(), epochs=1)
+    assert report["recipe"] == "finetune-small"
+    assert len(vit.train(photos, tmp_path / "run", model=whole, resume=True, epochs=2)["history"]) == 2
 
 
 @pytest.mark.slow

@@ -6,9 +6,9 @@ from typing import Any
 
 from vit.checkpoints.loading import find_config
 from vit.checks import check_choice, check_fraction, check_number
-from vit.classifier import downstream_config
 from vit.data.augment import Augmentation
 from vit.data.dataset import Split
+from vit.data.held_out import has_met_no_label
 from vit.data.survey import Survey, survey
 from vit.training.plan import find_recipe
 from vit.training.recipe import Recipe
@@ -134,8 +134,9 @@ def _starting_config(request: Request) -> Any:
 
 def is_small_autoencoder(request: Request) -> bool:
     """Such a model has yet to meet a label, and has far more to learn than a large one that has seen the world."""
-    config = _starting_config(request)
-    return downstream_config(config) is not config and config.dim <= WIDEST_SMALL_MODEL
+    return (
+        has_met_no_label(request.inherited_record()) and _starting_config(request).dim <= WIDEST_SMALL_MODEL
+    )
 
 
 def is_timms_with_batch_norm(request: Request) -> bool:
