@@ -85,7 +85,7 @@ class Points(OneLabelTask):
         return {name: with_groups(part, cast("PointClassifier", model)) for name, part in clouds.items()}
 
     def objective(self, plan: Plan, model: Classifier, train: Examples) -> Objective:
-        return PointsObjective(cast("PointClassifier", model), plan.recipe)
+        return PointsObjective(plan.recipe)
 
     def measure(self, model: Classifier, forward: Forward, batch: Batch) -> Batch:
         return logits_and_labels(forward, batch)

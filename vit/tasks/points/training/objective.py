@@ -32,7 +32,7 @@ class PointsObjective(Objective):
     dice = DICE
     measured_at_once = AT_ONCE
 
-    def __init__(self, model: PointClassifier, recipe: PointsRecipe) -> None:
+    def __init__(self, recipe: PointsRecipe) -> None:
         self.recipe = recipe
 
     def losses(self, forward: Forward, batch: Batch, dice: Tensor) -> Tensor:
