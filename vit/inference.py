@@ -20,7 +20,6 @@ from vit.files import PathLike, destination
 from vit.model import Classifier
 from vit.registry import task_name, task_of
 from vit.speed.acceleration import precision_asked_for, unwrapped
-from vit.variants import merge_tokens
 
 
 def predict(
@@ -86,7 +85,7 @@ def results_for(
         raise ValueError("top_k and batch_size must be 1 or more")
     precision = precision_asked_for(model, precision)
     if merge:
-        model = merge_tokens(unwrapped(model), merge)
+        model = task_of(model).with_merging(unwrapped(model), merge)
     if view != "auto":
         model = task_of(model).with_view(unwrapped(model), view)
     if threshold is not None:

@@ -19,7 +19,6 @@ from vit.training import folder
 from vit.training.plan import Plan
 from vit.training.task import Task
 from vit.training.watcher import Watcher
-from vit.variants import merge_tokens
 
 
 def evaluate(
@@ -54,9 +53,9 @@ def evaluate(
     run = Path(model).expanduser()
     plan = Plan.read(run / folder.PLAN) if (run / folder.PLAN).is_file() else None
     loaded = load(model).to(where, torch.float32)
-    if merge:
-        loaded = merge_tokens(loaded, merge)
     task: Task = task_of(loaded)
+    if merge:
+        loaded = task.with_merging(loaded, merge)
     if view != "auto":
         loaded = task.with_view(loaded, view)
     if threshold is not None:

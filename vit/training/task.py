@@ -25,6 +25,7 @@ from vit.training.plan import Plan
 from vit.training.recipe import Recipe
 from vit.training.request import Request
 from vit.training.watcher import Watcher
+from vit.variants import merge_tokens
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -178,6 +179,10 @@ class Task(ABC):
         self, model: Classifier, inputs: Inputs, top_k: int, batch_size: int | None, precision: str
     ) -> Iterator[Result]:
         """A result for each image, in order. Wrong arguments are refused at once, and not on iteration."""
+
+    def with_merging(self, model: Classifier, pairs: int) -> Classifier:
+        """The model as it is asked for by `--merge`. The one that is given stays as it is."""
+        return merge_tokens(model, pairs)
 
     def with_view(self, model: Classifier, view: str) -> Classifier:
         """The model as it is asked for by `--view`, if that is not "auto"."""

@@ -114,3 +114,10 @@ def test_a_table_of_errors_is_replaced_unless_the_user_has_added_to_it(checkpoin
     pd.read_csv(out).assign(verdict="cracked").to_csv(out, index=False)
     with pytest.raises(FileExistsError):
         vit.predict(checkpoint, photo, out=out)
+
+
+def test_merging_is_refused_for_a_reconstruction(checkpoint, photo):
+    with pytest.raises(ValueError, match="leave out --merge"):
+        vit.predict(checkpoint, photo, merge=2)
+    with pytest.raises(ValueError, match="leave out --merge"):
+        vit.evaluate(photo.parent, checkpoint, merge=2)

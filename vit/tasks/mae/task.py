@@ -112,6 +112,9 @@ class MaskedPretraining(WholeImageTask):
     ) -> Iterator[Result]:
         return reconstruct_files(model, inputs.images, batch_size, precision)
 
+    def with_merging(self, model: Classifier, pairs: int) -> Classifier:
+        raise ValueError("a masked autoencoder needs every token to paint an image: leave out --merge")
+
     def explanation(
         self,
         model: Classifier,
