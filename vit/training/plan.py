@@ -81,7 +81,7 @@ class Plan:
             return str(self.model)
         if self.freeze:
             return f"{self.model}, frozen with RANDOM weights (a checkpoint has a name such as timm/resnet50.a1_in1k)"
-        return f"{self.model or 'a ViT'} from scratch"
+        return f"{self.model or find_task(self.task).own_model} from scratch"
 
     def write(self, path: Path) -> None:
         write_text(path, json.dumps({"format_version": PLAN_VERSION, **asdict(self)}, indent=2))

@@ -89,6 +89,7 @@ class Task(ABC):
     model_settings: ClassVar[Sequence[str]] = ()
     # The configs of its own architectures, by the name that `--model` and `vit.create` take.
     architectures: ClassVar[Mapping[str, Any]] = {}
+    own_model: ClassVar[str] = "a ViT"  # what the user is told it trains from scratch, if they name no model
     # How `vit.load` reads transformers' checkpoints of its models, by the `model_type` in their config.json.
     transformers_readers: ClassVar[Mapping[str, Callable[[Source, dict[str, Any]], Description]]] = {}
     # What `vit predict --out FOLDER` writes, for a task whose results also have `pictures()`.

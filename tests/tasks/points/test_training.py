@@ -95,3 +95,8 @@ def test_the_papers_models_learn_with_checkpointing(name, tmp_path):
     settings = TINY[name] | {"points": POINTS, "dropout": 0.0, "gradient_checkpointing": True}
     report = vit.train(data, tmp_path / "run", model=name, recipe="points-cpu", epochs=20, **settings)
     assert report["validation"]["accuracy"] == 1
+
+
+def test_the_default_model_is_announced_by_its_name():
+    plan = new_plan(Request.of(task="points"), range(9), False)
+    assert plan.describe_model() == "point_vit_mini from scratch"

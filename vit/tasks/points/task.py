@@ -24,7 +24,7 @@ from vit.tasks.points.models.catalogue import FAMILIES, NAMED
 from vit.tasks.points.predict import classify_clouds
 from vit.tasks.points.training.objective import AT_ONCE, PointsObjective, logits_and_labels, with_groups
 from vit.tasks.points.training.recipes import RECIPES, PointsRecipe, choose_recipe
-from vit.tasks.points.training.starting import OWN_SETTINGS, new_model
+from vit.tasks.points.training.starting import DEFAULT_MODEL, OWN_SETTINGS, new_model
 from vit.training.objective import Forward, Objective
 from vit.training.plan import Plan
 from vit.training.recipe import Recipe
@@ -43,6 +43,7 @@ class Points(OneLabelTask):
     families = FAMILIES
     model_settings = OWN_SETTINGS
     architectures = NAMED
+    own_model = DEFAULT_MODEL
     medium = CLOUDS
     measured_at_once = AT_ONCE
     no_export = "another runtime would break ties between points differently, and so choose other groups"
