@@ -133,3 +133,9 @@ def test_embeddings_of_one_body_with_another_whitening_are_not_mixed_up(dogs, ru
     assert not np.allclose(after.embeddings, before.embeddings, atol=1e-3)
     with pytest.raises(ValueError, match="model"):
         vit.similar(after, before)
+
+
+@pytest.mark.slow
+def test_going_on_with_plain_folders_asks_for_the_task(run, class_folders, tmp_path):
+    with pytest.raises(ValueError, match="add --task reid to go on from it"):
+        vit.train(class_folders(), tmp_path / "next", model=run, device="cpu")

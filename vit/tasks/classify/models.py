@@ -67,7 +67,8 @@ def _for_classes(start: Classifier, classes: list[str], plan: Plan) -> Classifie
     start = start.without_pretraining_parts()
     if (task := type(start).task) != DEFAULT_TASK:  # Its whole class is made for that task.
         raise ValueError(
-            f"a model of the task {task} cannot be trained as a classifier: start from its backbone"
+            f"a model of the task {task} cannot be trained as a classifier: "
+            f"add --task {task} to go on from it, or give another --model"
         )
     if fixed := settings.keys() - FREE_SETTINGS:
         raise ValueError(f"{', '.join(sorted(fixed))} is not a setting that a model with weights can change")
