@@ -8,6 +8,9 @@ recognition knows this as within-class covariance normalisation (Hatch et al., 2
 import torch
 from torch import Tensor, nn
 
+# Two individuals would lie on either side of their mean, and any stranger would point towards one of them.
+FEWEST_INDIVIDUALS = 3
+
 
 class Whitening(nn.Module):
     """It changes nothing until it has been fitted."""

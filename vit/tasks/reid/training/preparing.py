@@ -11,7 +11,7 @@ from vit.data.dataset import Splits
 from vit.data.examples import Batch, Examples
 from vit.tasks.reid.data.sighting import shows_known_individual
 from vit.tasks.reid.models.base import Reidentifier, joined
-from vit.tasks.reid.models.whitening import Whitening
+from vit.tasks.reid.models.whitening import FEWEST_INDIVIDUALS, Whitening
 from vit.tasks.reid.naming import choose_threshold
 from vit.tasks.reid.scoring import embed_examples, read_examples
 from vit.tasks.reid.training.objective import Reidentification
@@ -49,9 +49,7 @@ def prepare(plan: Plan, model: Reidentifier, splits: Splits, watcher: Watcher) -
 
     def conclude() -> None:
         vectors = _described(objective, learning["train"], watcher)
-        identities = learning["train"]["identity"]
-        if isinstance(model.head.whitening, Whitening):
-            model.head.whitening.fit(vectors, identities)
+        _fit_whitening(model, vectors, learning["train"]["identity"])
         embeddings = {"train": model.finish(vectors)}
         embeddings |= {name: measure_split(name)["embedding"] for name in splits if name != "train"}
 
@@ -60,12 +58,33 @@ def prepare(plan: Plan, model: Reidentifier, splits: Splits, watcher: Watcher) -
         if "validation" in splits:
             threshold = choose_threshold(measure_split("validation"), others=model.known)
         else:
-            columns = {name: learning["train"][name] for name in ("identity", "picture")}
-            threshold = choose_threshold(columns | {"embedding": embeddings["train"]})
+            threshold = _threshold_from_training(model, vectors, learning["train"])
         model.config = replace(model.config, threshold=threshold)
         _enrol(model, splits, embeddings)
 
     return Prepared(model, objective, learning["train"], learning.get("validation"), measure_split, conclude)
+
+
+def _fit_whitening(model: Reidentifier, vectors: Tensor, identities: Tensor) -> None:
+    if isinstance(model.head.whitening, Whitening) and len(identities.unique()) >= FEWEST_INDIVIDUALS:
+        model.head.whitening.fit(vectors, identities)
+
+
+def _threshold_from_training(model: Reidentifier, vectors: Tensor, train: Examples) -> float:
+    """For a run without validation.
+
+    Whitening draws the photos that it was fitted on far closer together than new ones will be. So where there
+    are enough individuals, it is fitted on half of them for a moment, and the other half is tried.
+    """
+    identities = train["identity"]
+    most_photos_first = identities.bincount().argsort(descending=True, stable=True)
+    is_tried = torch.ones_like(identities, dtype=torch.bool)
+    if isinstance(model.head.whitening, Whitening) and len(most_photos_first) >= 2 * FEWEST_INDIVIDUALS:
+        is_tried = torch.isin(identities, most_photos_first[::2])
+        _fit_whitening(model, vectors[~is_tried], identities[~is_tried])
+    photos = {"identity": identities, "picture": train["picture"], "embedding": model.finish(vectors)}
+    _fit_whitening(model, vectors, identities)
+    return choose_threshold({name: column[is_tried] for name, column in photos.items()})
 
 
 def _forget_conclusions(model: Reidentifier) -> None:
