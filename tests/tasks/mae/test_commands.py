@@ -116,6 +116,7 @@ def test_a_table_of_errors_is_replaced_unless_the_user_has_added_to_it(checkpoin
         vit.predict(checkpoint, photo, out=out)
 
 
+@pytest.mark.slow
 def test_merging_is_refused_for_a_reconstruction(checkpoint, photo):
     with pytest.raises(ValueError, match="leave out --merge"):
         vit.predict(checkpoint, photo, merge=2)
