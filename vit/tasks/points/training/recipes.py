@@ -13,7 +13,8 @@ from vit.variants import skeleton
 
 @dataclass(frozen=True)
 class PointsRecipe(Recipe):
-    flip: bool = False  # mirror half of the clouds in x; wrong where left and right parts are different classes
+    # Mirror half of the clouds in x. That is wrong where left and right parts are different classes.
+    flip: bool = False
     turn: bool = False  # turn each cloud about z, by any angle
     stretch: float = 0.25  # the largest relative change in length, along each axis
     shift: float = 0.1  # the largest move along each axis, where the cloud's radius is 1
