@@ -29,7 +29,7 @@ class PointsRecipe(Recipe):
 _SMALL = PointsRecipe(epochs=200, batch_size=32, learning_rate=1e-2, weight_decay=0.2)
 RECIPES = {
     # Tuned on validation clouds of LDraw's parts. The other two are not tuned.
-    "points-cpu": replace(_SMALL, most_images=120_000),
+    "points-cpu": replace(_SMALL, most_images=100_000),
     "points-gpu": replace(_SMALL, most_images=1_000_000),
     "points-large": PointsRecipe(epochs=200, most_images=2_000_000, batch_size=32, learning_rate=1e-3),
 }
