@@ -131,3 +131,11 @@ def test_whitening_stays_finite_where_nothing_varies():
     whitening = Whitening(6, rank=4)
     whitening.fit(torch.ones(3, 6), torch.tensor([0, 0, 1]))
     assert whitening(torch.randn(2, 6)).isfinite().all()
+
+
+def test_whitened_local_features_still_count_a_quarter_each():
+    model = transreid(textures=(0,), whitening=1)
+    vectors = torch.randn(400, 6 * 8) * (1 + torch.rand(6 * 8))
+    model.head.whitening.fit(vectors, torch.arange(400) % 20, model.channel_weights())
+    deviations = model.head.whitening(vectors).std(dim=0).view(6, 8).mean(dim=1)
+    assert deviations.tolist() == pytest.approx([1, 0.25, 0.25, 0.25, 0.25, 1], rel=0.06)

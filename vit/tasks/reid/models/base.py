@@ -72,6 +72,12 @@ class Reidentifier(Classifier):
         """From `joined` descriptions to embeddings."""
         return F.normalize(self.head.whitening(vectors), dim=1)
 
+    def channel_weights(self) -> Tensor:
+        """What `joined` multiplies each channel by."""
+        views = len(self.head.necks)
+        ones = torch.ones(self.known.shape[1]).view(1, -1, self.head.dim)
+        return joined(ones[:, :views], ones[:, views:])[0]
+
     def features_in_head(self) -> list[nn.Module]:
         return [self.head.whitening]
 

@@ -33,6 +33,7 @@ class Head(nn.Module):
         self, dim: int, views: int, textures: int, identities: int, known: int, whitening: int
     ) -> None:
         super().__init__()
+        self.dim = dim
         width = (views + textures) * dim
         self.necks = nn.ModuleList(BNNeck(dim, identities) for _ in range(views))
         self.whitening = Whitening(width, whitening) if whitening else nn.Identity()

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 # Two individuals would lie on either side of their mean, and any stranger would point towards one of them.
 FEWEST_INDIVIDUALS = 3
 
+CAUTION = 2  # A direction is hardly turned down unless it varies this many times as much as the mean one.
+
 
 class Whitening(nn.Module):
     """It changes nothing until it has been fitted."""
@@ -36,11 +38,15 @@ class Whitening(nn.Module):
         """For training that goes on: what was fitted belongs to the earlier weights."""
         self.load_state_dict(Whitening(len(self.mean), len(self.removed)).state_dict())
 
-    def fit(self, vectors: Tensor, identities: Tensor) -> None:
-        """From the training photos' vectors, and their individuals' numbers from 0."""
+    def fit(self, vectors: Tensor, identities: Tensor, weights: Tensor | float = 1.0) -> None:
+        """From the training photos' vectors, and their individuals' numbers from 0.
+
+        Each channel is first scaled so that its deviation is its weight.
+        """
         vectors, identities = vectors.float().cpu(), identities.cpu()
         scale, mean = torch.std_mean(vectors, dim=0)
         scale = scale + 0.01 * scale.mean() + 1e-8  # A channel that hardly varies must not be blown up.
+        scale = scale / weights
         standard = (vectors - mean) / scale
 
         counts = identities.bincount().clamp(min=1)
@@ -48,8 +54,8 @@ class Whitening(nn.Module):
         within = standard - (sums / counts[:, None])[identities]
         directions, variances = _main_directions(within, len(self.removed))
 
-        # Full whitening would divide by each deviation. With the mean variance added, weak directions stay.
-        usual = within.square().mean() + 1e-8
+        # Full whitening would divide by each deviation. With a usual variance added, weak directions stay.
+        usual = CAUTION * within.square().mean() + 1e-8
         removed = 1 - (usual / (usual + variances)).sqrt()
 
         self.forget()

@@ -67,7 +67,7 @@ def prepare(plan: Plan, model: Reidentifier, splits: Splits, watcher: Watcher) -
 
 def _fit_whitening(model: Reidentifier, vectors: Tensor, identities: Tensor) -> None:
     if isinstance(model.head.whitening, Whitening) and len(identities.unique()) >= FEWEST_INDIVIDUALS:
-        model.head.whitening.fit(vectors, identities)
+        model.head.whitening.fit(vectors, identities, model.channel_weights())
 
 
 def _threshold_from_training(model: Reidentifier, vectors: Tensor, train: Examples) -> float:
