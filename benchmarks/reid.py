@@ -35,7 +35,7 @@ BINS = 8  # for each colour channel
 # A run's name -> its options.
 RUNS = {
     "default": [],
-    "no-jigsaw": ["--set", "parts=none"],
+    "jigsaw": ["--set", "parts=jigsaw"],
     "rows": ["--set", "parts=rows"],
     "no-overlap": ["--set", "stride=0"],
     "plain": ["--set", "whitening=0", "--set", "textures=[]"],

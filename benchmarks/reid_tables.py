@@ -4,8 +4,8 @@ from benchmarks.report import Results, Table, spread
 
 TITLES = {
     "default": "With no options",
-    "no-jigsaw": "Without the jigsaw",
-    "rows": "With rows in place of the jigsaw",
+    "jigsaw": "With the jigsaw",
+    "rows": "With rows",
     "no-overlap": "Without overlap",
     "plain": "Without textures and whitening",
     "freeze": "`--freeze`: overlap, textures and whitening alone",
@@ -20,6 +20,6 @@ def reid(results: Results) -> Table:
         if runs := [run for run in results["results"].values() if run["run"] == name]:
             # A run on fewer threads than cores may have had another beside it, so its clock says nothing.
             timed = [run for run in runs if run.get("threads") == results["machine"]["cores"]]
-            times = [spread(timed, "seconds", 0) if timed else "", spread(runs, "cpu_seconds", 0)]
-            rows.append([title, len(runs), *times, spread(runs, "map", 3), spread(runs, "rank_1", 3)])
-    return ["Model", "Seeds", "Seconds", "CPU seconds", "Test mAP", "Rank-1"], rows
+            seconds = spread(timed, "seconds", 0) if timed else ""
+            rows.append([title, len(runs), seconds, spread(runs, "map", 3), spread(runs, "rank_1", 3)])
+    return ["Model", "Seeds", "Seconds", "Test mAP", "Rank-1"], rows

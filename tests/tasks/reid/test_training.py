@@ -81,7 +81,7 @@ def train(dogs, out, **options):
 
 def test_a_pretrained_vit_learns_only_in_its_last_blocks(dogs, tmp_path, no_plots):
     start = pretrained()
-    model = train(dogs, tmp_path, model=start, image_size=8, learning_blocks=2)
+    model = train(dogs, tmp_path, model=start, image_size=8, learning_blocks=2, parts="jigsaw")
     changed = {
         name.split(".attn")[0].split(".mlp")[0].split(".norm")[0]
         for name, x in model.backbone.state_dict().items()
@@ -145,7 +145,7 @@ def test_a_setting_that_cannot_work_is_named(dogs, tmp_path, options, message):
 @pytest.mark.parametrize(
     ("shape", "photos", "stride", "expected"),
     [
-        ((112, 112), 900, None, {"image_size": (113, 113), "stride": 11}),
+        ((112, 112), 900, None, {"image_size": (114, 114), "stride": 10}),
         ((112, 112), 900, 0, {"image_size": (112, 112)}),
         ((112, 112), 900, 7, {"image_size": (112, 112)}),
         ((600, 800), 100, None, {"image_size": (196, 252)}),

@@ -45,13 +45,14 @@ class ReidRecipe(Distortion, Recipe):
 # No default mirrors a photo, since the two flanks of a spotted animal differ.
 _AUGMENTED = ReidRecipe(batch_size=32, warp=0.1, shift=0.06, light=0.1, erase=0.5)
 RECIPES = {
+    # Tuned on held-out dogs, where more patches gained more than longer training or the jigsaw.
     "reid-cpu": ReidRecipe(
         epochs=10,
-        most_images=2_600,
+        most_images=1_000,
         batch_size=32,
         optimizer="adamw",
-        learning_rate=1e-4,
-        head_boost=30,
+        learning_rate=5e-5,
+        head_boost=100,
         learning_blocks=3,
     ),
     # No weight that the embedding depends on can learn, so one epoch is enough. The whitening does the work.

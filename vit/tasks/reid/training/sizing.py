@@ -7,10 +7,10 @@ from vit.data.dataset import Split
 from vit.data.survey import survey
 
 # Each photo passes through the whole ViT at least once, so on a CPU many photos get fewer patches each.
-PATCHES_IN_ALL_ON_CPU = 110_000
+PATCHES_IN_ALL_ON_CPU = 115_000
 FEWEST_PATCHES = 64
 MOST_PATCHES = 256
-STRIDE_SHARE = 0.75  # of a patch, where patches overlap. The paper steps 12 pixels of 16.
+STRIDE_SHARE = 0.7  # of a patch, rounded up: 10 pixels of 14, and the paper's 12 of 16
 MOST_ELONGATION = 4
 
 

@@ -92,7 +92,8 @@ def _around(backbone: Any, own: dict[str, Any], plan: Plan) -> ReidConfig:
     kind: type[ReidConfig] = MapReidConfig
     if is_plain_vit(backbone):
         kind = TransReIDConfig
-        if plan.freeze:  # The jigsaw's block has to learn what a run of patches means.
+        # The jigsaw's block has to learn what a run of patches means, and a short run leaves it no time.
+        if plan.freeze or plan.recipe_name == "reid-cpu":
             usual["parts"] = "none"
         if plan.pretrained and not is_papers and backbone.depth >= 4:
             usual["textures"] = (backbone.depth // 4 - 1, backbone.depth // 2 - 1)
