@@ -1,4 +1,4 @@
-"""Masked pre-training: what does it buy with few labels, and how fast is it beside transformers'?
+"""Masked pretraining: what does it buy with few labels, and how fast is it beside transformers'?
 
 python -m benchmarks.mae few-labels mnist
 python -m benchmarks.mae speed
@@ -97,7 +97,7 @@ def few_labels(
     workers: Annotated[int, typer.Option(min=1, help="How many runs go side by side.")] = 2,
     out: Path = RESULTS,
 ) -> None:
-    """Pre-training and then fine-tuning, against the same model from scratch in the same CPU time."""
+    """Pretraining and then fine-tuning, against the same model from scratch in the same CPU time."""
 
     def contend(arm: str, seed: int) -> None:
         options = ["--seed", str(seed)]

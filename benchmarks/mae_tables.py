@@ -1,9 +1,9 @@
-"""The table of what masked pre-training buys."""
+"""The table of what masked pretraining buys."""
 
 from benchmarks.report import Results, Table, spread
 
 TITLES = {
-    "pretrained": "Pre-trained, then fine-tuned",
+    "pretrained": "Pretrained, then fine-tuned",
     "scratch": "From scratch, in the same total time",
     "scratch-short": "From scratch, in the fine-tuning's time",
     "default": "A convolutional stem from scratch, in the same total time",

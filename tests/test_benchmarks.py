@@ -252,7 +252,7 @@ def test_an_epoch_without_a_line_is_counted_back_from_the_next():
 
 def test_mae_gives_the_other_arms_the_pretrained_ones_time(tmp_path, monkeypatch):
     def train(data, out, options):
-        """The start takes 10 s, pre-training 60 s more, and each epoch on the labels half a second."""
+        """The start takes 10 s, pretraining 60 s more, and each epoch on the labels half a second."""
         out.mkdir()
         (out / "config.json").write_text(json.dumps({"config": dict.fromkeys(mae.ENCODER_SIZES, 4)}))
         sizes.add((out.name == "mae", len(open_data(data)["train"])))

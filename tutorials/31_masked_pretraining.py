@@ -344,7 +344,7 @@ print(f"from scratch, 1,000 steps: {accuracy(config, steps=1000):.0%}")
 # images.
 #
 # Do not carry these numbers over to your own data. We used no augmentation, which helped a ViT with few labels in
-# lesson 7, and our digits are tiny and much alike. [The benchmarks](../docs/benchmarks.md#masked-pre-training) hold a
+# lesson 7, and our digits are tiny and much alike. [The benchmarks](../docs/benchmarks.md#masked-pretraining) hold a
 # larger contest, with 1% of the labels of MNIST, a set of 60,000 digits. There both sides get the same total time, and
 # three seeds.
 #

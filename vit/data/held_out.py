@@ -2,7 +2,7 @@
 
 A new photo of a patient whom the model has met is not held out either.
 
-Pre-training without labels is the one exception. It shows a model the questions and never the answers,
+Pretraining without labels is the one exception. It shows a model the questions and never the answers,
 so the record keeps those images under a mark, and they bar no score that needs labels.
 """
 
@@ -94,12 +94,12 @@ def labelled_or_not(record: frozenset[str]) -> frozenset[str]:
 
 
 def has_met_no_label(record: frozenset[str]) -> bool:
-    """Whether the model was pre-trained here, and no more. A checkpoint from elsewhere has no record."""
+    """Whether the model was pretrained here, and no more. A checkpoint from elsewhere has no record."""
     return bool(record) and all(entry.startswith(UNLABELLED) for entry in record)
 
 
 def note_seen_unlabelled(splits: Splits, record: frozenset[str], note: Callable[[str], None]) -> None:
-    """Say how many of the images that are about to be scored took part in pre-training."""
+    """Say how many of the images that are about to be scored took part in pretraining."""
     seen = labelled_or_not(record) - record
     if not seen:
         return
@@ -110,7 +110,7 @@ def note_seen_unlabelled(splits: Splits, record: frozenset[str], note: Callable[
         is_seen = [digest in seen for digest in identity.pixel_digests]
         if count := (IMAGES.recognised(identity.looks, seen) | is_seen).sum():
             note(
-                f"The model saw {count:,} of the {len(split):,} {name} images in pre-training, without labels. "
+                f"The model saw {count:,} of the {len(split):,} {name} images in pretraining, without labels. "
                 "They are scored, and new images may score a little lower."
             )
 

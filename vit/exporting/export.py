@@ -90,7 +90,7 @@ def export(model: PathLike | Classifier, out: PathLike, format: str = "onnx") ->
     chosen = FORMATS[format]
     notes = chosen.notes(plain)
     if plain is not whole:
-        notes = ["It is the encoder alone, without the parts that serve only pre-training.", *notes]
+        notes = ["It is the encoder alone, without the parts that serve only pretraining.", *notes]
     return Exported(out, format, difference, notes, chosen.usage(plain, str(out)))
 
 

@@ -89,7 +89,7 @@ def test_images_seen_without_labels_validate_a_classifier_and_no_autoencoder(pho
     pretrain(photos, tmp_path / "mae", all_data=True, **SIZES)
     report = vit.train(photos, tmp_path / "tuned", model=tmp_path / "mae", epochs=1, watcher=watcher)
     assert report["validation"]["images"] == 4
-    assert "saw 4 of the 4 validation images in pre-training" in watcher.notes
+    assert "saw 4 of the 4 validation images in pretraining" in watcher.notes
     assert vit.evaluate(photos, tmp_path / "tuned")["accuracy"] == report["validation"]["accuracy"]
 
     with pytest.raises(ValueError, match="trained on all of"):

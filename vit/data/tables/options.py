@@ -8,7 +8,7 @@ from vit.files import PathLike
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")  # of the tables that can be read
 
-# What a row says of its image: one class, any number of labels, or numbers. Pre-training needs none.
+# What a row says of its image: one class, any number of labels, or numbers. Pretraining needs none.
 LabelKind = Literal["classes", "labels", "measurements", "none"]
 
 # PAD-UFES-20's 21 clinical fields. `biopsed` is not among them: a biopsy follows from the diagnosis.

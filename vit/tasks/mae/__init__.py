@@ -1,4 +1,4 @@
-"""Masked pre-training (He et al., 2022): hide most of an image, and learn to paint it back. It needs no labels.
+"""Masked pretraining (He et al., 2022): hide most of an image, and learn to paint it back. It needs no labels.
 
 masking.py            patches of pixels, and which of them are hidden
 config.py             the sizes, and the settings that would let hidden pixels through

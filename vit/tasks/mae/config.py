@@ -73,8 +73,8 @@ def refuse_leaks(settings: Mapping[str, Any]) -> None:
     """
     for (name, value), reason in LEAKS.items():
         if settings.get(name) == value:
-            raise ValueError(f"masked pre-training cannot use {name}={value}: {reason}")
+            raise ValueError(f"masked pretraining cannot use {name}={value}: {reason}")
     if settings.get("patch_overlap"):
-        raise ValueError("masked pre-training cannot use patch_overlap: a patch would see into hidden ones")
+        raise ValueError("masked pretraining cannot use patch_overlap: a patch would see into hidden ones")
     if settings.get("merge"):
-        raise ValueError("masked pre-training cannot use merge: it would join hidden patches to visible ones")
+        raise ValueError("masked pretraining cannot use merge: it would join hidden patches to visible ones")

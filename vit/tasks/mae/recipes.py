@@ -1,4 +1,4 @@
-"""The settings of masked pre-training, its named recipes, and which of them suits which data."""
+"""The settings of masked pretraining, its named recipes, and which of them suits which data."""
 
 import math
 from dataclasses import dataclass, replace
@@ -73,7 +73,7 @@ RECIPES = {
 def choose_recipe(request: Request, train: Split, on_gpu: bool) -> tuple[str, MAERecipe]:
     """As `Task.choose_recipe`."""
     if request.freeze:
-        raise ValueError("masked pre-training is there to train the encoder: leave out --freeze")
+        raise ValueError("masked pretraining is there to train the encoder: leave out --freeze")
     images = survey(train)
     from_scratch = f"mae-{'photos' if images.shows_photos else 'small'}-{'gpu' if on_gpu else 'cpu'}"
     name = request.recipe or ("mae-continue" if request.pretrained else from_scratch)

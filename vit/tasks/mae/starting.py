@@ -63,7 +63,7 @@ def _with_decoder(config: Any) -> MAEConfig:
     refuse_leaks(vars(config) | {"family": family})
     if type(config) is not ViTConfig:
         raise ValueError(
-            f"masked pre-training is built on the textbook ViT, and this model's family is {family}: "
+            f"masked pretraining is built on the textbook ViT, and this model's family is {family}: "
             "give another --model, such as vit_small_patch16_224 or facebook/vit-mae-base, or none"
         )
     heads = min(MAEConfig.decoder_heads, max(1, config.dim * 2 // 3 // HEAD_DIM))

@@ -1,4 +1,4 @@
-"""Masked pre-training as a task."""
+"""Masked pretraining as a task."""
 
 import os
 import warnings
