@@ -331,7 +331,7 @@ plots.bars(charts, across="rank-1", form="{:.2f}")
 # vit predict new-photos/ --model runs/dogs
 # ```
 #
-# The first command fine-tunes lesson 9's DINOv2, with overlapping patches if the photos are small. A GPU adds the jigsaw.
+# The first command fine-tunes lesson 9's DINOv2, with overlap if the photos are small, and on a GPU with the jigsaw.
 # It reports rank-k and mAP on individuals that it held out. The second compares each new photo with each individual's
 # mean embedding, and gives the closest one's name, or "unknown" if none is similar enough.
 # [The manual](../docs/reid.md) says how to name the cameras.
