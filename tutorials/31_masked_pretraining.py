@@ -372,7 +372,7 @@ theirs.load_state_dict(mae.encoder.state_dict(), strict=False)  # It has no head
 theirs.decoder.embed = mae.narrow
 theirs.decoder.mask_token = mae.mask_token
 theirs.decoder.pos_embed = mae.positions
-theirs.decoder.blocks = mae.blocks
+theirs.decoder.blocks.load_state_dict(mae.blocks.state_dict())
 theirs.decoder.norm = mae.norm
 theirs.decoder.to_pixels = mae.paint
 
