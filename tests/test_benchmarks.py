@@ -144,7 +144,7 @@ def test_detr_beside_transformers(tmp_path):
 def test_family_and_cheaper(class_folders, model_folder, tmp_path, monkeypatch):
     data = class_folders(SPLITS, count=3)
     family.accuracy(str(data), epochs=1, out=tmp_path)
-    assert len(written(tmp_path, "family-accuracy")["results"]) == 6 + 9
+    assert len(written(tmp_path, "family-accuracy")["results"]) == 6 + 10
     family.speed(["pit_mini_32"], batch=2, rounds=1, out=tmp_path)
     assert written(tmp_path, "family-speed")["results"][0]["training"].keys() == {"ours"}
 

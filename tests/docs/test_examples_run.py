@@ -26,6 +26,7 @@ from vit.tasks.classify.recipes import RECIPES as CLASS_RECIPES
 from vit.tasks.detect.training.recipes import RECIPES as DETECTION_RECIPES
 from vit.tasks.mae.recipes import RECIPES as MAE_RECIPES
 from vit.tasks.points.training.recipes import RECIPES as POINTS_RECIPES
+from vit.tasks.reid.training.recipes import RECIPES as REID_RECIPES
 from vit.tasks.segment.training.recipes import RECIPES
 
 # Commands with these words are only parsed: a second GPU, a downloaded data set, and two synopses.
@@ -84,6 +85,7 @@ def quickly(no_plots, monkeypatch):
     monkeypatch.setattr("vit.benchmarking.measuring.MOST_INTERPRETED_TOKENS", 50)
     monkeypatch.setattr("vit.tasks.classify.pruning.MOST_IMAGES", 16)
     monkeypatch.setitem(POINTS_RECIPES, "points-cpu", replace(POINTS_RECIPES["points-cpu"], epochs=2))
+    monkeypatch.setitem(REID_RECIPES, "reid-scratch", replace(REID_RECIPES["reid-scratch"], epochs=2))
     monkeypatch.setitem(RECIPES, "segment-cpu", replace(RECIPES["segment-cpu"], epochs=2))
     monkeypatch.setitem(MAE_RECIPES, "mae-small-cpu", replace(MAE_RECIPES["mae-small-cpu"], epochs=2))
     monkeypatch.setitem(CLASS_RECIPES, "finetune-small", replace(CLASS_RECIPES["finetune-small"], epochs=2))

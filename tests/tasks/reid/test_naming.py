@@ -20,6 +20,9 @@ class OnlyWhitening(nn.Module):
         super().__init__()
         self.head = nn.ModuleDict({"whitening": Whitening(WIDTH, 64)})
 
+    def channel_weights(self):
+        return torch.ones(WIDTH)
+
 
 @pytest.mark.parametrize("individuals", [2, 16])
 def test_new_photos_are_named_and_strangers_are_not(individuals):
