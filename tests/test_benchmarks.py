@@ -157,6 +157,7 @@ def test_family_and_cheaper(class_folders, model_folder, tmp_path, monkeypatch):
     assert rows[-1]["parameters"] < rows[1]["parameters"] == rows[0]["parameters"] and rows[-1]["photos"] == 6
 
 
+@pytest.mark.slow
 def test_vit_against_cnn_gives_every_run_its_share_of_the_data(class_folders, tmp_path):
     vit_vs_cnn.main([str(class_folders(SPLITS, count=25))], images=40, out=tmp_path)
     runs = written(tmp_path, "vit-vs-cnn")["results"]["data"]

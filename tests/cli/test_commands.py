@@ -142,6 +142,7 @@ def test_demo(run_vit, model_folder, tmp_path):
     assert Image.open(tmp_path / "look.png").width > 500
 
 
+@pytest.mark.slow
 def test_demo_offline_does_the_rest(run_vit, monkeypatch):
     def offline(name):
         raise DownloadError("the hub did not deliver it")

@@ -100,6 +100,7 @@ def test_every_command_that_runs_a_model_has_the_options_and_a_case():
 
 
 @pytest.mark.parametrize("name", EACH_CASE)
+@pytest.mark.slow
 def test_the_card_is_used_in_its_half_precision(name, card, run_case, request):
     if name not in SLOW_CASES:
         request.getfixturevalue("no_plots")

@@ -181,6 +181,7 @@ def test_autocast_unifies_dtypes(backend, device):
 
 @needs_triton
 @pytest.mark.parametrize("packed", [True, False])
+@pytest.mark.slow
 def test_compiles_to_one_graph_with_the_same_results(packed, device):
     function = partial(attention if packed else sdpa, scale=0.3, backend="triton")
     compiler = "inductor" if device.type == "cuda" else "aot_eager"  # inductor needs C++ on a CPU
@@ -289,6 +290,7 @@ def test_offsets_beyond_32_bits(device, tmp_path):
         assert torch.equal(sdpa(x, x, x, backend="triton"), sdpa(*[x.contiguous()] * 3, backend="triton"))
 
 
+@pytest.mark.slow
 def test_everything_else_works_without_triton(run_python, model_folder):
     output = run_python(
         f"""

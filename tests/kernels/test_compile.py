@@ -55,6 +55,7 @@ def narrow_loads(code):
 
 
 @cards(*SHARED_BYTES)
+@pytest.mark.slow
 def test_a_vits_lengths_compile_well(card):
     """A ViT has 50 or 64k + 1 tokens, and up to four more with distillation or register tokens."""
     for patches, extra in product([49, 64, 128, 192, 256, 576, 1024], range(1, 6)):

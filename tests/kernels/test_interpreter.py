@@ -61,6 +61,7 @@ def test_launches_from_several_threads():
         assert torch.equal(torch.stack(list(pool.map(sums, inputs))), inputs.sum(dim=2))
 
 
+@pytest.mark.slow
 def test_nothing_is_left_changed_even_by_a_failing_kernel(run_python):
     run_python("""
 import os, torch, torchvision, triton.language as tl
@@ -85,6 +86,7 @@ else:
 """)
 
 
+@pytest.mark.slow
 def test_with_tritons_own_switch_set(run_python):
     code = """
 import torch

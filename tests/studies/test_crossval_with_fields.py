@@ -142,6 +142,7 @@ def test_the_same_picture_under_another_patient_and_format_shares_a_fold(table, 
     assert rows[rows["group"].isin([f"P{n}" for n in range(7)])]["fold"].nunique() == 1
 
 
+@pytest.mark.slow
 def test_features_are_cached_until_an_image_changes(table, predictions, tmp_path, computed):
     first = predictions(cache=tmp_path / "cache")
     computed.clear()
@@ -218,6 +219,7 @@ def test_a_resumed_run_reads_its_table_as_it_did(table, tmp_path):
 
 
 @pytest.mark.parametrize("fusion, freeze", [(None, True), ("mat", False)])
+@pytest.mark.slow
 def test_a_final_model_reads_new_rows_as_people_write_them(
     fusion, freeze, table, run_vit, tmp_path, no_plots
 ):

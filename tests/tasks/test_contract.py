@@ -150,6 +150,7 @@ def test_it_trains_a_head_on_a_frozen_body(case, tmp_path, no_plots):
     assert_same_weights(tmp_path / "whole", tmp_path / "parts")
 
 
+@pytest.mark.slow
 def test_it_resumes_bit_for_bit(case, tmp_path, no_plots, monkeypatch):
     # The images come through the decoding threads.
     monkeypatch.setattr("vit.data.examples.RESIDENT_BYTES", 0)
@@ -164,6 +165,7 @@ def test_it_resumes_bit_for_bit(case, tmp_path, no_plots, monkeypatch):
     assert losses(resumed) == losses(whole)
 
 
+@pytest.mark.slow
 def test_it_accumulates_gradients(case, tmp_path, no_plots):
     try:
         report = case.train(tmp_path / "pieces", accumulate=3)

@@ -18,6 +18,7 @@ TINY_OPTIONS = ["--set", "dim=24", "--set", "depth=2", "--epochs", "4"]
 SPLITS = [f"{split}/{colour}" for split in ("train", "test") for colour in ("red", "green", "blue")]
 
 
+@pytest.mark.slow
 def test_digits_are_learned_offline(tmp_path, no_plots):
     report = vit.train("digits", tmp_path, recipe="mnist-cpu", epochs=6)  # A GPU's own needs more epochs.
     assert report["validation"]["accuracy"] > 0.9 and "test" not in report

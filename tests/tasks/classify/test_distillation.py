@@ -30,6 +30,7 @@ def liar(class_folders, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["hard", "soft"])
+@pytest.mark.slow
 def test_one_head_follows_the_labels_and_the_other_the_teacher(kind, liar, class_folders, run_vit, tmp_path):
     data = class_folders(("blue", "red"))
     options = ["--model", "deit_mini_28", "--teacher", liar, "--set", f"distillation={kind}", "--epochs", 20]
