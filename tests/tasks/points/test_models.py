@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import vit
 from tests.pretend import pretend_card
 from tests.tasks.points.lattices import lattice_clouds
-from vit.tasks.points.models.light import GroupEmbedding, shape_statistics
+from vit.tasks.points.models.light import GroupEmbedding, even_directions, shape_statistics
 from vit.tasks.points.models.pct import OffsetAttention
 from vit.tasks.points.models.point_transformer import VectorAttention
 from vit.tasks.points.sampling import nearest_neighbours
@@ -145,6 +145,14 @@ def test_the_statistics_of_a_flat_rectangle_seen_from_its_corner():
     mean, covariance, low, high = shape_statistics(corners).split([3, 9, 3, 3])
     assert (mean.tolist(), low.tolist(), high.tolist()) == ([2, 1, 0], [0, 0, 0], [4, 2, 0])
     assert torch.equal(covariance.view(3, 3), torch.diag(torch.tensor([4.0, 1, 0])))
+
+
+def test_the_directions_are_unit_vectors_and_leave_no_side_out():
+    directions = even_directions(32)
+    torch.testing.assert_close(directions.norm(dim=0), torch.ones(32))
+    anywhere = torch.nn.functional.normalize(torch.randn(1000, 3))
+    degrees_to_nearest = (anywhere @ directions).amax(dim=1).acos().rad2deg()
+    assert degrees_to_nearest.max() < 30
 
 
 def test_a_groups_token_ignores_the_order_of_its_points():

@@ -1,7 +1,7 @@
 """Groups as patches, for a CPU and a small data set. It is the default.
 
 Nearly all the work of a small groups.py model is its PointNet, which runs on every point of every group.
-Here a point passes through only one narrow layer, and plain statistics say the rest about its group.
+Here no weight touches a single point: plain statistics describe each group, and the layers read those.
 Training sees a random quarter of the groups. That is quicker again, and no cloud ever looks the same twice.
 """
 
@@ -15,10 +15,11 @@ from vit import checks
 from vit.model.block import Block, drop_paths
 from vit.tasks.points.models.base import Groups, PointClassifier
 from vit.tasks.points.models.groups import PointViTConfig, flow_between_tokens
-from vit.tasks.points.models.parts import BatchNorm, layer, maximum
+from vit.tasks.points.models.parts import BatchNorm, layer
 from vit.tasks.points.sampling import centres_and_offsets, groups_of, take
 
 OCTAVES = 4  # of the waves that describe a position
+GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 LEAST_RADIUS = 1e-3  # A group may be one point, repeated.
 
 
@@ -26,7 +27,7 @@ LEAST_RADIUS = 1e-3  # A group may be one point, repeated.
 class LightPointViTConfig(PointViTConfig):
     points: int = 512
     groups: int = 128
-    width: int = 32
+    width: int = 32  # how many directions a group is measured in
     dim: int = 64
     depth: int = 2
     heads: int = 2
@@ -58,12 +59,26 @@ def shape_statistics(offsets: Tensor) -> Tensor:
     return torch.cat([mean, covariance.flatten(-2), axes.amin(dim=-1), axes.amax(dim=-1)], dim=-1)
 
 
+def even_directions(count: int) -> Tensor:
+    """Unit vectors on a spiral that covers the sphere evenly, like a sunflower's seeds: (3, count)."""
+    directions = []
+    for step in range(count):
+        height = 1 - (2 * step + 1) / count
+        ring = math.sqrt(1 - height**2)
+        angle = GOLDEN_ANGLE * step
+        directions.append([ring * math.cos(angle), ring * math.sin(angle), height])
+    return torch.tensor(list(zip(*directions)))
+
+
 class GroupEmbedding(nn.Module):
     """A token from where a group is, how large it is, and its shape at a standard size."""
 
+    directions: Tensor
+
     def __init__(self, width: int, dim: int) -> None:
         super().__init__()
-        self.directions = nn.Linear(3, width, bias=False)
+        # Learned directions are no more accurate, and their gradient would pass through every point.
+        self.register_buffer("directions", even_directions(width))
         described = (3 + 6 * OCTAVES) + 1 + 18 + width
         self.norm = BatchNorm(described)  # It brings such different numbers to one scale.
         self.stages = nn.Sequential(layer(described, 2 * dim), nn.Linear(2 * dim, dim))
@@ -72,7 +87,7 @@ class GroupEmbedding(nn.Module):
         squared_radius = offsets.square().sum(dim=(2, 3)) / offsets.shape[2]
         radius = squared_radius.sqrt().clamp(min=LEAST_RADIUS)[:, :, None]  # (batch, 128, 1)
         offsets = offsets / radius[..., None]
-        reach = maximum(self.directions(offsets))  # how far the group extends in each learned direction
+        reach = (offsets @ self.directions).amax(dim=2)  # how far the group extends in each direction
         described = torch.cat(
             [fourier_features(centres), radius.log(), shape_statistics(offsets), reach], dim=-1
         )
