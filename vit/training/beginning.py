@@ -93,7 +93,7 @@ def _identify(task: Task, found: Splits, record: frozenset[str], watcher: Watche
 
 
 def _keeping_best(plan: Plan, request: Request) -> Plan:
-    """A run that has validation images keeps its best epoch, unless it is told not to."""
+    """A run that has validation images keeps its best epoch, unless it is told not to or its task advises against it."""
     if plan.all_data:
         for name in ("patience", "plateau", "keep_best"):
             if getattr(plan.recipe, name):
@@ -101,4 +101,5 @@ def _keeping_best(plan: Plan, request: Request) -> Plan:
                     f"{name} needs validation images, and --all-data leaves none: --set {name}=0"
                 )
         return plan
-    return replace(plan, recipe=replace(plan.recipe, keep_best=request.settings.get("keep_best", True)))
+    keep_best = request.settings.get("keep_best", find_task(request.task).keeps_best)
+    return replace(plan, recipe=replace(plan.recipe, keep_best=keep_best))

@@ -94,6 +94,7 @@ class Task(ABC):
     transformers_readers: ClassVar[Mapping[str, Callable[[Source, dict[str, Any]], Description]]] = {}
     # What `vit predict --out FOLDER` writes, for a task whose results also have `pictures()`.
     result_layout: ClassVar[Layout | None] = None
+    keeps_best: ClassVar[bool] = True  # whether its runs keep their best epoch by default, or their last
     medium: ClassVar[Medium] = IMAGES  # what its files hold
     no_export: ClassVar[str | None] = None  # why its models cannot be exported, if they cannot
 

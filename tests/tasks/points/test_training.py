@@ -100,3 +100,11 @@ def test_the_papers_models_learn_with_checkpointing(name, tmp_path):
 def test_the_default_model_is_announced_by_its_name():
     plan = new_plan(Request.of(task="points"), range(9), False)
     assert plan.describe_model() == "point_vit_mini from scratch"
+
+
+@pytest.mark.usefixtures("no_plots")
+@pytest.mark.parametrize(("settings", "chooses"), [({}, False), ({"keep_best": True}, True)])
+def test_the_last_epoch_is_kept_unless_the_best_is_asked_for(settings, chooses, tmp_path):
+    data = class_folders(tmp_path / "data", 5)
+    report = vit.train(data, tmp_path / "run", epochs=2, points=POINTS, groups=4, neighbours=4, **settings)
+    assert ("best_epoch" in report) == chooses
