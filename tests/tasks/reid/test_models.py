@@ -133,9 +133,9 @@ def test_whitening_stays_finite_where_nothing_varies():
     assert whitening(torch.randn(2, 6)).isfinite().all()
 
 
-def test_whitened_local_features_still_count_a_quarter_each():
-    model = transreid(textures=(0,), whitening=1)
-    vectors = torch.randn(400, 6 * 8) * (1 + torch.rand(6 * 8))
+def test_whitened_local_features_and_textures_keep_their_weights():
+    model = transreid(textures=(0, 1), whitening=1)
+    vectors = torch.randn(400, 7 * 8) * (1 + torch.rand(7 * 8))
     model.head.whitening.fit(vectors, torch.arange(400) % 20, model.channel_weights())
-    deviations = model.head.whitening(vectors).std(dim=0).view(6, 8).mean(dim=1)
-    assert deviations.tolist() == pytest.approx([1, 0.25, 0.25, 0.25, 0.25, 1], rel=0.06)
+    deviations = model.head.whitening(vectors).std(dim=0).view(7, 8).mean(dim=1)
+    assert deviations.tolist() == pytest.approx([1, 0.25, 0.25, 0.25, 0.25, 0.707, 0.707], rel=0.06)

@@ -99,8 +99,10 @@ class Reidentifier(Classifier):
 def joined(views: Tensor, textures: Tensor) -> Tensor:
     """One long vector, in which the local features together have half the length of the global one.
 
-    So the jigsaw's four are each divided by 4, as in the paper.
+    So the jigsaw's four are each divided by 4, as in the paper. The textures together count as much as
+    the global feature.
     """
     whole, parts = views[:, :1], views[:, 1:]
     parts = parts / (2 * math.sqrt(max(1, parts.shape[1])))
+    textures = textures / math.sqrt(max(1, textures.shape[1]))
     return torch.cat([whole, parts, textures], dim=1).flatten(1)

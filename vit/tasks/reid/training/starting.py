@@ -95,8 +95,8 @@ def _around(backbone: Any, own: dict[str, Any], plan: Plan) -> ReidConfig:
         # The jigsaw's block has to learn what a run of patches means, and a short run leaves it no time.
         if plan.freeze or plan.recipe_name == "reid-cpu":
             usual["parts"] = "none"
-        if plan.pretrained and not is_papers and backbone.depth >= 4:
-            usual["textures"] = (backbone.depth // 4 - 1, backbone.depth // 2 - 1)
+        if plan.pretrained and not is_papers and backbone.depth >= 6:
+            usual["textures"] = tuple(backbone.depth * sixths // 6 - 1 for sixths in (1, 2, 3, 4))
     else:
         usual["dim"] = _width_of(backbone)
     if unknown := own.keys() - {field.name for field in fields(kind)}:
