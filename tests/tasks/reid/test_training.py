@@ -145,13 +145,19 @@ def test_a_setting_that_cannot_work_is_named(dogs, tmp_path, options, message):
 @pytest.mark.parametrize(
     ("shape", "photos", "stride", "expected"),
     [
-        ((112, 112), 900, None, {"image_size": (114, 114), "stride": 10}),
-        ((112, 112), 900, 0, {"image_size": (112, 112)}),
-        ((112, 112), 900, 7, {"image_size": (112, 112)}),
+        ((112, 112), 900, None, {"image_size": (134, 134), "stride": 12}),
+        ((112, 112), 900, 0, {"image_size": (140, 140)}),
+        ((112, 112), 900, 7, {"image_size": (133, 133)}),
         ((600, 800), 100, None, {"image_size": (196, 252)}),
         ((128, 64), 13_000, None, {"image_size": (154, 84)}),
     ],
 )
 def test_patches_overlap_where_photos_are_small_and_there_is_time(shape, photos, stride, expected):
     images = np.broadcast_to(np.zeros(shape, dtype=np.uint8), (photos, *shape))
-    assert choose_sizes(Split.of_arrays(images, [0] * photos), 14, stride, on_gpu=False) == expected
+    train = Split.of_arrays(images, [0] * photos)
+    assert choose_sizes(train, 14, stride, is_pretrained=True, on_gpu=False) == expected
+
+
+def test_photos_are_not_enlarged_for_a_model_without_weights():
+    train = Split.of_arrays(np.zeros((9, 112, 112), dtype=np.uint8), [0] * 9)
+    assert choose_sizes(train, 14, 0, is_pretrained=False, on_gpu=False) == {"image_size": (112, 112)}

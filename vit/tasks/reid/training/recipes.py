@@ -136,4 +136,4 @@ def _sizes(request: Request, backbone: Any, train: Split, on_gpu: bool) -> dict[
     stride = asked.get("stride", None if may_overlap else 0)
     if not isinstance(patch, int) or patch < 1 or not isinstance(stride, int | None):
         raise ValueError("patch_size and stride are whole numbers of pixels")
-    return choose_sizes(train, patch, stride, on_gpu)
+    return choose_sizes(train, patch, stride, request.pretrained, on_gpu)

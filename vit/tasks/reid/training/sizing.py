@@ -10,19 +10,23 @@ from vit.data.survey import survey
 PATCHES_IN_ALL_ON_CPU = 115_000
 FEWEST_PATCHES = 64
 MOST_PATCHES = 256
-STRIDE_SHARE = 0.7  # of a patch, rounded up: 10 pixels of 14, and the paper's 12 of 16
+ENLARGEMENT = 1.2  # of a small photo's sides, for a pretrained ViT, which has learned from larger things
+STRIDE_SHARE = 0.85  # of a patch, rounded up: 12 pixels of 14
 MOST_ELONGATION = 4
 
 
-def choose_sizes(train: Split, patch: int, stride: int | None, on_gpu: bool) -> dict[str, Any]:
+def choose_sizes(
+    train: Split, patch: int, stride: int | None, is_pretrained: bool, on_gpu: bool
+) -> dict[str, Any]:
     """An `image_size` in the photos' usual proportions, which the patches cover to its edges.
 
-    If `stride` is None it is chosen too. Small photos have no more pixels to give, so where there is
-    time for more patches, those overlap.
+    If `stride` is None it is chosen too. Where there is time for more patches than small photos have, those
+    are first enlarged a little, and then their patches overlap.
     """
     height, width = survey(train).shape
     affordable = MOST_PATCHES if on_gpu else min(MOST_PATCHES, PATCHES_IN_ALL_ON_CPU / len(train))
-    patches = max(FEWEST_PATCHES, min(affordable, height * width / patch**2))
+    area = height * width * (ENLARGEMENT**2 if is_pretrained else 1)
+    patches = max(FEWEST_PATCHES, min(affordable, area / patch**2))
     tallness = min(MOST_ELONGATION, max(1 / MOST_ELONGATION, height / width))
     sides = [patch * math.sqrt(patches * tallness), patch * math.sqrt(patches / tallness)]
 
