@@ -93,7 +93,7 @@ def _identify(task: Task, found: Splits, record: frozenset[str], watcher: Watche
 
 
 def _keeping_best(plan: Plan, request: Request) -> Plan:
-    """A run that has validation images keeps its best epoch, unless it is told not to or its task advises against it."""
+    """A run that has validation images keeps its best epoch, unless the user or the task says otherwise."""
     if plan.all_data:
         for name in ("patience", "plateau", "keep_best"):
             if getattr(plan.recipe, name):
