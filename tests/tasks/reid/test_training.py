@@ -11,12 +11,13 @@ from torch.testing import assert_close
 
 import vit
 from tests.helpers import flat, small_vit
-from tests.tasks.reid.tiny import write_dogs
+from tests.tasks.reid.tiny import make, write_dogs
 from vit.data.dataset import Split
 from vit.tasks.reid.training.batches import pk_batches
 from vit.tasks.reid.training.losses import batch_hard_triplet
 from vit.tasks.reid.training.photos import erased
 from vit.tasks.reid.training.sizing import choose_sizes
+from vit.training.watcher import Watcher
 
 
 def test_the_triplet_loss_has_the_worked_values():
@@ -161,3 +162,14 @@ def test_patches_overlap_where_photos_are_small_and_there_is_time(shape, photos,
 def test_photos_are_not_enlarged_for_a_model_without_weights():
     train = Split.of_arrays(np.zeros((9, 112, 112), dtype=np.uint8), [0] * 9)
     assert choose_sizes(train, 14, 0, is_pretrained=False, on_gpu=False) == {"image_size": (112, 112)}
+
+
+@pytest.mark.usefixtures("no_plots")
+@pytest.mark.parametrize(("enough", "is_noted"), [(2, False), (3, True)])
+def test_a_threshold_from_few_individuals_is_called_rough(enough, is_noted, tmp_path, monkeypatch):
+    monkeypatch.setattr("vit.tasks.reid.training.preparing.ENOUGH_FOR_THRESHOLD", enough)
+    notes, watcher = [], Watcher()
+    watcher.note = notes.append
+    tiny = make(tmp_path / "dogs")
+    vit.train(tiny.data, tmp_path / "run", epochs=1, watcher=watcher, **tiny.settings)
+    assert any("only 2 individuals, so it is rough" in note for note in notes) == is_noted

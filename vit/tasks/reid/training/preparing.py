@@ -23,6 +23,8 @@ from vit.training.runner import images_per_batch, measure_all
 from vit.training.task import Prepared
 from vit.training.watcher import Watcher
 
+ENOUGH_FOR_THRESHOLD = 5  # individuals
+
 
 def prepare(plan: Plan, model: Reidentifier, splits: Splits, watcher: Watcher) -> Prepared:
     """As `Task.prepare`."""
@@ -57,12 +59,21 @@ def prepare(plan: Plan, model: Reidentifier, splits: Splits, watcher: Watcher) -
         _enrol(model, splits, {"train": embeddings["train"]})
         if "validation" in splits:
             threshold = choose_threshold(measure_split("validation"), others=model.known)
+            _note_if_few(len(splits["validation"].classes()), watcher)
         else:
             threshold = _threshold_from_training(model, vectors, learning["train"])
         model.config = replace(model.config, threshold=threshold)
         _enrol(model, splits, embeddings)
 
     return Prepared(model, objective, learning["train"], learning.get("validation"), measure_split, conclude)
+
+
+def _note_if_few(individuals: int, watcher: Watcher) -> None:
+    if individuals < ENOUGH_FOR_THRESHOLD:
+        watcher.note(
+            f"The threshold between a name and unknown comes from only {individuals} individuals, so it is rough. "
+            "Try `vit predict` on some strangers, and change it with --threshold."
+        )
 
 
 def _fit_whitening(model: Reidentifier, vectors: Tensor, identities: Tensor) -> None:
