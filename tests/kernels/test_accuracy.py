@@ -14,6 +14,7 @@ pytestmark = pytest.mark.triton
 
 ONE_TILE, ONLINE = 50, 133
 both_kernels = pytest.mark.parametrize("tokens", [ONE_TILE, ONLINE])
+slow_if_interpreted = [] if torch.cuda.is_available() else [pytest.mark.slow]
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
@@ -66,7 +67,7 @@ def test_scale(scale, tokens, device):
     assert_accurate(torch.randn(1, tokens, 3, 1, 8, dtype=torch.float16, device=device), scale=scale)
 
 
-@both_kernels
+@pytest.mark.parametrize("tokens", [ONE_TILE, pytest.param(ONLINE, marks=slow_if_interpreted)])
 @pytest.mark.parametrize("shape", ["bhqk", "b1qk", "1hqk", "b11k", "bhq1", "1h1k", "hqk", "qk", "k", ""])
 def test_broadcast_masks_and_biases(shape, tokens, device):
     sizes = {"b": 2, "h": 2, "q": tokens - 3, "k": tokens, "1": 1}
@@ -142,7 +143,7 @@ def laid_out(draw, shape, dtype, device):
 lengths = st.one_of(st.integers(1, 64), st.integers(65, 150))
 
 
-@pytest.mark.parametrize("masked_by", ["nothing", "mask", "bias"])
+@pytest.mark.parametrize("masked_by", ["nothing", pytest.param("mask", marks=slow_if_interpreted), "bias"])
 @settings(max_examples=10)
 @given(st.data(), st.integers(1, 2), st.integers(1, 2), lengths, lengths, st.integers(1, 70))
 def test_any_shape_and_strides(device, masked_by, data, batch, heads, queries, keys, dim):
