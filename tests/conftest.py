@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import subprocess
@@ -44,6 +45,16 @@ def pytest_configure(config):
         stack = ExitStack()
         stack.enter_context(pretend_card(name, interpret=False))
         config.add_cleanup(stack.close)
+
+
+def pytest_collection_finish():
+    """All that the tests have imported lives to the end, so the garbage collector need not look at it again."""
+    gc.collect()
+    gc.freeze()
+
+
+def pytest_unconfigure():
+    gc.unfreeze()  # Otherwise Triton's bindings would report a leak as Python exits.
 
 
 def pytest_runtest_setup(item):
@@ -136,11 +147,16 @@ def run_python():
 
 
 @pytest.fixture
-def torchrun(monkeypatch):
-    """Run torchrun with these arguments, in two processes that meet on this machine."""
+def loopback(monkeypatch):
+    """Several processes meet on this machine."""
     if sys.platform == "win32":
         pytest.skip("the loopback interface has no fixed name there")
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+
+
+@pytest.fixture
+def torchrun(loopback):
+    """Run torchrun with these arguments, in two processes."""
     command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
     command += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     return lambda *more: subprocess.run([*command, *more], capture_output=True, text=True, timeout=300)

@@ -7,6 +7,7 @@ import nbformat
 import pytest
 
 import vit
+from tests.forking import run_forked
 from vit.checkpoints import DownloadError
 from vit.course import notebooks
 from vit.course.links import linked_paths
@@ -29,10 +30,19 @@ def skip_without_its_checkpoints(script):
             pytest.skip("the hub does not answer")
 
 
-def run_lesson(run_python, script, without=()):
+SETTINGS = {"VIT_SHORT_LESSONS": "1", "MPLBACKEND": "agg"}
+
+
+def code_to_run(script):
     skip_without_its_checkpoints(script)
-    code = f"import runpy; runpy.run_path({str(script)!r}, run_name='__main__')"
-    return run_python(code, without, VIT_SHORT_LESSONS="1", MPLBACKEND="agg")
+    return f"import runpy; runpy.run_path({str(script)!r}, run_name='__main__')"
+
+
+def run_lesson(script):
+    # matplotlib has read MPLBACKEND before the fork.
+    (done,) = run_forked(f"import matplotlib; matplotlib.use('agg')\n{code_to_run(script)}", [SETTINGS])
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def last_check(script):
@@ -40,32 +50,28 @@ def last_check(script):
     return re.findall(r'^print\("(.*)"\)$', script.read_text(encoding="utf-8"), re.MULTILINE)[-1]
 
 
-# Each lesson takes a process of its own, so the quick tests run only one, which needs no download.
-QUICK = {"18_first_kernel"}
+def test_a_lesson_runs_in_a_fresh_python(run_python):
+    script = TUTORIALS / "18_first_kernel.py"  # It needs no download.
+    assert last_check(script) in run_python(code_to_run(script), **SETTINGS).splitlines()
 
 
-@pytest.mark.parametrize(
-    "script",
-    [
-        pytest.param(path, id=path.stem, marks=[] if path.stem in QUICK else pytest.mark.slow)
-        for path in LESSONS
-    ],
-)
-def test_the_lesson_runs_as_plain_python_to_its_last_check(script, run_python):
-    assert last_check(script) in run_lesson(run_python, script).splitlines()
+@pytest.mark.slow
+@each_lesson
+def test_the_lesson_runs_as_plain_python_to_its_last_check(script):
+    assert last_check(script) in run_lesson(script).splitlines()
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("script", WITH_TRITON, ids=lambda path: path.stem)
 def test_the_kernel_lessons_finish_without_triton(script, run_python):
-    assert last_check(script) in run_lesson(run_python, script, without=["triton"]).splitlines()
+    assert last_check(script) in run_python(code_to_run(script), ["triton"], **SETTINGS).splitlines()
 
 
 @pytest.mark.slow
 @pytest.mark.triton
-def test_the_capstone_runs_the_learners_kernel_in_the_learners_model(run_python, my_vit):
+def test_the_capstone_runs_the_learners_kernel_in_the_learners_model(my_vit):
     shutil.copytree(TUTORIALS.parent / "benchmarks/results", "benchmarks/results")
-    printed = run_lesson(run_python, TUTORIALS / "26_capstone.py")
+    printed = run_lesson(TUTORIALS / "26_capstone.py")
     assert "Using your FlashAttention." in printed and "Using your ViT." in printed
     assert "Using the solution's" not in printed
 

@@ -12,6 +12,7 @@ from torch import nn
 from torch.testing import assert_close
 
 import vit
+from tests.forking import run_as_two_processes
 from tests.helpers import StopAfter, assert_same_weights, flat
 from vit.registry import TASKS, task_name
 
@@ -179,10 +180,13 @@ def test_it_accumulates_gradients(case, tmp_path, no_plots):
 
 
 @pytest.mark.slow
-def test_it_trains_in_two_processes(case, tmp_path, no_plots, torchrun):
+def test_it_trains_in_two_processes(case, tmp_path, no_plots, loopback):
     pieces = 2 if case.tiny.independent else 1
     command = [*case.command(tmp_path / "two", accumulate=pieces), "--device", "cpu"]
-    done = torchrun("-m", "vit", *command)
+    done, second = run_as_two_processes(
+        f"import sys; from vit.cli import main; sys.argv[1:] = {command}; main()"
+    )
+    assert (second.returncode, second.stdout) == (done.returncode, ""), second.stderr
     if done.returncode != 0:
         assert not case.tiny.independent and re.search(r"^error: .*processes", done.stderr, re.M), done.stderr
         return
