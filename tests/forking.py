@@ -1,7 +1,7 @@
 """Processes of their own that start at once, because they are forked from one that has imported the libraries.
 
-Those imports take most of a short test's time. None of this project's code is among them. Where the system does
-not fork, each process starts afresh.
+Those imports take most of a short test's time. None of this project's code is among them. A variable that a
+library reads as it is imported comes too late. Where multiprocessing has no fork server, each process starts afresh.
 """
 
 import gc
@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 LIBRARIES = ["torch", "torch._dynamo", "matplotlib.pyplot", "pandas", "sklearn.datasets", "sklearn.metrics"]
-MOST_SECONDS = 600
+MOST_SECONDS = 300
 
 
 def run_forked(code, environments):
@@ -31,7 +31,7 @@ def run_forked(code, environments):
 
 
 def run_as_two_processes(code):
-    """With the variables that torchrun would set."""
+    """With the variables that torchrun would set, and one thread each."""
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     shared = {
@@ -40,6 +40,7 @@ def run_as_two_processes(code):
         "WORLD_SIZE": "2",
         "LOCAL_WORLD_SIZE": "2",
     }
+    code = f"import torch; torch.set_num_threads(1)\n{code}"
     return run_forked(code, [shared | {"RANK": rank, "LOCAL_RANK": rank} for rank in ("0", "1")])
 
 
