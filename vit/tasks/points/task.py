@@ -45,7 +45,7 @@ class Points(OneLabelTask):
     architectures = NAMED
     own_model = DEFAULT_MODEL
     medium = CLOUDS
-    keeps_best = False  # So few validation clouds favour a lucky epoch, which is worse than the last one.
+    keeps_best = False  # The validation clouds are usually too few to choose an epoch by.
     measured_at_once = AT_ONCE
     no_export = "another runtime would break ties between points differently, and so choose other groups"
 

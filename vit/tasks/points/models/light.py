@@ -1,7 +1,7 @@
 """Groups as patches, for a CPU and a small data set. It is the default.
 
 Nearly all the work of a small groups.py model is its PointNet, which runs on every point of every group.
-Here no weight touches a single point: plain statistics describe each group, and the layers read those.
+Here no learned layer runs on each point: plain statistics describe each group, and the layers read those.
 Training sees a random quarter of the groups. That is quicker again, and no cloud ever looks the same twice.
 """
 

@@ -10,7 +10,7 @@ from vit.data.survey import survey
 PATCHES_IN_ALL_ON_CPU = 115_000
 FEWEST_PATCHES = 64
 MOST_PATCHES = 256
-ENLARGEMENT = 1.2  # of a small photo's sides, for a pretrained ViT, which has learned from larger things
+ENLARGEMENT = 1.2  # of a small photo's sides, for a pretrained ViT, which has learned from larger photos
 STRIDE_SHARE = 0.85  # of a patch, rounded up: 12 pixels of 14
 MOST_ELONGATION = 4
 
@@ -20,8 +20,8 @@ def choose_sizes(
 ) -> dict[str, Any]:
     """An `image_size` in the photos' usual proportions, which the patches cover to its edges.
 
-    If `stride` is None it is chosen too. Where there is time for more patches than small photos have, those
-    are first enlarged a little, and then their patches overlap.
+    If `stride` is None it is chosen too. Where there is time for more patches than small photos have, the
+    photos are first enlarged a little, and then their patches overlap.
     """
     height, width = survey(train).shape
     affordable = MOST_PATCHES if on_gpu else min(MOST_PATCHES, PATCHES_IN_ALL_ON_CPU / len(train))
