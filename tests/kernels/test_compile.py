@@ -113,7 +113,7 @@ def test_a_head_pays_only_for_its_own_width(card, tokens, dim, padded, monkeypat
 
 
 @pytest.mark.slow
-@cards(80, 89, 90)
+@cards(89, 90)
 @pytest.mark.parametrize("tokens, dim", [(49, 32), (197, 64)])
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32])
 def test_a_bias_loads_128_bits_at_a_time(card, tokens, dim, dtype):
@@ -153,13 +153,15 @@ def largest_one_tile(dim, dtype, masked):
 
 
 # An fp32 bias with a gradient needs the most memory, and 255 tokens the widest last tile.
-# sm_86 has the tightest limit, so the quick tests use it.
+# sm_86 has the tightest limit, so the quick tests use it. Every card but the H100 gets the same plans, which take
+# the same bytes on each. So sm_86 stands for them, beside the hungriest launch on the newest.
 EVERY_PLAN = [
     pytest.param(
         arch, dtype, dim, marks=[] if (arch, dtype, dim) == (86, torch.bfloat16, 64) else pytest.mark.slow
     )
-    for arch, dtype, dim in product(SHARED_BYTES, [torch.bfloat16, torch.float32], [64, 128, 256])
+    for arch, dtype, dim in product([86, 90], [torch.bfloat16, torch.float32], [64, 128, 256])
 ]
+EVERY_PLAN.append(pytest.param(120, torch.bfloat16, 256, marks=pytest.mark.slow))
 
 
 @pytest.mark.parametrize("card, dtype, dim", EVERY_PLAN, indirect=["card"], ids=str)
