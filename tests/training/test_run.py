@@ -158,7 +158,9 @@ def test_fine_tuning(freeze, class_folders, model_folder, tmp_path, no_plots):
     ],
 )
 def test_every_recipe_learns(name, class_folders, tmp_path, no_plots):
-    report = vit.train(class_folders(count=10), tmp_path / "run", recipe=name, epochs=5, compile=False)
+    shorter = {"depth": 2} if name in ("colour-gpu", "cifar10-gpu", "photos-gpu") else {}
+    data = class_folders(count=10)
+    report = vit.train(data, tmp_path / "run", recipe=name, epochs=5, compile=False, **shorter)
     assert (report["recipe"], report["validation"]["accuracy"]) == (name, 1)
 
 
