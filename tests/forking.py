@@ -17,7 +17,7 @@ LIBRARIES = ["torch", "torch._dynamo", "matplotlib.pyplot", "pandas", "sklearn.d
 MOST_SECONDS = 300
 
 
-def run_forked(code, environments):
+def run_forked(code, environments=({},)):
     """Run the code in one process for each of these sets of variables, all at once. Each gives a `CompletedProcess`."""
     multiprocessing.set_forkserver_preload(LIBRARIES)
     with tempfile.TemporaryDirectory() as scratch:
@@ -28,6 +28,11 @@ def run_forked(code, environments):
             process.start()
             started.append((process, outputs))
         return [_finished(code, process, outputs) for process, outputs in started]
+
+
+def vit_command(words):
+    """Code that runs `vit` with these words."""
+    return f"import sys, vit.cli; sys.argv[1:] = {[str(word) for word in words]}; vit.cli.main()"
 
 
 def run_as_two_processes(code):

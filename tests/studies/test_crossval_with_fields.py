@@ -4,8 +4,6 @@ import inspect
 import json
 import shlex
 import shutil
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -15,6 +13,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import vit
+from tests.forking import run_forked, vit_command
 from vit.cli import crossval as command
 from vit.data.groups import join_groups
 from vit.studies import study as module
@@ -281,10 +280,10 @@ def test_a_killed_study_keeps_its_methods_and_resumes_to_the_same_report(table, 
     command = ["crossval", table, *flags(table, fusion="concat", epochs=2, folds=3)]
     killed, whole = tmp_path / "killed", tmp_path / "whole"
     dies_in_concat = (
-        "import os, vit.cli, vit.tasks.fuse.fusions as fusions;"
-        "fusions.Concat.forward = lambda *_: os.kill(os.getpid(), 9); vit.cli.main()"
+        "import os, vit.tasks.fuse.fusions as fusions;"
+        "fusions.Concat.forward = lambda *_: os.kill(os.getpid(), 9);"
     )
-    subprocess.run([sys.executable, "-c", dies_in_concat, *command, "--out", killed], capture_output=True)
+    run_forked(dies_in_concat + vit_command([*command, "--out", killed]))
     report = json.loads((killed / "report.json").read_text())
     assert [row["method"] for row in report] == ["image", "metadata", "blanks"]
     assert "--resume" in run_vit(*command, "--out", killed).err

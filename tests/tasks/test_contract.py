@@ -12,7 +12,7 @@ from torch import nn
 from torch.testing import assert_close
 
 import vit
-from tests.forking import run_as_two_processes
+from tests.forking import run_as_two_processes, vit_command
 from tests.helpers import StopAfter, assert_same_weights, flat
 from vit.registry import TASKS, task_name
 
@@ -183,9 +183,7 @@ def test_it_accumulates_gradients(case, tmp_path, no_plots):
 def test_it_trains_in_two_processes(case, tmp_path, no_plots, loopback):
     pieces = 2 if case.tiny.independent else 1
     command = [*case.command(tmp_path / "two", accumulate=pieces), "--device", "cpu"]
-    done, second = run_as_two_processes(
-        f"import sys; from vit.cli import main; sys.argv[1:] = {command}; main()"
-    )
+    done, second = run_as_two_processes(vit_command(command))
     assert (second.returncode, second.stdout) == (done.returncode, ""), second.stderr
     if done.returncode != 0:
         assert not case.tiny.independent and re.search(r"^error: .*processes", done.stderr, re.M), done.stderr

@@ -2,8 +2,6 @@
 
 import copy
 import json
-import subprocess
-import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,6 +12,7 @@ from torch.testing import assert_close
 
 import vit
 from tests.docs.examples import ROOT, examples
+from tests.forking import run_forked, vit_command
 from tests.helpers import StopAfter, assert_same_weights, scramble, small_vit
 from vit.checkpoints import CheckpointError
 from vit.classifier import Classifier, Config
@@ -235,7 +234,8 @@ def test_what_cannot_be_imported_gets_one_line(name, cause, run_vit, tmp_path, m
 @pytest.mark.slow
 def test_each_command_needs_the_import(class_folders, tmp_path):
     def run(*words):
-        return subprocess.run([sys.executable, "-m", "vit", *map(str, words)], capture_output=True, text=True)
+        (done,) = run_forked(vit_command(words))
+        return done
 
     source = tmp_path / "my_variant.py"
     source.write_text(examples(ROOT / "docs/your-own-variant.md")[0].text)
