@@ -10,7 +10,7 @@ demo: .venv/installed
 	$(BIN)/vit demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

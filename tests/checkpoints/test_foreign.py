@@ -237,6 +237,7 @@ def test_pickles_are_not_opened(tmp_path):
 
 @pytest.mark.hub
 @torch.no_grad()
+@pytest.mark.slow
 def test_a_real_checkpoint():
     name = "google/vit-base-patch16-224"
     try:

@@ -50,6 +50,7 @@ def last_check(script):
     return re.findall(r'^print\("(.*)"\)$', script.read_text(encoding="utf-8"), re.MULTILINE)[-1]
 
 
+@pytest.mark.slow
 def test_a_lesson_runs_in_a_fresh_python(run_python):
     script = TUTORIALS / "18_first_kernel.py"  # It needs no download.
     assert last_check(script) in run_python(code_to_run(script), **SETTINGS).splitlines()

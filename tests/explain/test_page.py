@@ -175,6 +175,7 @@ def assert_prediction_agrees(reader, model):
         assert_shown(probability, logits.softmax(dim=0)[answer])
 
 
+@pytest.mark.slow
 def test_every_stage_shows_the_models_numbers(read, model):
     reader = read(model)
     assert reader.page.get_by_label("layer 1").is_checked()

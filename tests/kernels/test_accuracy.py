@@ -143,7 +143,9 @@ def laid_out(draw, shape, dtype, device):
 lengths = st.one_of(st.integers(1, 64), st.integers(65, 150))
 
 
-@pytest.mark.parametrize("masked_by", ["nothing", pytest.param("mask", marks=slow_if_interpreted), "bias"])
+@pytest.mark.parametrize(
+    "masked_by", ["nothing", *(pytest.param(kind, marks=slow_if_interpreted) for kind in ("mask", "bias"))]
+)
 @settings(max_examples=10)
 @given(st.data(), st.integers(1, 2), st.integers(1, 2), lengths, lengths, st.integers(1, 70))
 def test_any_shape_and_strides(device, masked_by, data, batch, heads, queries, keys, dim):

@@ -81,6 +81,7 @@ H100_BUDGETS = {
 
 
 @pytest.mark.parametrize("tokens", H100_BUDGETS)
+@pytest.mark.slow
 def test_the_h100s_loops_stay_short_and_its_sms_full(card, tokens, monkeypatch):
     """At the prototype's tiles, whichever the table has."""
     narrow, square = Tiles(64, 32, 4, 3), Tiles(64, 64, 4, 3)
@@ -153,17 +154,12 @@ def largest_one_tile(dim, dtype, masked):
 
 
 # An fp32 bias with a gradient needs the most memory, and 255 tokens the widest last tile.
-# sm_86 has the tightest limit, so the quick tests use it. Every card but the H100 gets the same plans, which take
-# the same bytes on each. So sm_86 stands for them, beside the hungriest launch on the newest.
-EVERY_PLAN = [
-    pytest.param(
-        arch, dtype, dim, marks=[] if (arch, dtype, dim) == (86, torch.bfloat16, 64) else pytest.mark.slow
-    )
-    for arch, dtype, dim in product([86, 90], [torch.bfloat16, torch.float32], [64, 128, 256])
-]
-EVERY_PLAN.append(pytest.param(120, torch.bfloat16, 256, marks=pytest.mark.slow))
+# Every card but the H100 gets the same plans, which take the same bytes on each. So sm_86, whose limit is
+# the tightest, stands for them, beside the hungriest launch on the newest.
+EVERY_PLAN = [*product([86, 90], [torch.bfloat16, torch.float32], [64, 128, 256]), (120, torch.bfloat16, 256)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("card, dtype, dim", EVERY_PLAN, indirect=["card"], ids=str)
 def test_the_hungriest_launches_fit(card, dtype, dim):
     for tokens in (largest_one_tile(dim, dtype, masked=True), 255):

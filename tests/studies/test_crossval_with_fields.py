@@ -68,6 +68,7 @@ def edit(table, change):
     rows.to_csv(table, index=False)
 
 
+@pytest.mark.slow
 def test_the_report(table, run_vit, tmp_path):
     run = run_vit("crossval", table, "--out", tmp_path / "out", "--json", "--epochs", 4, *flags(table))
     report = {row["method"]: row for row in run.json()}
